@@ -1,0 +1,264 @@
+"""Compiles a prompt and its plan. No I/O, no clock and no randomness.
+
+Room is given out in this order, and the prompt is laid out with its stable parts first:
+
+    given:     system, tools, current | instructions | corrections | profile, memories, documents,
+               uncertain claims, excerpts | history
+    laid out:  system + profile, instructions, history, [memories, claims, excerpts, documents], current
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import msgspec
+
+from turnkeeper.context import window
+from turnkeeper.context.blocks import Block, Item, Section
+from turnkeeper.context.entries import MESSAGE_TOKENS, Entry, entry_for, json_tokens
+from turnkeeper.context.request import Prompt, Request
+from turnkeeper.context.shorten import shorten
+from turnkeeper.context.tokens import CountTokens
+from turnkeeper.context.units import Unit, group, unit_of
+from turnkeeper.domain.errors import BudgetExceeded, InvalidInput
+from turnkeeper.domain.messages import Json
+from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
+
+# Every template ends by opening the assistant's message.
+_REPLY_TOKENS = 3
+# Providers refuse a request with no messages.
+_CUE: Json = {"role": "user", "content": "[Please begin.]"}
+_BESIDE_CURRENT = (Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED, Section.CONTEXT)
+
+
+def assemble(request: Request) -> Prompt:
+    return _Assembly(request).prompt()
+
+
+def extend(prompt: Prompt, steps: Sequence[Entry], boundary: int, count: CountTokens) -> Prompt | None:
+    """`prompt` followed by a tool loop's `steps`, signed reasoning and all, or None if they do not fit.
+
+    A loop may run over several turns. What came up to this turn's `boundary` is then its history.
+    """
+    units, excluded = group([step.signed or step for step in steps], count)
+    plan, tokens = prompt.plan, _tokens(units)
+    if plan.tokens + tokens > plan.budget or any(left.reason is Reason.ORPHANED for left in excluded):
+        return None
+    added = _entries(units)
+    new = [step for step in added if step.position > boundary]
+    ids, current = plan.current_ids + _ids(added), plan.sections["current"] + tokens
+    own_ids, own = (ids, current) if boundary == plan.boundary else (_ids(new), sum(step.tokens for step in new))
+    plan = replace(
+        plan,
+        boundary=boundary,
+        tokens=plan.tokens + tokens,
+        sections={**plan.sections, "history": plan.sections["history"] + current - own, "current": own},
+        history_ids=plan.history_ids + ids[: len(ids) - len(own_ids)],
+        current_ids=own_ids,
+        excluded=plan.excluded + excluded,
+    )
+    encoded = msgspec.json.encode(prompt.messages + [step.message for step in added])
+    return Prompt(encoded, plan, prompt.anchor, prompt.reminders)
+
+
+class _Assembly:
+    """The working state of one `assemble` call. Each step takes its part of `room`."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.settings = settings = request.settings
+        self.count = settings.count
+        self.blocks = {section: Block(section, self.count) for section in Section}
+        self.system_tokens = _REPLY_TOKENS + (MESSAGE_TOKENS + self.count(settings.system) if settings.system else 0)
+        self.tool_tokens = json_tokens(settings.tools, self.count) if settings.tools else 0
+        self.span = self.room = settings.budget - self.system_tokens - self.tool_tokens
+        units, self.excluded = group(request.entries, self.count)
+        self.excluded += request.knowledge.excluded
+        self.required, self.optional = self._split(units)
+        self.instructions = [unit_of(entry) for entry in request.instructions if not entry.blank]
+
+    def prompt(self) -> Prompt:
+        self._fit_required()
+        self._fit_instructions()
+        self._fit_knowledge()
+        kept, left = self._window()
+        self.blocks[Section.RECALLED].discard(_shown(kept))
+        self.excluded += [Exclusion(identity, why) for unit, why in left for identity in _ids(unit.entries)]
+        units = sorted(self.required + kept, key=lambda unit: unit.position)
+        anchor = kept[0].position if kept else None
+        reminders = [item for s, block in self.blocks.items() if s is not Section.CONTEXT for item in block.items]
+        return Prompt(msgspec.json.encode(self._lay_out(units)), self._plan(units), anchor, reminders)
+
+    def _split(self, units: list[Unit]) -> tuple[list[Unit], list[Unit]]:
+        """Required are the input, the newest unit and the user's message that those follow from."""
+        inputs = self.request.inputs
+        for left in self.excluded:
+            if left.reason is Reason.ORPHANED and left.id in self._current_ids():
+                raise InvalidInput("A tool result must directly follow the assistant message that made its call.")
+        if not units:
+            return ([] if self.settings.system else [unit_of(entry_for(0, "", _CUE, self.count))]), []
+        first = next((n for n in reversed(range(len(units))) if units[n].position <= self.request.boundary), 0)
+        required = {unit.position for unit in units[first:] if any(e.position in inputs for e in unit.entries)}
+        required.add(units[-1].position)
+        last_input = max(inputs, default=self.request.boundary)
+        asked = (unit for unit in reversed(units) if unit.role == "user" and unit.position <= last_input)
+        if question := next(asked, None):
+            required.add(question.position)
+            units = self._without_repeats(units, question)
+        return [u for u in units if u.position in required], [u for u in units if u.position not in required]
+
+    def _without_repeats(self, units: list[Unit], question: Unit) -> list[Unit]:
+        """Leave out unanswered copies of the question that stand just before it."""
+        end = start = next(n for n in reversed(range(len(units))) if units[n] is question)
+        while start and units[start - 1].entries[0].message == question.entries[0].message:
+            if units[start - 1].position in self.request.inputs:
+                break
+            start -= 1
+        self.excluded += [Exclusion(unit.entries[0].id, Reason.DUPLICATE) for unit in units[start:end]]
+        return units[:start] + units[end:]
+
+    def _fit_required(self) -> None:
+        """Shorten tool results first, and an earlier turn's question only if that is not enough."""
+        room = self.room - min(_tokens(self.instructions), max(self.room, 0) // 2)
+        entries = _entries(self.required)
+        typed = {e.position for e in entries if e.role != "tool" and e.position in self.request.inputs}
+        questions = {e.position for e in entries if e.role == "user"}
+        whole_units = self.required
+        for whole, size in ((typed | questions, room), (typed | questions, self.room), (typed, self.room)):
+            if _tokens(whole_units) <= size:
+                self.required = whole_units
+                break
+            # Leave a little for the context and history that give a large result its meaning.
+            self.required = shorten(whole_units, size * 3 // 4 if self.optional else size, self.count, whole)
+            if _tokens(self.required) <= size:
+                break
+        self.room -= _tokens(self.required)
+        if self.room < 0:
+            budget = self.settings.budget
+            raise BudgetExceeded(
+                f"The prompt needs at least {budget - self.room:,} tokens, but the budget is {budget:,}: "
+                f"{_tokens(self.required):,} for the current message, {self.system_tokens:,} for the system "
+                f"text and {self.tool_tokens:,} for tools. Raise the budget or send less."
+            )
+
+    def _fit_instructions(self) -> None:
+        if _tokens(self.instructions) > self.room:
+            # A size that does not depend on this turn's input keeps the prefix stable.
+            self.instructions = shorten(self.instructions, min(self.room, self.span // 2), self.count)
+        if _tokens(self.instructions) > self.room:
+            self._exclude(self.instructions, Reason.OVER_BUDGET)
+            self.instructions = []
+        self.room -= _tokens(self.instructions)
+        self.span -= _tokens(self.instructions)
+
+    def _fit_knowledge(self) -> None:
+        knowledge = self.request.knowledge
+        corrected = self._fit_corrections()
+        # However much there is to remember, the newest history keeps a part of the room.
+        reserve = min(_tokens(self.optional), self.room // 3)
+        overflow: list[Exclusion] = []
+        self._fill(Section.PROFILE, (i for i in knowledge.profile if i.id not in corrected), reserve, overflow)
+        self.span -= self.blocks[Section.PROFILE].tokens
+        placed = corrected | {item.id for item in self.blocks[Section.PROFILE].items}
+        relevant = {item.id for item in knowledge.memories}
+        self.excluded += [left for left in overflow if left.id not in relevant]
+        self._fill(Section.MEMORIES, (i for i in knowledge.memories if i.id not in placed), reserve, self.excluded)
+        self._fill(Section.CONTEXT, self.settings.documents, reserve, self.excluded)
+        self._fill(Section.UNCERTAIN, knowledge.uncertain, reserve, self.excluded)
+        self._fill(Section.RECALLED, self._unseen(knowledge.excerpts), reserve, self.excluded)
+
+    def _fit_corrections(self) -> set[str]:
+        """History that states an old value enters only together with the fact that replaced it."""
+        block, corrected = self.blocks[Section.MEMORIES], set()
+        for correction in self.request.knowledge.corrections:
+            if block.add(correction.item, self.room):
+                corrected.add(correction.item.id)
+                continue
+            newest = max(correction.stale)
+            self._exclude([u for u in self.optional if u.position <= newest], Reason.SUPERSEDED)
+            self.optional = [unit for unit in self.optional if unit.position > newest]
+        self.room -= block.tokens
+        return corrected
+
+    def _fill(self, section: Section, items: Iterable[Item], reserve: int, excluded: list[Exclusion]) -> None:
+        block = self.blocks[section]
+        self.room += block.tokens
+        block.fill(items, self.settings.budget, self.room - reserve, excluded)
+        self.room -= block.tokens
+
+    def _unseen(self, excerpts: Sequence[Item]) -> list[Item]:
+        """Excerpts that the window does not already show."""
+        shown = _shown(self.required)
+        if self.optional and any(item.position >= self.optional[0].position for item in excerpts):
+            shown |= _shown(self._window().kept)
+        return [item for item in excerpts if item.position not in shown]
+
+    def _window(self) -> window.Window:
+        return window.choose(self.optional, self.room, self.span, self.settings.policy, self.request.anchor, self.count)
+
+    def _lay_out(self, units: list[Unit]) -> list[Json]:
+        system = "\n\n".join(filter(None, (self.settings.system, self.blocks[Section.PROFILE].render())))
+        context = "".join(self.blocks[section].render() for section in _BESIDE_CURRENT)
+        # Nothing may come between a call and its results, so the context stays with the question.
+        beside = next((unit for unit in self.required if unit.role == "user"), units[-1] if units else None)
+        cut = next((n for n, unit in enumerate(units) if unit is beside), 0)
+        return [
+            *([{"role": "system", "content": system}] if system else []),
+            *(entry.message for entry in _entries(self.instructions + units[:cut])),
+            *([{"role": "user", "content": context}] if context else []),
+            *(entry.message for entry in _entries(units[cut:])),
+        ]
+
+    def _plan(self, units: list[Unit]) -> PromptPlan:
+        boundary, blocks = self.request.boundary, self.blocks
+        entries = _entries(self.instructions + units)
+        current = [entry for entry in entries if entry.position > boundary]
+        history = [entry for entry in entries if entry.position <= boundary]
+        current_tokens = sum(entry.tokens for entry in current)
+        sections = {
+            "system": self.system_tokens + _tokens(self.instructions),
+            "tools": self.tool_tokens,
+            "history": _tokens(units) - current_tokens,
+            **{section.name.lower(): block.tokens for section, block in blocks.items()},
+            "current": current_tokens,
+        }
+        chosen = {section: [item.id for item in block.items] for section, block in blocks.items()}
+        recalled = set(chosen[Section.RECALLED])
+        reasons = {left.id: left for left in reversed(self.excluded) if left.id not in recalled}
+        for identity in _ids(entries):
+            reasons.pop(identity, None)
+        return PromptPlan(
+            boundary=boundary,
+            budget=self.settings.budget,
+            tokens=sum(sections.values()),
+            sections=sections,
+            current_ids=_ids(current),
+            history_ids=_ids(history),
+            memory_ids=chosen[Section.PROFILE] + chosen[Section.MEMORIES],
+            uncertain_ids=chosen[Section.UNCERTAIN],
+            recalled_ids=chosen[Section.RECALLED],
+            shortened_ids=_ids(entry for entry in entries if entry.shortened),
+            excluded=list(reversed(reasons.values())),
+        )
+
+    def _current_ids(self) -> set[str]:
+        return {entry.id for entry in self.request.entries if entry.position > self.request.boundary}
+
+    def _exclude(self, units: Iterable[Unit], reason: Reason) -> None:
+        self.excluded += [Exclusion(identity, reason) for identity in _ids(_entries(units))]
+
+
+def _entries(units: Iterable[Unit]) -> list[Entry]:
+    return [entry for unit in units for entry in unit.entries]
+
+
+def _ids(entries: Iterable[Entry]) -> list[str]:
+    """Stand-ins for missing results, and the cue, are not stored and have no id."""
+    return [entry.id for entry in entries if entry.id]
+
+
+def _shown(units: Iterable[Unit]) -> set[int]:
+    return {entry.position for entry in _entries(units) if not entry.shortened}
+
+
+def _tokens(units: Iterable[Unit]) -> int:
+    return sum(unit.tokens for unit in units)

@@ -1,0 +1,70 @@
+"""What goes into the assembler, and what comes out."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from turnkeeper.context.blocks import Item
+from turnkeeper.context.entries import Entry
+from turnkeeper.context.tokens import CountTokens
+from turnkeeper.context.window import Policy
+from turnkeeper.domain.messages import Json
+from turnkeeper.domain.plan import Exclusion, PromptPlan
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """The caller's part of a prompt."""
+
+    budget: int
+    count: CountTokens
+    policy: Policy = "contiguous"
+    system: str = ""
+    tools: Sequence[Json] = ()
+    documents: Sequence[Item] = ()
+
+
+class Correction(msgspec.Struct, frozen=True):
+    """A current fact, and the positions of history that still states what it replaced."""
+
+    item: Item
+    stale: frozenset[int]
+
+
+class Knowledge(msgspec.Struct, frozen=True):
+    """What memory and recall offer a prompt, best first, and what they have already ruled out."""
+
+    profile: Sequence[Item] = ()
+    corrections: Sequence[Correction] = ()
+    memories: Sequence[Item] = ()
+    uncertain: Sequence[Item] = ()
+    excerpts: Sequence[Item] = ()
+    excluded: Sequence[Exclusion] = ()
+
+
+class Request(msgspec.Struct, frozen=True):
+    settings: Settings
+    entries: Sequence[Entry]
+    """The newest messages of the live branch in order, the turn's own included."""
+    boundary: int
+    """Entries up to this position are history."""
+    inputs: frozenset[int]
+    """Positions of the turn's input. Entries after these are steps of its tool loop."""
+    instructions: Sequence[Entry] = ()
+    """System messages that the conversation opened with."""
+    knowledge: Knowledge = Knowledge()
+    anchor: int | None = None
+
+
+class Prompt(msgspec.Struct, frozen=True):
+    encoded: bytes
+    """The messages as JSON, so that no caller can change what another is given."""
+    plan: PromptPlan
+    anchor: int | None
+    """Where its window starts, for the next turn to start there too."""
+    reminders: Sequence[Item] = ()
+    """The memories, claims and excerpts that it holds."""
+
+    @property
+    def messages(self) -> list[Json]:
+        messages: list[Json] = msgspec.json.decode(self.encoded)
+        return messages

@@ -1,0 +1,97 @@
+"""Visibly shortened forms of messages that do not fit. The log keeps the whole of each."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import msgspec
+
+from turnkeeper.context.entries import REASONING, Entry, message_tokens, reworded
+from turnkeeper.context.tokens import CountTokens
+from turnkeeper.context.units import Unit, unit_of
+from turnkeeper.domain.messages import Json, attachments_of, calls_of, text_of
+
+# No natural text has more characters than this per token, so a search need not look further.
+_CHARACTERS_PER_TOKEN = 8
+
+
+def clip(text: str, keep: int) -> str:
+    """About `keep` characters from the start and the end of `text`, and a note of what is missing."""
+    note = f"\n[… shortened: {len(text) - keep} characters omitted …]\n"
+    if len(text) <= keep + len(note):
+        return text
+    tail = keep // 4
+    return text[: keep - tail] + note + text[len(text) - tail :]
+
+
+def clip_to(text: str, tokens: int, count: CountTokens) -> str:
+    return clip(text, _most(lambda keep: count(clip(text, keep)), tokens, len(text)))
+
+
+def shorten(units: Sequence[Unit], tokens: int, count: CountTokens, whole: Collection[int] = ()) -> list[Unit]:
+    """`units` in `tokens` or, failing that, as small as they get. Entries at `whole` positions stay whole.
+
+    Each entry gets an even share of the room, and what the small ones leave goes to the large ones.
+    """
+    entries = [entry for unit in units for entry in unit.entries]
+    smallest = {
+        index: min(entry, _clipped(entry, 0, count), key=lambda form: form.tokens)
+        for index, entry in enumerate(entries)
+        if entry.id and entry.position not in whole
+    }
+    spare = tokens - sum(smallest.get(index, entry).tokens for index, entry in enumerate(entries))
+    by_need = sorted(smallest, key=lambda index: entries[index].tokens - smallest[index].tokens)
+    for done, index in enumerate(by_need):
+        least = smallest[index]
+        share = max(spare, 0) // (len(by_need) - done)
+        entries[index] = _within(entries[index], least.tokens + share, count) if share else least
+        spare -= entries[index].tokens - least.tokens
+    forms = iter(entries)
+    return [unit_of(*(next(forms) for _ in unit.entries)) for unit in units]
+
+
+def _within(entry: Entry, tokens: int, count: CountTokens) -> Entry:
+    if entry.tokens <= tokens:
+        return entry
+    keep = _most(lambda keep: message_tokens(_clip_message(entry.message, keep), count), tokens, 2**20)
+    return _clipped(entry, keep, count)
+
+
+def _clipped(entry: Entry, keep: int, count: CountTokens) -> Entry:
+    return reworded(entry, _clip_message(entry.message, keep), count, shortened=True)
+
+
+def _most(cost: Callable[[int], int], tokens: int, length: int) -> int:
+    """Nearly the most characters whose cost is within `tokens`. Cost is about linear, so interpolate."""
+    low, low_cost = 0, cost(0)
+    high = min(length, tokens * _CHARACTERS_PER_TOKEN)
+    if (high_cost := cost(high)) <= tokens:
+        return high
+    for attempt in range(12):
+        if high - low <= 1 or low_cost >= tokens * 0.97:
+            break
+        fraction = (tokens * 0.99 - low_cost) / (high_cost - low_cost) if attempt < 3 else 0.5
+        guess = low + max(1, int((high - low) * fraction))
+        if (guess_cost := cost(guess)) <= tokens:
+            low, low_cost = guess, guess_cost
+        else:
+            high, high_cost = guess, guess_cost
+    return low
+
+
+def _clip_message(message: Json, keep: int) -> Json:
+    short = {field: value for field, value in message.items() if field not in REASONING}
+    if message["content"] is not None:
+        short["content"] = clip(text_of(message), keep)
+    if attachments := attachments_of(message):
+        short["content"] += f"\n[… shortened: {len(attachments)} attached omitted …]"
+    if calls := calls_of(message):
+        short["tool_calls"] = [_clip_call(call, keep) for call in calls]
+    return short
+
+
+def _clip_call(call: Json, keep: int) -> Json:
+    if "function" not in call:
+        return {**call, "custom": {**call["custom"], "input": clip(call["custom"]["input"], keep)}}
+    arguments = call["function"]["arguments"]
+    # Providers parse the arguments of past calls, so the short form is JSON too.
+    short = msgspec.json.encode({"shortened": clip(arguments, keep)}).decode()
+    return {**call, "function": {**call["function"], "arguments": min(arguments, short, key=len)}}

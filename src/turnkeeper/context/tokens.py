@@ -1,0 +1,86 @@
+"""The default token estimate: no download, and high rather than low in every script.
+
+Text is cut where byte-pair tokenizers cut it. A piece that is one token in both cl100k and o200k counts
+as one. Any other ASCII piece is priced as if it were random, and other characters cost what they cost
+on their own. `scripts/token_table.py` builds the table.
+"""
+
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+CountTokens = Callable[[str], int]
+
+# Headroom for tokenizers that the table does not describe.
+_MARGIN = 1.04
+_MAX_LEARNT = 100_000
+_PIECES = re.compile(
+    r"'(?:[sdmt]|ll|ve|re)(?![a-z])"
+    r"|[ _]?[A-Za-z]+"
+    r"|[0-9]{1,3}"
+    r"| ?[^\x00-\x7f]"
+    r"| ?[!-/:-@\[-`{-~]+[\r\n]*"
+    r"|[ \t\r\n]*[\r\n]|[ \t]+(?![^ \t])|.",
+    re.DOTALL,
+)
+_VOWELS = frozenset("aeiouAEIOU")
+# Words, numbers, runs of punctuation, and pairs of Chinese, Japanese or Korean characters.
+_AT_LEAST_ONE = re.compile(r"[\u3040-\ud7a3]{1,2}|[0-9]{1,3}|[^\s0-9!-/:-@]+|[!-/:-@]{2,}")
+
+
+class _Table(msgspec.Struct):
+    pieces: list[str]
+    alone: list[tuple[int, int]]
+    after_space: list[tuple[int, int]]
+
+
+class _Prices(dict[str, float]):
+    """Piece to tokens. A dict, so that summing a text's pieces stays in C."""
+
+    def __init__(self, table: _Table) -> None:
+        super().__init__(dict.fromkeys(table.pieces, 1.0))
+        self._table = table
+
+    def __missing__(self, piece: str) -> float:
+        if piece.isascii():
+            return self._ascii(piece)
+        runs = self._table.alone if len(piece) == 1 else self._table.after_space
+        price = runs[bisect_right(runs, (ord(piece[-1]), math.inf)) - 1][1]
+        if len(self) < _MAX_LEARNT:
+            self[piece] = price
+        return price
+
+    def _ascii(self, piece: str) -> float:
+        if len(piece) == 1 or piece.isdigit():
+            return 1
+        if piece.isspace():
+            return 1 + len(piece) * (0.1 if set(piece) in ({" "}, {"\n"}, {"\t"}) else 1)
+        if not piece[-1].isalpha():
+            return len(piece) * 0.8
+        word = piece.lstrip(" _")
+        if word.islower() or word.istitle():
+            if f" {word.lower()}" in self:
+                return 1.5 + len(word) * 0.1
+            if not _VOWELS.isdisjoint(word):
+                return 0.6 + len(word) * 0.55
+        return 0.6 + len(word) * 0.75
+
+
+@cache
+def _prices() -> _Prices:
+    return _Prices(msgspec.json.decode(Path(__file__).with_name("token_table.json").read_bytes(), type=_Table))
+
+
+def estimate_tokens(text: str) -> int:
+    """About as many tokens as the hungrier of cl100k and o200k needs for `text`, erring high."""
+    return math.ceil(sum(map(_prices().__getitem__, _PIECES.findall(text))) * _MARGIN)
+
+
+def fewest_tokens(text: str) -> int:
+    """A count that even a frugal tokenizer reaches. A provider that reports less did not read it all."""
+    return len(_AT_LEAST_ONE.findall(text)) * 5 // 6

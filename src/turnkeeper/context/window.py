@@ -1,0 +1,99 @@
+"""Chooses which history a prompt holds, from the newest backwards."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from turnkeeper.context.shorten import shorten
+from turnkeeper.context.tokens import CountTokens
+from turnkeeper.context.units import Unit
+from turnkeeper.domain.plan import Reason
+
+Policy = Literal["contiguous", "skip"] | int
+"""A contiguous window, one that skips what does not fit, or the last N turns."""
+
+# When the window overflows, its start jumps by up to this share of the room. The turns that follow then
+# only add to the prompt, and the provider's prefix cache hits.
+_STEP = 0.25
+# The old start is given up if keeping it would leave more than this share unused.
+_MOST_UNUSED = 0.3
+# Sizes come from a short ladder, so that a shortened message keeps its form from turn to turn.
+_SHORT_SHARES = (2, 4, 8)
+
+
+class Window(NamedTuple):
+    kept: list[Unit]
+    left: list[tuple[Unit, Reason]]
+
+
+def weight(tokens: int, budget: int) -> int:
+    """How much of the budget a message is sure to fill. Rows are read until their weights pass it."""
+    return min(tokens, budget // 16 + 1)
+
+
+def choose(
+    units: Sequence[Unit], room: int, span: int, policy: Policy, anchor: int | None, count: CountTokens
+) -> Window:
+    """The newest of `units` that fit in `room`.
+
+    `span` is the room before this turn's own input took its part, and `anchor` is where the last turn's
+    window started.
+    """
+    first = _last_turns(units, policy) if isinstance(policy, int) else 0
+    if policy == "skip":
+        kept = _skipping(units, room)
+    else:
+        kept = _contiguous(units[first:], room, span, count)
+        if len(kept) < len(units) - first:
+            kept = kept[_start(kept, room, span, anchor if policy == "contiguous" else None) :]
+    held = {unit.position for unit in kept}
+    left = [
+        (unit, Reason.OUTSIDE_WINDOW if index < first else Reason.OVER_BUDGET)
+        for index, unit in enumerate(units)
+        if unit.position not in held
+    ]
+    return Window(kept, left)
+
+
+def _last_turns(units: Sequence[Unit], turns: int) -> int:
+    starts = [index for index, unit in enumerate(units) if unit.role == "user"]
+    return starts[-turns] if len(starts) >= turns else 0
+
+
+def _skipping(units: Sequence[Unit], room: int) -> list[Unit]:
+    kept = []
+    for unit in reversed(units):
+        if unit.tokens <= room:
+            kept.append(unit)
+            room -= unit.tokens
+    return kept[::-1]
+
+
+def _contiguous(units: Sequence[Unit], room: int, span: int, count: CountTokens) -> list[Unit]:
+    kept: list[Unit] = []
+    for unit in reversed(units):
+        if unit.tokens > room:
+            sizes = [size for share in _SHORT_SHARES if (size := span // share) <= room]
+            if not sizes and kept:
+                break
+            (unit,) = shorten([unit], sizes[0] if sizes else room, count)
+            if unit.tokens > room:
+                break
+        kept.append(unit)
+        room -= unit.tokens
+    return kept[::-1]
+
+
+def _start(kept: Sequence[Unit], room: int, span: int, anchor: int | None) -> int:
+    """Where in `kept` to start: at the anchor if it still serves, or else at a user's message."""
+    unused = room - sum(unit.tokens for unit in kept)
+    stride = []
+    for index, unit in enumerate(kept):
+        if unused > span * _MOST_UNUSED:
+            break
+        if unit.position == anchor:
+            return index
+        if unused <= span * _STEP:
+            stride.append(index)
+        unused += unit.tokens
+    starts = [index for index in stride if kept[index].role == "user"] or stride or [0]
+    return starts[0 if anchor is None else -1]

@@ -1,0 +1,1 @@
+"""Records, errors and the rules for input. Nothing here does I/O."""

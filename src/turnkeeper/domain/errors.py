@@ -1,0 +1,133 @@
+"""Every error that Turnkeeper raises. Codes are stable, and messages never hold what a user wrote."""
+
+
+class TurnkeeperError(Exception):
+    """The root of all errors. If `retryable`, the same call may succeed later."""
+
+    code = "turnkeeper_error"
+    retryable = False
+
+
+class InvalidInput(TurnkeeperError, ValueError):
+    """An argument is malformed. Nothing was stored."""
+
+    code = "invalid_input"
+
+
+class LimitExceeded(InvalidInput):
+    """An argument is past a stated limit. Nothing was stored."""
+
+    code = "limit_exceeded"
+
+
+class NotFound(TurnkeeperError, LookupError):
+    """This user has no record with that id."""
+
+    code = "not_found"
+
+
+class NotConfigured(TurnkeeperError):
+    """A package or credential that the chosen model or database needs is missing."""
+
+    code = "not_configured"
+
+
+class Closed(TurnkeeperError):
+    """The keeper was closed, or the turn has already ended."""
+
+    code = "closed"
+
+
+class BudgetExceeded(TurnkeeperError):
+    """What a prompt must hold does not fit its budget. Nothing was stored."""
+
+    code = "budget_exceeded"
+
+
+class IdempotencyConflict(TurnkeeperError):
+    """The idempotency key was first used for a different request."""
+
+    code = "idempotency_conflict"
+
+
+class TurnOvertaken(TurnkeeperError):
+    """A failed turn cannot run again, because its conversation has moved on."""
+
+    code = "turn_overtaken"
+
+
+class TurnNotCommitted(TurnkeeperError):
+    """A `with chat.turn(...)` block ended without a commit, so the turn failed."""
+
+    code = "turn_not_committed"
+
+
+class TurnCancelled(TurnkeeperError):
+    """The turn was cancelled, and takes no more steps."""
+
+    code = "turn_cancelled"
+
+
+class ConversationBusy(TurnkeeperError):
+    """Another turn held the conversation for longer than the caller would wait."""
+
+    code = "conversation_busy"
+    retryable = True
+
+
+class LeaseLost(TurnkeeperError):
+    """This worker stalled and another took over. Retry with the same key for the outcome."""
+
+    code = "lease_lost"
+    retryable = True
+
+
+class StreamInterrupted(TurnkeeperError):
+    """The attempt behind a stream ended without a reply. Retry the turn, and read from the start."""
+
+    code = "stream_interrupted"
+    retryable = True
+
+
+class ModelError(TurnkeeperError):
+    """The model refused the request, or answered with something that is not a reply."""
+
+    code = "model_error"
+
+
+class ModelUnavailable(ModelError):
+    """The model could not be reached, was overloaded, or broke off its reply."""
+
+    code = "model_unavailable"
+    retryable = True
+
+
+class PromptTooLong(ModelError):
+    """The model refused the prompt's length. Raise it from a callable to get a smaller prompt."""
+
+    code = "prompt_too_long"
+
+
+class DatabaseError(TurnkeeperError):
+    """The database cannot be used as it is."""
+
+    code = "database_error"
+
+
+class NotATurnkeeperDatabase(DatabaseError):
+    """The file belongs to something else. It was left untouched."""
+
+    code = "not_a_turnkeeper_database"
+
+
+class SchemaTooNew(DatabaseError):
+    """A newer Turnkeeper wrote this database. It was left untouched."""
+
+    code = "schema_too_new"
+
+
+class DatabaseUnavailable(DatabaseError):
+    """The database is unreachable, locked or out of space."""
+
+    code = "database_unavailable"
+    retryable = True

@@ -1,0 +1,108 @@
+"""Messages in OpenAI's chat format: reading them, and checking those that callers and models hand us."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.inputs import check_moment, check_size, check_text, optional_id
+
+Json = dict[str, Any]
+Content = str | Mapping[str, Any] | Iterable[Any] | None
+
+INSTRUCTION_ROLES = ("system", "developer")
+ROLES = ("user", "assistant", "tool", *INSTRUCTION_ROLES)
+
+
+class Draft(NamedTuple):
+    """A checked message that is not stored yet."""
+
+    body: Json
+    id: str | None = None
+    at: datetime | None = None
+
+
+def text_of(message: Json) -> str:
+    """What the message says, without its images, files, reasoning or tool calls."""
+    content = message.get("content")
+    if isinstance(content, list):
+        content = "\n".join(part["text"] for part in content if part["type"] == "text")
+    return content or message.get("refusal") or ""
+
+
+def attachments_of(message: Json) -> list[Json]:
+    """The parts that are not text: images, audio and files."""
+    content = message.get("content")
+    return [part for part in content if part["type"] != "text"] if isinstance(content, list) else []
+
+
+def calls_of(message: Json) -> list[Json]:
+    return message.get("tool_calls") or []
+
+
+def is_blank(message: Json) -> bool:
+    """Whether providers would refuse the message for saying nothing. A tool may return nothing."""
+    if message["role"] == "tool" or calls_of(message):
+        return False
+    return not text_of(message).strip() and not attachments_of(message)
+
+
+def check_messages(messages: Iterable[Json], now: datetime) -> Iterator[Draft]:
+    """Check plain JSON messages one by one, so that a request past its limit is refused early."""
+    size = 0
+    for number, body in enumerate(messages, 1):
+        name = f"message {number}"
+        _check_shape(body, name)
+        size += len(msgspec.json.encode(body))
+        check_size(size)
+        identity, at = optional_id(body.pop("id", None), f"id of {name}"), body.pop("at", None)
+        if at is not None:
+            at = check_moment(at, f"'at' of {name}")
+            # A sender's clock may run a little ahead of ours.
+            if (at - now).total_seconds() > 300:
+                raise InvalidInput(f"The 'at' of {name} is in the future. Give its time zone, or leave it out.")
+        yield Draft(body, identity, at)
+
+
+def _check_shape(message: Json, name: str) -> None:
+    role, content = message.get("role"), message.get("content")
+    if role not in ROLES:
+        raise InvalidInput(f"The role of {name} must be one of: {', '.join(ROLES)}.")
+    if isinstance(content, list):
+        if not all(map(_is_part, content)):
+            raise InvalidInput(f"Each content part of {name} needs a 'type', and a value under that name.")
+    elif not (isinstance(content, str) or (content is None and role == "assistant")):
+        raise InvalidInput(f"The content of {name} must be a string or a list of parts.")
+    for field in ("name", "refusal", "tool_call_id"):
+        if not isinstance(message.get(field), str | None):
+            raise InvalidInput(f"The '{field}' of {name} must be a string.")
+    if role == "tool" and message.get("tool_call_id") is None:
+        raise InvalidInput(f"The tool result in {name} needs a 'tool_call_id'.")
+    calls = calls_of(message)
+    if calls and not (role == "assistant" and isinstance(calls, list) and all(map(_is_call, calls))):
+        raise InvalidInput(
+            f"The 'tool_calls' of {name} must be an assistant's list of calls, each with an 'id' and a "
+            "'function' that has a 'name' and a string of 'arguments'."
+        )
+    arguments = "".join(call["function"]["arguments"] for call in calls if "function" in call)
+    check_text(text_of(message) + arguments, f"text of {name}")
+
+
+def _is_part(part: object) -> bool:
+    match part:
+        case {"type": "text", "text": str()} | {"type": "image_url", "image_url": {"url": str()}}:
+            return True
+        case {"type": str(kind)}:
+            return kind not in ("text", "image_url")
+    return False
+
+
+def _is_call(call: object) -> bool:
+    match call:
+        case {"id": str(), "function": {"name": str(), "arguments": str()}}:
+            return True
+        case {"id": str(), "custom": {"name": str(), "input": str()}, **rest}:
+            return "function" not in rest
+    return False

@@ -1,0 +1,50 @@
+"""The account of one prompt: what went in, what was left out, and why."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    OVER_BUDGET = "over_budget"
+    OUTSIDE_WINDOW = "outside_window"
+    NOT_RELEVANT = "not_relevant"
+    DUPLICATE = "duplicate"
+    BLANK = "blank"
+    ORPHANED = "orphaned"
+    SUPERSEDED = "superseded"
+    EXPIRED = "expired"
+    FORGOTTEN = "forgotten"
+    RETRACTED = "retracted"
+    NO_PROVENANCE = "no_provenance"
+    UNSUPPORTED = "unsupported"
+    UNVERIFIED = "unverified"
+    LOW_CONFIDENCE = "low_confidence"
+
+
+@dataclass(frozen=True, slots=True)
+class Exclusion:
+    id: str
+    reason: Reason
+
+
+@dataclass(frozen=True, slots=True)
+class PromptPlan:
+    """Ids and counts only, never text. Its size is bounded by the budget, not by the conversation."""
+
+    boundary: int
+    """The last position in the user's log that history and recall could see."""
+    budget: int
+    tokens: int
+    sections: dict[str, int]
+    """Tokens by section. They add up to `tokens`."""
+    current_ids: list[str] = field(default_factory=list)
+    history_ids: list[str] = field(default_factory=list)
+    memory_ids: list[str] = field(default_factory=list)
+    uncertain_ids: list[str] = field(default_factory=list)
+    recalled_ids: list[str] = field(default_factory=list)
+    shortened_ids: list[str] = field(default_factory=list)
+    excluded: list[Exclusion] = field(default_factory=list)
+    requested_budget: int | None = None
+    """The budget that was asked for, if the model's own limit lowered it."""
+    truncated: bool = False
+    """Whether the provider reported reading only part of this prompt."""

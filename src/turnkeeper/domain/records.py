@@ -1,0 +1,120 @@
+"""What callers get back from a conversation."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from turnkeeper.domain.messages import Json, calls_of, text_of
+from turnkeeper.domain.plan import PromptPlan
+
+
+class Kind(StrEnum):
+    """The kinds of event that Turnkeeper writes. An application may record any other."""
+
+    MESSAGE = "message"
+    NOTICE = "notice"
+    USAGE = "usage"
+    ONCE = "once"
+    FAILURE = "failure"
+    MEMORY = "memory"
+    FORGET = "forget"
+    REWIND = "rewind"
+    FORK = "fork"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    id: str
+    position: int
+    """Its place in the user's log. Order never depends on `at`."""
+    kind: str
+    at: datetime
+    turn_id: str | None
+    data: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    role: str
+    text: str
+    at: datetime
+    raw: Json
+    """The message in OpenAI's format, with every field that it came with."""
+    cancelled: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int = 0
+    """All prompt tokens, cached ones included."""
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    estimated: bool = False
+    """True if the model reported nothing, and these are Turnkeeper's own counts."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.estimated or other.estimated,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    id: str
+    turn_id: str
+    message: Json
+    usage: Usage
+    plan: PromptPlan
+    replayed: bool = False
+    cancelled: bool = False
+    notice: bool = False
+    """True if no model is set and the text only says so. A notice is no part of the history."""
+
+    @property
+    def text(self) -> str:
+        return text_of(self.message)
+
+    @property
+    def tool_calls(self) -> list[Json]:
+        return calls_of(self.message)
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    id: str
+    """The id of the memory or the message."""
+    kind: str
+    """`"memory"`, or the role of the message."""
+    text: str
+    source_ids: list[str]
+    score: float
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One user's pending background work of one kind."""
+
+    tenant: str
+    user_id: str
+    kind: str
+    status: str
+    """`"pending"`, `"running"`, or `"parked"` after too many failures."""
+    attempts: int
+    error: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    """A promise that a database's contents break."""
+
+    invariant: str
+    tenant: str
+    user_id: str
+    record_id: str
+    detail: str
