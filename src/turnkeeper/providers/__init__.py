@@ -1,0 +1,1 @@
+"""Model clients. Each takes and gives messages in OpenAI's chat format."""

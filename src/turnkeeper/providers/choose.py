@@ -1,0 +1,24 @@
+"""Turns the `model` argument into a client."""
+
+from collections.abc import Callable
+from typing import Any
+
+from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.providers.anthropic import AnthropicModel
+from turnkeeper.providers.callables import CallableModel
+from turnkeeper.providers.model import Model
+from turnkeeper.providers.openai import OpenAIModel
+
+ModelChoice = str | Model | Callable[..., Any] | None
+_PROVIDERS: dict[str, Callable[[str], Model]] = {"openai": OpenAIModel, "anthropic": AnthropicModel}
+
+
+def model_for(choice: ModelChoice) -> Model | None:
+    if choice is None or isinstance(choice, Model):
+        return choice
+    if callable(choice):
+        return CallableModel(choice)
+    provider, _, name = str(choice).partition(":")
+    if provider not in _PROVIDERS or not name.strip():
+        raise InvalidInput("The model must be 'openai:NAME', 'anthropic:NAME' or a callable.")
+    return _PROVIDERS[provider](name.strip())

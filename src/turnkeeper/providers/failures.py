@@ -1,0 +1,58 @@
+"""Turns the SDKs' exceptions into ours."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+from turnkeeper.domain.errors import InvalidInput, ModelError, ModelUnavailable, PromptTooLong
+from turnkeeper.domain.messages import Json, text_of
+
+# Only OpenAI gives this a code. The others, and most compatible servers, say it in words.
+_TOO_LONG = re.compile(
+    r"context[_ ](?:length|size|window|limit)|(?:prompt|input) (?:is )?too long|maximum (?:prompt|model) length"
+    r"|exceeds the maximum number of tokens|request_too_large|reduce the length",
+    re.IGNORECASE,
+)
+_ECHO = 16
+_MOST_DETAIL = 300
+
+
+@contextmanager
+def translated(sdk: ModuleType, name: str, url: Any, messages: Sequence[Json]) -> Iterator[None]:
+    """Both SDKs are generated alike, so their exceptions have the same names."""
+    where = f"The model {name} at {url.scheme}://{url.netloc.decode()}"
+    try:
+        yield
+    except sdk.APIConnectionError as error:
+        problem = "timed out" if isinstance(error, sdk.APITimeoutError) else "could not be reached"
+        raise ModelUnavailable(f"{where} {problem}. Check that it is up, then retry.") from error
+    except sdk.APIError as error:
+        # An error inside a stream has no status, or the 200 that the stream began with.
+        status = getattr(error, "status_code", 200)
+        said = f"{where} answered {f'HTTP {status}' if status != 200 else 'with an error'}: "
+        said += _detail(error, messages)
+        if status == 413 or (status != 429 and _TOO_LONG.search(f"{error.message} {error.body}")):
+            raise PromptTooLong(said) from error
+        raise (ModelUnavailable if status in (200, 408, 409, 429) or status >= 500 else ModelError)(said) from error
+    except (InvalidInput, ValueError) as error:
+        raise ModelError(f"{where} answered with something that is not a chat reply. Check the URL.") from error
+    except Exception as error:
+        # Anthropic's SDK lets its HTTP library's errors through when a stream breaks.
+        if not type(error).__module__.startswith("httpx"):
+            raise
+        raise ModelUnavailable(f"{where} broke off its reply. Retry the turn.") from error
+
+
+def _detail(error: Any, messages: Sequence[Json]) -> str:
+    """The provider's own explanation, unless it quotes the conversation."""
+    body = error.body.get("error", error.body) if isinstance(error.body, dict) else None
+    detail = " ".join(str(body.get("message", body) if isinstance(body, dict) else error.message).split())
+    detail = detail[:_MOST_DETAIL]
+    texts = [" ".join(text_of(message).split()) for message in messages]
+    everything = "\n".join(texts)
+    quoted = any(f"{mark}{text}{mark}" in detail for text in texts if 0 < len(text) < _ECHO for mark in "'\"")
+    if quoted or any(detail[at : at + _ECHO] in everything for at in range(len(detail) - _ECHO + 1)):
+        return "its explanation quotes the prompt, so it is only in this error's __cause__."
+    return detail
