@@ -1,0 +1,1 @@
+"""All SQL. Queries are written once, in the subset that SQLite and PostgreSQL share."""

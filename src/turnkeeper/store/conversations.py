@@ -1,0 +1,108 @@
+"""Conversations, and the line of callers waiting for one."""
+
+from enum import IntEnum
+
+import msgspec
+
+from turnkeeper.store.owners import Tx
+
+_COLUMNS = "id, number, project, agent, memory, head, preamble, answered, turn, anchor, frame"
+# A caller who has not asked again for this many seconds is taken to be gone.
+_PATIENCE = 2.0
+
+
+class Access(IntEnum):
+    """What a conversation may do with memory and recall."""
+
+    NONE = 0
+    READ = 1
+    FEED = 2
+
+
+class ConversationRow(msgspec.Struct):
+    id: str
+    number: int
+    project: str | None
+    agent: str | None
+    memory: int
+    head: int = 0
+    preamble: int = 0
+    answered: int = 0
+    turn: str | None = None
+    anchor: int | None = None
+    frame: bytes | None = None
+
+
+class Occupancy(msgspec.Struct, frozen=True):
+    running: bool
+    """Whether the conversation's latest turn has not ended."""
+    lapsed: bool
+    """Whether that turn's worker has stopped renewing its lease."""
+    next_caller: int | None
+
+
+def find(tx: Tx, identity: str) -> tuple[ConversationRow, Occupancy] | None:
+    columns = ", ".join(f"c.{column}" for column in _COLUMNS.split(", "))
+    # abs(): after the clock is set back, a dead worker's lease would otherwise last until it catches up.
+    rows = tx.read(
+        f"SELECT {columns}, t.id IS NOT NULL, abs({{now}} - t.renewed) > t.lasts, "
+        "(SELECT caller FROM tk_waiters w WHERE w.owner = c.owner AND w.conversation = c.number "
+        f"AND abs({{now}} - w.renewed) < {_PATIENCE} ORDER BY ticket LIMIT 1) FROM tk_conversations c "
+        "LEFT JOIN tk_turns t ON t.owner = c.owner AND t.id = c.turn AND t.status = 'running' "
+        "WHERE c.owner = ? AND c.id = ?",
+        identity,
+    )
+    if not rows:
+        return None
+    *fields, running, lapsed, next_caller = rows[0]
+    return ConversationRow(*fields), Occupancy(bool(running), bool(lapsed), next_caller)
+
+
+def create(tx: Tx, identity: str, project: str | None, agent: str | None, memory: int) -> ConversationRow:
+    row = ConversationRow(identity, tx.next_position(), project, agent, int(memory))
+    tx.insert("tk_conversations", [msgspec.structs.astuple(row)])
+    return row
+
+
+def save(tx: Tx, row: ConversationRow) -> None:
+    tx.update(
+        "tk_conversations",
+        "id = ?",
+        row.id,
+        head=row.head,
+        preamble=row.preamble,
+        answered=row.answered,
+        turn=row.turn,
+        anchor=row.anchor,
+        frame=row.frame,
+    )
+
+
+def newest_first(tx: Tx) -> list[ConversationRow]:
+    order = "CASE WHEN head > number THEN head ELSE number END DESC"
+    return [
+        ConversationRow(*row)
+        for row in tx.read(f"SELECT {_COLUMNS} FROM tk_conversations WHERE owner = ? ORDER BY {order}")
+    ]
+
+
+def stand_in_line(tx: Tx, conversation: int, caller: int) -> None:
+    """Take the last place, or keep the place that `caller` has."""
+    tx.write(
+        "INSERT INTO tk_waiters SELECT ?, ?, coalesce(max(ticket), 0) + 1, ?, {now} FROM tk_waiters "
+        "WHERE owner = ? AND conversation = ? "
+        "ON CONFLICT (owner, conversation, caller) DO UPDATE SET renewed = excluded.renewed",
+        conversation,
+        caller,
+        tx.identity.key,
+        conversation,
+    )
+
+
+def leave_line(tx: Tx, conversation: int, caller: int) -> None:
+    """Also clears away callers who died while they waited."""
+    tx.write(
+        "DELETE FROM tk_waiters WHERE owner = ? AND conversation = ? AND (caller = ? OR abs({now} - renewed) > 60)",
+        conversation,
+        caller,
+    )

@@ -1,0 +1,101 @@
+"""What a dialect provides, and the migrations that both run.
+
+Queries take `?` parameters. `IN [?]` takes a list, and `{now}` is the database's clock in seconds.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, ClassVar
+
+from turnkeeper.domain.errors import SchemaTooNew
+
+Row = tuple[Any, ...]
+
+SCHEMA_VERSION = 1
+_MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+class Mode(Enum):
+    READ = auto()
+    """One consistent snapshot."""
+    WRITE = auto()
+    """Survives the process, but not power loss unless a durable write follows. For what nobody was told."""
+    DURABLE = auto()
+
+
+class Session(ABC):
+    """One transaction."""
+
+    @abstractmethod
+    def read(self, sql: str, *parameters: object) -> list[Row]: ...
+
+    @abstractmethod
+    def write(self, sql: str, *parameters: object) -> None:
+        """A dialect may hold this back until the next read or the commit."""
+
+    @abstractmethod
+    def insert(self, table: str, rows: Sequence[Row]) -> None: ...
+
+    @abstractmethod
+    def script(self, sql: str) -> None: ...
+
+    @abstractmethod
+    def index(self, owner: bytes, documents: Sequence[tuple[int, Iterable[int]]]) -> None:
+        """Add each (position, terms) to the search index."""
+
+    @abstractmethod
+    def unindex(self, owner: bytes, positions: Sequence[int]) -> None: ...
+
+    @abstractmethod
+    def postings(self, owner: bytes, groups: Sequence[Sequence[int]], upto: int, limit: int) -> list[list[int]]:
+        """For each group, the newest positions up to `upto` that hold all of its terms, newest first."""
+
+    def damage(self) -> list[str]:
+        """What the database's own check of its files finds, if it has one."""
+        return []
+
+
+class Database(ABC):
+    dialect: ClassVar[str]
+    words: ClassVar[dict[str, str]]
+    """What each `{word}` in a query or migration stands for."""
+
+    @abstractmethod
+    def transaction(self, mode: Mode) -> AbstractContextManager[Session]:
+        """Commits if the block ends normally. Raises our errors, never the driver's."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def before_fork(self) -> None: ...
+
+    @abstractmethod
+    def after_fork(self, *, child: bool) -> None: ...
+
+    @abstractmethod
+    def _version(self, session: Session, *, lock: bool) -> int:
+        """The schema's version, or 0. With `lock`, no other worker migrates until the session ends."""
+
+    def migrate(self) -> None:
+        with self.transaction(Mode.READ) as session:
+            if self._checked_version(session, lock=False) == SCHEMA_VERSION:
+                return
+        with self.transaction(Mode.DURABLE) as session:
+            for version in range(self._checked_version(session, lock=True) + 1, SCHEMA_VERSION + 1):
+                for name in (f"{version:04}.sql", f"{version:04}.{self.dialect}.sql"):
+                    if (path := _MIGRATIONS / name).exists():
+                        session.script(path.read_text().format_map(self.words))
+                session.write("INSERT INTO tk_schema VALUES (?)", version)
+
+    def _checked_version(self, session: Session, *, lock: bool) -> int:
+        version = self._version(session, lock=lock)
+        if version > SCHEMA_VERSION:
+            raise SchemaTooNew(
+                f"The database has schema version {version}, and this Turnkeeper knows only up to "
+                f"{SCHEMA_VERSION}. Upgrade Turnkeeper."
+            )
+        return version

@@ -1,0 +1,75 @@
+"""The outbox. A claim moves `due` to the end of its lease, so a dead worker's job simply comes due again."""
+
+import msgspec
+
+from turnkeeper.domain.records import Job
+from turnkeeper.store.database import Session
+from turnkeeper.store.owners import Identity, Tx
+
+_WITH_OWNER = "FROM tk_jobs j JOIN tk_owners o ON o.owner = j.owner"
+
+
+class Claim(msgspec.Struct, frozen=True):
+    identity: Identity
+    kind: str
+    lease: int
+    attempts: int
+
+
+def queue(tx: Tx, kind: str) -> None:
+    tx.write("INSERT INTO tk_jobs VALUES (?, ?, {now}, NULL, 0, NULL) ON CONFLICT DO NOTHING", kind)
+    tx.queued = True
+
+
+def due(session: Session, kinds: list[str], limit: int) -> list[tuple[Identity, str, float]]:
+    """The jobs that come due first, each with the seconds until it does."""
+    rows = session.read(
+        f"SELECT o.owner, o.tenant, o.name, j.kind, j.due - {{now}} {_WITH_OWNER} "
+        "WHERE j.due IS NOT NULL AND j.kind IN [?] ORDER BY j.due LIMIT ?",
+        kinds,
+        limit,
+    )
+    return [(Identity(*row[:3]), row[3], row[4]) for row in rows]
+
+
+def claim(session: Session, identity: Identity, kind: str, lease: int, lasts: float) -> Claim | None:
+    """The attempt is counted now, so that a job which kills its worker is parked too."""
+    rows = session.read(
+        "UPDATE tk_jobs SET due = {now} + ?, lease = ?, attempts = attempts + 1 "
+        "WHERE owner = ? AND kind = ? AND due <= {now} RETURNING attempts",
+        *(lasts, lease, identity.key, kind),
+    )
+    return Claim(identity, kind, lease, rows[0][0]) if rows else None
+
+
+def renew(session: Session, held: Claim, lasts: float) -> bool:
+    """Whether the claim still holds. If it does, its row stays locked until the transaction ends."""
+    sql = "UPDATE tk_jobs SET due = {now} + ? WHERE owner = ? AND kind = ? AND lease = ? RETURNING 1"
+    return bool(session.read(sql, lasts, held.identity.key, held.kind, held.lease))
+
+
+def finish(tx: Tx, kind: str, *, more: bool) -> None:
+    """A job with more to do goes to the back of the line, so that one user's import delays no other's."""
+    tx.write("DELETE FROM tk_jobs WHERE owner = ? AND kind = ?", kind)
+    if more:
+        queue(tx, kind)
+
+
+def fail(session: Session, held: Claim, error: str, delay: float | None) -> None:
+    """With no `delay`, the job is parked."""
+    session.write(
+        "UPDATE tk_jobs SET due = {now} + ?, lease = NULL, error = ? WHERE owner = ? AND kind = ? AND lease = ?",
+        *(delay, error, held.identity.key, held.kind, held.lease),
+    )
+
+
+def listed(session: Session) -> list[Job]:
+    status = (
+        "CASE WHEN due IS NULL THEN 'parked' WHEN lease IS NOT NULL AND due > {now} THEN 'running' ELSE 'pending' END"
+    )
+    sql = f"SELECT o.tenant, o.name, j.kind, {status}, j.attempts, j.error {_WITH_OWNER} ORDER BY 1, 2, 3"
+    return [Job(*row) for row in session.read(sql)]
+
+
+def unpark(session: Session) -> int:
+    return len(session.read("UPDATE tk_jobs SET due = {now}, attempts = 0 WHERE due IS NULL RETURNING 1"))

@@ -1,0 +1,104 @@
+"""The event log."""
+
+import os
+from collections.abc import Sequence
+
+import msgspec
+
+from turnkeeper.store.owners import Tx
+
+COLUMNS = "e.position, e.id, e.conversation, e.turn, e.kind, e.role, e.realm, e.cancelled, e.at, e.said, e.body"
+IS_LIVE = "EXISTS (SELECT 1 FROM tk_branches b WHERE b.owner = e.owner AND b.position = e.position)"
+# Positions make ids unique for an owner. This keeps them apart from callers' ids and other databases'.
+_TAG = os.urandom(5).hex()
+
+
+class EventRow(msgspec.Struct, frozen=True):
+    position: int
+    id: str
+    conversation: int | None
+    turn: str | None
+    kind: str
+    role: str | None
+    realm: int | None
+    cancelled: int
+    at: int
+    said: int
+    body: bytes
+
+
+def new_event(
+    tx: Tx,
+    kind: str,
+    data: object,
+    *,
+    conversation: int | None = None,
+    turn: str | None = None,
+    identity: str | None = None,
+    role: str | None = None,
+    realm: int | None = None,
+    cancelled: bool = False,
+    at: int | None = None,
+) -> EventRow:
+    """The owner's next event, for `add`. One with its own `at` is ordered by that; others as they come."""
+    position = tx.next_position()
+    if at is None:
+        at, said = tx.now, max(tx.now, tx.owner.said + 1)
+        tx.owner.said = said
+    else:
+        said = min(at, max(tx.now, tx.owner.said))
+    identity = identity or f"{'msg' if role else 'mem' if kind == 'memory' else 'evt'}_{_TAG}{position:x}"
+    body = tx.encode(data)
+    return EventRow(position, identity, conversation, turn, kind, role, realm, int(cancelled), at, said, body)
+
+
+def add(tx: Tx, *events: EventRow) -> None:
+    tx.insert("tk_events", map(msgspec.structs.astuple, events))
+
+
+def select(tx: Tx, condition: str, *parameters: object) -> list[EventRow]:
+    rows = tx.read(f"SELECT {COLUMNS} FROM tk_events e WHERE e.owner = ? AND {condition}", *parameters)
+    return [EventRow(*row) for row in rows]
+
+
+def with_ids(tx: Tx, identities: Sequence[str], *, live: bool = False) -> dict[str, EventRow]:
+    """With `live`, only messages that some conversation's live branch holds."""
+    rows = select(tx, f"e.id IN [?] AND {IS_LIVE if live else 'TRUE'}", list(identities)) if identities else []
+    return {row.id: row for row in rows}
+
+
+def at_positions(tx: Tx, positions: Sequence[int], *, live: bool = False) -> list[EventRow]:
+    condition = f"e.position IN [?] AND {IS_LIVE if live else 'TRUE'} ORDER BY e.position"
+    return select(tx, condition, list(positions)) if positions else []
+
+
+def of_conversation(tx: Tx, conversation: int, after: int, limit: int) -> list[EventRow]:
+    return select(tx, "e.conversation = ? AND e.position > ? ORDER BY e.position LIMIT ?", conversation, after, limit)
+
+
+def searchable(tx: Tx, after: int, limit: int) -> list[EventRow]:
+    """What the user and the assistant said on live branches that feed recall, oldest first."""
+    spoken = f"e.realm IS NOT NULL AND e.role IN ('user', 'assistant') AND {IS_LIVE}"
+    return select(tx, f"e.position > ? AND {spoken} ORDER BY e.position LIMIT ?", after, limit)
+
+
+def last_usage(tx: Tx, conversation: int) -> EventRow | None:
+    rows = select(tx, "e.conversation = ? AND e.kind = 'usage' ORDER BY e.position DESC LIMIT 1", conversation)
+    return rows[0] if rows else None
+
+
+def before(tx: Tx, events: Sequence[EventRow]) -> dict[int, EventRow]:
+    """For each event's position, the user's message that came last before it in its conversation."""
+    pairs = tx.read(
+        "SELECT r.position, (SELECT e.position FROM tk_events e WHERE e.owner = r.owner "
+        "AND e.conversation = r.conversation AND e.position < r.position AND e.role = 'user' "
+        "ORDER BY e.position DESC LIMIT 1) "
+        "FROM tk_events r WHERE r.owner = ? AND r.position IN [?]",
+        [event.position for event in events],
+    )
+    found = {row.position: row for row in at_positions(tx, [asked for _, asked in pairs if asked])}
+    return {position: found[asked] for position, asked in pairs if asked}
+
+
+def empty(tx: Tx, positions: Sequence[int]) -> None:
+    tx.update("tk_events", "position IN [?]", list(positions), body=tx.encode(None))

@@ -1,0 +1,148 @@
+-- Every key starts with `owner`, a digest of the tenant and the user's id, so no query or constraint
+-- spans users. Times are microseconds since 1970, except leases, which are seconds on the database's clock.
+
+CREATE TABLE tk_schema (version INTEGER NOT NULL);
+
+-- Every write locks its owner's row first, so one user's writes happen one at a time.
+CREATE TABLE tk_owners (
+    owner {blob} PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    secret {blob} NOT NULL,
+    position BIGINT NOT NULL,   -- of the newest event
+    said BIGINT NOT NULL,       -- the newest live event's `said`
+    indexed BIGINT NOT NULL,    -- messages up to here are in the search index
+    remembered BIGINT NOT NULL, -- position of the newest memory, or 0
+    retired BIGINT NOT NULL     -- position at which a memory last stopped holding, or 0
+) {clustered};
+
+-- The log. Rows are only added, except that forgetting empties the body of a memory's events.
+CREATE TABLE tk_events (
+    owner {blob} NOT NULL,
+    position BIGINT NOT NULL,
+    id TEXT NOT NULL,
+    conversation BIGINT,
+    turn TEXT,
+    kind TEXT NOT NULL,
+    role TEXT,
+    realm BIGINT,               -- a hash of its project and agent, or 0; NULL feeds neither memory nor recall
+    cancelled INTEGER NOT NULL,
+    at BIGINT NOT NULL,
+    said BIGINT NOT NULL,       -- like `at`, but for live events it never goes back when the clock does
+    body {blob} NOT NULL,
+    PRIMARY KEY (owner, position),
+    UNIQUE (owner, id)          -- a turn's usage event is named after the turn, so it cannot be billed twice
+);
+CREATE INDEX tk_events_by_conversation ON tk_events (owner, conversation, position);
+
+CREATE TABLE tk_conversations (
+    owner {blob} NOT NULL,
+    id TEXT NOT NULL,
+    number BIGINT NOT NULL,     -- a log position taken at its creation
+    project TEXT,
+    agent TEXT,
+    memory INTEGER NOT NULL,    -- 0 off, 1 read, 2 read and feed
+    head BIGINT NOT NULL,       -- position of the last message on the live branch
+    preamble BIGINT NOT NULL,   -- position of the last of its opening system messages
+    answered BIGINT NOT NULL,   -- messages up to here belong to finished turns
+    turn TEXT,                  -- the latest turn, until something else changes the branch
+    anchor BIGINT,              -- where the last prompt's window started
+    frame {blob},               -- how to compile that prompt again, while a tool loop is open
+    PRIMARY KEY (owner, id)
+) {clustered};
+
+-- The messages on each conversation's live branch. A fork shares its parent's.
+CREATE TABLE tk_branches (
+    owner {blob} NOT NULL,
+    conversation BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    PRIMARY KEY (owner, conversation, position)
+) {clustered};
+CREATE INDEX tk_branches_by_message ON tk_branches (owner, position);
+
+CREATE TABLE tk_turns (
+    owner {blob} NOT NULL,
+    id TEXT NOT NULL,           -- a digest of the idempotency key, so the primary key holds the claim
+    conversation BIGINT NOT NULL,
+    fingerprint BIGINT NOT NULL,
+    status TEXT NOT NULL,
+    lease BIGINT NOT NULL,      -- random for each attempt; every write of a worker must present it
+    renewed DOUBLE PRECISION NOT NULL,
+    lasts DOUBLE PRECISION NOT NULL,
+    streaming INTEGER NOT NULL,
+    cancelling INTEGER NOT NULL,
+    reply BIGINT,
+    opening {blob} NOT NULL,
+    plan {blob} NOT NULL,
+    PRIMARY KEY (owner, id)
+);
+CREATE UNIQUE INDEX tk_turns_one_running ON tk_turns (owner, conversation) WHERE status = 'running';
+
+-- The line of callers waiting for a busy conversation.
+CREATE TABLE tk_waiters (
+    owner {blob} NOT NULL,
+    conversation BIGINT NOT NULL,
+    ticket BIGINT NOT NULL,
+    caller BIGINT NOT NULL,
+    renewed DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (owner, conversation, caller)
+) {clustered};
+
+-- The text so far of replies that are streaming. Emptied when their turn ends.
+CREATE TABLE tk_chunks (
+    owner {blob} NOT NULL,
+    turn TEXT NOT NULL,
+    start BIGINT NOT NULL,
+    body {blob} NOT NULL,
+    PRIMARY KEY (owner, turn, start)
+);
+
+-- Each row is one version of a fact. Its text is in the event at the same position.
+CREATE TABLE tk_memories (
+    owner {blob} NOT NULL,
+    position BIGINT NOT NULL,
+    slot BIGINT NOT NULL,       -- a keyed hash of its key, or of its content: versions share it
+    status TEXT NOT NULL,
+    contends INTEGER NOT NULL,  -- 1: passed the gate and has a live source, so it may hold its slot
+    said BIGINT NOT NULL,
+    profile INTEGER NOT NULL,   -- its claim to a place in every prompt, or 0
+    supersedes TEXT,
+    updated BIGINT NOT NULL,
+    retired BIGINT,
+    mark {blob},
+    PRIMARY KEY (owner, position)
+) {clustered};
+CREATE UNIQUE INDEX tk_memories_one_active ON tk_memories (owner, slot) WHERE status = 'active';
+CREATE INDEX tk_memories_uncertain ON tk_memories (owner, slot) WHERE status = 'uncertain';
+CREATE INDEX tk_memories_by_slot ON tk_memories (owner, slot, contends, said, position);
+CREATE INDEX tk_memories_profile ON tk_memories (owner, profile, position) WHERE status = 'active';
+CREATE INDEX tk_memories_retired ON tk_memories (owner, retired) WHERE retired IS NOT NULL;
+
+CREATE TABLE tk_sources (
+    owner {blob} NOT NULL,
+    memory BIGINT NOT NULL,
+    source BIGINT NOT NULL,
+    PRIMARY KEY (owner, memory, source)
+) {clustered};
+CREATE INDEX tk_sources_by_message ON tk_sources (owner, source);
+
+CREATE TABLE tk_memory_terms (
+    owner {blob} NOT NULL,
+    purpose INTEGER NOT NULL,   -- what the term finds; see store/memories.py
+    term BIGINT NOT NULL,
+    memory BIGINT NOT NULL,
+    PRIMARY KEY (owner, purpose, term, memory)
+) {clustered};
+CREATE INDEX tk_memory_terms_by_memory ON tk_memory_terms (owner, memory);
+
+-- The outbox. One row stands for all of an owner's pending work of one kind.
+CREATE TABLE tk_jobs (
+    owner {blob} NOT NULL,
+    kind TEXT NOT NULL,
+    due DOUBLE PRECISION,       -- when it may next be claimed; NULL when parked
+    lease BIGINT,
+    attempts INTEGER NOT NULL,
+    error TEXT,
+    PRIMARY KEY (owner, kind)
+) {clustered};
+CREATE INDEX tk_jobs_due ON tk_jobs (due);

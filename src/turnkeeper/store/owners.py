@@ -1,0 +1,92 @@
+"""The owner of every row, and the transaction that is confined to one."""
+
+import os
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import msgspec
+
+from turnkeeper.store.database import Row, Session
+
+_SELECT = "SELECT secret, position, said, indexed, remembered, retired FROM tk_owners WHERE owner = ?"
+
+
+class Identity(NamedTuple):
+    key: bytes
+    tenant: str
+    name: str
+
+    @classmethod
+    def of(cls, tenant: str, name: str) -> "Identity":
+        """Ids cannot hold NUL, so different pairs never give the same bytes."""
+        return cls(blake2b(f"{tenant}\0{name}".encode(), digest_size=16).digest(), tenant, name)
+
+
+class Owner(msgspec.Struct):
+    secret: bytes
+    position: int = 0
+    said: int = 0
+    indexed: int = 0
+    remembered: int = 0
+    retired: int = 0
+
+
+class Tx:
+    """A transaction on one user's rows. The owner is the first parameter of each query."""
+
+    def __init__(self, session: Session, identity: Identity, now: int, *, lock: bool) -> None:
+        self.session = session
+        self.identity = identity
+        self.now = now
+        self.queued = False
+        rows = self.read(_SELECT + " {lock}" if lock else _SELECT)
+        if not rows and lock:
+            self.write(
+                "INSERT INTO tk_owners VALUES (?, ?, ?, ?, 0, 0, 0, 0, 0) ON CONFLICT DO NOTHING",
+                identity.tenant,
+                identity.name,
+                os.urandom(32),
+            )
+            rows = self.read(_SELECT + " {lock}")
+        self._loaded = rows[0] if rows else (b"",)
+        self.owner = Owner(*self._loaded)
+        self._hasher = blake2b(key=self.owner.secret, digest_size=6)
+
+    def read(self, sql: str, *parameters: object) -> list[Row]:
+        return self.session.read(sql, self.identity.key, *parameters)
+
+    def write(self, sql: str, *parameters: object) -> None:
+        self.session.write(sql, self.identity.key, *parameters)
+
+    def update(self, table: str, where: str, *parameters: object, **values: object) -> None:
+        columns = ", ".join(f"{column} = ?" for column in values)
+        sql = f"UPDATE {table} SET {columns} WHERE owner = ? AND {where}"
+        self.session.write(sql, *values.values(), self.identity.key, *parameters)
+
+    def insert(self, table: str, rows: Iterable[Sequence[object]]) -> None:
+        self.session.insert(table, [(self.identity.key, *row) for row in rows])
+
+    def next_position(self) -> int:
+        self.owner.position += 1
+        return self.owner.position
+
+    def encode(self, content: object) -> bytes:
+        """With `decode`, the one way for content into and out of the database."""
+        return msgspec.json.encode(content)
+
+    def decode(self, stored: bytes, kind: Any = Any) -> Any:
+        return msgspec.json.decode(stored, type=kind)
+
+    def digest(self, text: str | bytes) -> int:
+        """A 48-bit hash under this owner's secret: it reveals nothing, and matches no other user's."""
+        hasher = self._hasher.copy()
+        hasher.update(text.encode() if isinstance(text, str) else text)
+        return int.from_bytes(hasher.digest())
+
+    def save(self) -> None:
+        """Write back the owner's counters, if they moved."""
+        if msgspec.structs.astuple(self.owner) != self._loaded:
+            counters = msgspec.structs.asdict(self.owner)
+            del counters["secret"]
+            self.update("tk_owners", "TRUE", **counters)

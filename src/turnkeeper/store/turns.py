@@ -1,0 +1,136 @@
+"""Turns: the claim on an idempotency key, the lease, the stored plan, and a stream's text so far."""
+
+import zlib
+from enum import StrEnum
+
+import msgspec
+
+from turnkeeper.domain.plan import PromptPlan
+from turnkeeper.store.database import Session
+from turnkeeper.store.owners import Tx
+
+
+class TurnStatus(StrEnum):
+    RUNNING = "running"
+    FAILED = "failed"
+    DONE = "done"
+
+
+class Opening(msgspec.Struct, frozen=True, array_like=True):
+    """What `begin` fixed. Every attempt at the turn starts from it."""
+
+    boundary: int
+    inputs: tuple[int, ...]
+    last: int
+    """The position on the branch that the reply follows."""
+    now: int
+
+
+class TurnRow(msgspec.Struct, frozen=True):
+    id: str
+    conversation: int
+    fingerprint: int
+    status: TurnStatus
+    lease: int
+    streaming: bool
+    cancelling: bool
+    opening: Opening
+    reply: int | None = None
+    plan: bytes = b""
+    lapsed: bool = False
+
+
+def find(tx: Tx, identity: str) -> TurnRow | None:
+    rows = tx.read(
+        "SELECT conversation, fingerprint, status, lease, streaming, cancelling, opening, reply, plan, "
+        "abs({now} - renewed) > lasts FROM tk_turns WHERE owner = ? AND id = ?",
+        identity,
+    )
+    if not rows:
+        return None
+    conversation, fingerprint, status, lease, streaming, cancelling, opening, reply, plan, lapsed = rows[0]
+    started = msgspec.msgpack.decode(opening, type=Opening)
+    flags = bool(streaming), bool(cancelling)
+    return TurnRow(
+        identity,
+        conversation,
+        fingerprint,
+        TurnStatus(status),
+        lease,
+        *flags,
+        started,
+        reply,
+        plan,
+        bool(lapsed),
+    )
+
+
+def start(tx: Tx, turn: TurnRow, lasts: float, plan: PromptPlan) -> None:
+    """Claim the turn's id, or take over a failed attempt at it. A finished turn is never touched."""
+    tx.write(
+        "INSERT INTO tk_turns VALUES (?, ?, ?, ?, 'running', ?, {now}, ?, ?, 0, NULL, ?, ?) "
+        "ON CONFLICT (owner, id) DO UPDATE SET status = 'running', lease = excluded.lease, cancelling = 0, "
+        "renewed = excluded.renewed, lasts = excluded.lasts, streaming = excluded.streaming, plan = excluded.plan "
+        "WHERE tk_turns.status = 'failed'",
+        turn.id,
+        turn.conversation,
+        turn.fingerprint,
+        turn.lease,
+        lasts,
+        int(turn.streaming),
+        msgspec.msgpack.encode(turn.opening),
+        pack_plan(plan),
+    )
+
+
+def end(tx: Tx, turn: TurnRow, status: TurnStatus, reply: int | None = None, plan: PromptPlan | None = None) -> None:
+    """`plan` is given only if it is not the one that the turn started with."""
+    changed = {"plan": pack_plan(plan)} if plan else {}
+    tx.update("tk_turns", "id = ?", turn.id, status=status.value, reply=reply, **changed)
+    if turn.streaming:
+        tx.write("DELETE FROM tk_chunks WHERE owner = ? AND turn = ?", turn.id)
+
+
+def renew(session: Session, owner: bytes, identity: str, lease: int) -> None:
+    """Needs no lock on the owner: a takeover that races with this changes `lease`, and wins."""
+    sql = "UPDATE tk_turns SET renewed = {now} WHERE owner = ? AND id = ? AND lease = ? AND status = 'running'"
+    session.write(sql, owner, identity, lease)
+
+
+def ask_to_cancel(tx: Tx, identity: str) -> None:
+    tx.update("tk_turns", "id = ?", identity, cancelling=1)
+
+
+def pack_plan(plan: PromptPlan) -> bytes:
+    """A plan is mostly ids that share a prefix; compressed, it takes about three bytes for each."""
+    return zlib.compress(msgspec.json.encode(plan), 1)
+
+
+def unpack_plan(packed: bytes) -> PromptPlan:
+    return msgspec.json.decode(zlib.decompress(packed), type=PromptPlan)
+
+
+def add_chunk(tx: Tx, identity: str, start: int, text: str) -> None:
+    """Writing the same start again replaces it, so a write whose outcome is unknown can be repeated."""
+    tx.write(
+        "INSERT INTO tk_chunks VALUES (?, ?, ?, ?) ON CONFLICT (owner, turn, start) DO UPDATE SET body = excluded.body",
+        identity,
+        start,
+        tx.encode(text),
+    )
+
+
+def streamed(tx: Tx, identity: str, offset: int = 0) -> str:
+    """The stored text from `offset` on. It stops at a gap, which a crash of the database can leave."""
+    rows = tx.read(
+        "SELECT start, body FROM tk_chunks c WHERE owner = ? AND turn = ? AND start >= (SELECT max(start) "
+        "FROM tk_chunks WHERE owner = c.owner AND turn = c.turn AND start <= ?) ORDER BY start",
+        identity,
+        offset,
+    )
+    text = ""
+    for start, body in rows:
+        if start > offset + len(text):
+            break
+        text += tx.decode(body)[offset + len(text) - start :]
+    return text
