@@ -1,0 +1,74 @@
+"""Takes particles and endings off Korean words, so that 동생이 and 동생은 meet, and 살아요 and 산다."""
+
+from turnkeeper.domain.languages import korean
+
+_FIRST = ord("가")
+_FINALS = " ㄱㄲㄳㄴㄵㄶㄷㄹㄺㄻㄼㄽㄾㄿㅀㅁㅂㅄㅅㅆㅇㅈㅊㅋㅌㅍㅎ"
+# Vowels, by their index in a syllable, that an ending contracts with: ㅝ from ㅜ, ㅘ from ㅗ, ㅕ from ㅣ.
+_UNCONTRACTED = {14: 13, 9: 8, 6: 20}
+_PARTICLES = sorted(
+    [
+        *((particle, 1, True) for particle in korean.AFTER_CONSONANT),
+        *((particle, 1, False) for particle in korean.AFTER_VOWEL),
+        *((particle, 1, None) for particle in korean.AFTER_EITHER),
+        *((particle, 2, None) for particle in korean.AFTER_TWO_SYLLABLES),
+    ],
+    key=lambda rule: -len(rule[0]),
+)
+_ENDINGS = sorted(korean.ENDINGS, key=lambda ending: (-len(ending), ending[0] in _FINALS))
+PARTICLES = frozenset(particle for particle, _, _ in _PARTICLES)
+
+
+def stem(word: str) -> str:
+    """A rough stem. It need not be a word, only the same for a word's common forms."""
+    if not word.endswith(("입니다", "이었다", "이었어요", "였다", "였어요")) and (verb := _verb_stem(word)):
+        if len(verb) > 2 and verb[-1] in "하해":
+            return _without_particle(verb[:-1])
+        # ㄹ drops before some endings (살다, 산다), so drop it before all.
+        return _with_final(verb, " ") if _final(verb) == "ㄹ" else verb.replace("해", "하")
+    # Twice, since a noun may itself end like a particle: 고양이는 and 고양이 must agree.
+    once = _without_particle(word)
+    return _without_particle(once) if len(once) > 2 else once
+
+
+def _without_particle(word: str) -> str:
+    for particle, least, after_consonant in _PARTICLES:
+        rest = word.removesuffix(particle)
+        if least <= len(rest) < len(word) and after_consonant in (None, _final(rest) != " "):
+            return rest
+    return word
+
+
+def _verb_stem(word: str) -> str | None:
+    for ending in _ENDINGS:
+        jamo = ending[0] if ending[0] in _FINALS else ""
+        rest = word.removesuffix(ending[len(jamo) :])
+        if not 0 < len(rest) < len(word):
+            continue
+        if not jamo or rest.endswith("있"):
+            return rest
+        if _final(rest) == jamo:
+            return _uncontracted(_with_final(rest, " ")) if jamo == "ㅆ" else _with_final(rest, " ")
+    if len(word) > 2 and word.endswith(("해", "하는")):
+        return word.removesuffix("는")
+    for ending in (*korean.SHORT_ENDINGS, ""):
+        rest = word.removesuffix(ending)
+        if rest and (ending == "" or rest != word):
+            rest = _uncontracted(rest) if ending in ("요", "") else rest
+            if (rest in korean.COMMON_STEMS and rest != word) or (ending and len(rest) > 1 and rest[-1] in "하해"):
+                return rest
+    return word[:-1] if word.endswith("요") and word[:-1] in korean.COMMON_STEMS else None
+
+
+def _final(word: str) -> str:
+    return _FINALS[(ord(word[-1]) - _FIRST) % 28]
+
+
+def _with_final(word: str, jamo: str) -> str:
+    last = ord(word[-1])
+    return word[:-1] + chr(last - (last - _FIRST) % 28 + _FINALS.index(jamo))
+
+
+def _uncontracted(word: str) -> str:
+    vowel = (ord(word[-1]) - _FIRST) // 28 % 21
+    return word[:-1] + chr(ord(word[-1]) + (_UNCONTRACTED.get(vowel, vowel) - vowel) * 28)

@@ -1,0 +1,65 @@
+"""Cuts text into sentences, content words and search terms. Case, accents and Unicode form do not matter."""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+from itertools import chain, pairwise
+
+import Stemmer
+
+from turnkeeper.domain.languages import english, korean
+from turnkeeper.recall import hangul
+
+_FUNCTION_WORDS = frozenset(english.FUNCTION_WORDS + korean.FUNCTION_WORDS)
+_UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
+_WORDS = re.compile(rf"[가-힣]+|[{_UNSPACED}]+|[^\W_가-힣{_UNSPACED}]+")
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+_BASE64 = re.compile(r"[A-Za-z0-9+/=]{64,}")
+_SENTENCE = re.compile(r"\S.*?(?:[.!?…]+[\"'”’)]*(?=\s|$)|[。！？]|$)", re.MULTILINE)
+_LONGEST_WORD = 64
+
+# A stemmer keeps its working state in itself.
+_stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()
+
+
+def fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    return unicodedata.normalize("NFC", bare).replace("’", "'")
+
+
+def sentences(text: str) -> list[re.Match[str]]:
+    return list(_SENTENCE.finditer(text))
+
+
+def words(text: str) -> list[str]:
+    """The stems of the words that carry meaning, in order."""
+    return [stem for word in _WORDS.findall(fold(_BASE64.sub(" ", text))) if (stem := _stem(word[:_LONGEST_WORD]))]
+
+
+def terms(text: str) -> list[str]:
+    """What `text` is indexed and searched by. Scripts that join their words are cut into pairs."""
+    stems = words(text)
+    return stems if text.isascii() else list(chain.from_iterable(map(_pairs, stems)))
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    """Empty for a function word, or for a particle that followed a word of another script."""
+    if word in _FUNCTION_WORDS:
+        return ""
+    if "가" <= word[0] <= "힣":
+        stem = hangul.stem(word)
+        return "" if stem in _FUNCTION_WORDS or word in hangul.PARTICLES else stem
+    with _stemming:
+        return str(_stemmer.stemWord(word))
+
+
+def _pairs(stem: str) -> list[str]:
+    if not "\u3040" <= stem[0] <= "힣" or len(stem) == 1:
+        return [stem]
+    pairs = [first + second for first, second in pairwise(stem)]
+    # One Chinese character is often a word by itself.
+    return pairs + [character for character in stem if "\u3400" <= character <= "\u9fff"]
