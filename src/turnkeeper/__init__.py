@@ -1,0 +1,82 @@
+"""Turnkeeper: the stateful backend and memory of an AI chat product."""
+
+from turnkeeper.context.tokens import estimate_tokens
+from turnkeeper.domain.errors import (
+    BudgetExceeded,
+    Closed,
+    ConversationBusy,
+    DatabaseError,
+    DatabaseUnavailable,
+    IdempotencyConflict,
+    InvalidInput,
+    LeaseLost,
+    LimitExceeded,
+    ModelError,
+    ModelUnavailable,
+    NotATurnkeeperDatabase,
+    NotConfigured,
+    NotFound,
+    PromptTooLong,
+    SchemaTooNew,
+    StreamInterrupted,
+    TurnCancelled,
+    TurnkeeperError,
+    TurnNotCommitted,
+    TurnOvertaken,
+)
+from turnkeeper.domain.memory import Memory, Status
+from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
+from turnkeeper.domain.records import Event, Hit, Job, Message, Reply, Usage, Violation
+from turnkeeper.engine.conversation import Conversation, Preview
+from turnkeeper.engine.keeper import Keeper
+from turnkeeper.engine.stream import AsyncStream, Stream
+from turnkeeper.engine.turn import Turn
+from turnkeeper.engine.user import User
+from turnkeeper.providers.anthropic import AnthropicModel
+from turnkeeper.providers.openai import OpenAIModel
+
+__all__ = [
+    "AnthropicModel",
+    "AsyncStream",
+    "BudgetExceeded",
+    "Closed",
+    "Conversation",
+    "ConversationBusy",
+    "DatabaseError",
+    "DatabaseUnavailable",
+    "Event",
+    "Exclusion",
+    "Hit",
+    "IdempotencyConflict",
+    "InvalidInput",
+    "Job",
+    "Keeper",
+    "LeaseLost",
+    "LimitExceeded",
+    "Memory",
+    "Message",
+    "ModelError",
+    "ModelUnavailable",
+    "NotATurnkeeperDatabase",
+    "NotConfigured",
+    "NotFound",
+    "OpenAIModel",
+    "Preview",
+    "PromptPlan",
+    "PromptTooLong",
+    "Reason",
+    "Reply",
+    "SchemaTooNew",
+    "Status",
+    "Stream",
+    "StreamInterrupted",
+    "Turn",
+    "TurnCancelled",
+    "TurnNotCommitted",
+    "TurnOvertaken",
+    "TurnkeeperError",
+    "Usage",
+    "User",
+    "Violation",
+    "estimate_tokens",
+]

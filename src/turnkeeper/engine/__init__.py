@@ -1,0 +1,1 @@
+"""The public objects, and the only layer that opens transactions."""

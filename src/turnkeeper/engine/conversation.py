@@ -1,0 +1,232 @@
+"""One conversation of one user."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, Unpack
+
+from turnkeeper.domain.errors import InvalidInput, NotFound
+from turnkeeper.domain.inputs import check_count, check_id, check_payload, optional_id
+from turnkeeper.domain.messages import Content, Draft, Json
+from turnkeeper.domain.plan import PromptPlan
+from turnkeeper.domain.records import Event, Kind, Message, Reply
+from turnkeeper.engine import admission, branching, generation, indexing, replies, stream, streaming
+from turnkeeper.engine.asking import (
+    Ask,
+    ModelArguments,
+    PromptArguments,
+    TurnArguments,
+    check_ask,
+    read_drafts,
+)
+from turnkeeper.engine.asynchrony import delegate
+from turnkeeper.engine.line import when_free
+from turnkeeper.engine.place import Place, as_event, as_message, note
+from turnkeeper.engine.runtime import Runtime
+from turnkeeper.engine.stream import AsyncStream, Stream
+from turnkeeper.engine.turn import Turn
+from turnkeeper.store import branches, conversations, log
+from turnkeeper.store.conversations import ConversationRow
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.owners import Tx
+
+Record = TypeVar("Record")
+
+_ALL = 2**31 - 1
+
+
+class Preview(NamedTuple):
+    messages: list[Json]
+    plan: PromptPlan
+
+
+class Conversation:
+    """A light handle, safe to share between threads. The conversation is created by its first write."""
+
+    def __init__(self, runtime: Runtime, place: Place) -> None:
+        self.id = place.id
+        self._runtime = runtime
+        self._place = place
+
+    def __repr__(self) -> str:
+        return f"Conversation({self.id!r})"
+
+    def send(self, content: Content, **arguments: Unpack[ModelArguments]) -> Reply:
+        """Run a turn with the keeper's model.
+
+        `content` is a string, OpenAI-format messages such as tool results, or None to let the assistant speak.
+        """
+        return self._send(self._ask(content, **arguments))
+
+    def stream(
+        self,
+        content: Content,
+        *,
+        replaces: str | None = None,
+        regenerate: bool = False,
+        **arguments: Unpack[ModelArguments],
+    ) -> Stream:
+        """Like `send`, giving the text as it is written. `replaces` makes it an edit of that message."""
+        return stream.start(self._runtime, self._ask(content, replaces=replaces, regenerate=regenerate, **arguments))
+
+    def turn(
+        self,
+        content: Content,
+        *,
+        replaces: str | None = None,
+        regenerate: bool = False,
+        **arguments: Unpack[TurnArguments],
+    ) -> Turn:
+        """A turn in which you call the model. `replaces` makes it an edit of that message."""
+        return Turn(self._runtime, self._ask(content, replaces=replaces, regenerate=regenerate, **arguments))
+
+    def preview(self, content: Content, **arguments: Unpack[PromptArguments]) -> Preview:
+        """The prompt and plan that a turn would get now. Writes nothing."""
+        prompt = admission.preview(self._runtime, self._ask(content, **arguments))
+        return Preview(prompt.messages, prompt.plan)
+
+    def resume(self, stream_id: str | None = None, *, offset: int = 0) -> Stream:
+        """Carry on reading a stream, by default the latest turn's, after its first `offset` characters."""
+        identity, offset = optional_id(stream_id, "stream id"), check_count(offset, "offset", 0)
+        return stream.resume(self._runtime, self._place, identity, offset)
+
+    def cancel(self) -> Reply | None:
+        """Stop the running turn, on whichever worker, and keep its text so far. None if no turn is running."""
+        reply = streaming.cancel(self._runtime, self._place)
+        self._runtime.freed.send(self._place.key)
+        return reply
+
+    def edit(self, message_id: str, content: Content, **arguments: Unpack[ModelArguments]) -> Reply:
+        """Replace a user's message and everything after it, and answer the new one."""
+        return self._send(self._ask(content, replaces=check_id(message_id, "message id"), **arguments))
+
+    def regenerate(self, **arguments: Unpack[ModelArguments]) -> Reply:
+        """Replace the last reply with a new one. If the model fails, the old one stays."""
+        return self._send(self._ask(None, regenerate=True, **arguments))
+
+    def rewind(self, message_id: str | None) -> None:
+        """Make this message the last on the live branch. None empties the branch."""
+        identity = optional_id(message_id, "message id")
+
+        def cut(tx: Tx, conversation: ConversationRow) -> bool:
+            keep = branching.on_branch(tx, conversation, identity).position if identity else 0
+            branching.rewind(self._runtime, tx, conversation, keep)
+            conversation.turn = None
+            conversations.save(tx, conversation)
+            return True
+
+        when_free(self._runtime, self._place, cut)
+
+    def fork(self, id: str | None = None, *, at: str | None = None) -> "Conversation":
+        """A new conversation that starts with this one's messages, up to the message `at`."""
+        identity, at = (
+            new_conversation_id() if id is None else check_id(id, "conversation id"),
+            optional_id(at, "message id"),
+        )
+        when_free(self._runtime, self._place, lambda tx, row: branching.fork(tx, self._place, row, identity, at))
+        return Conversation(self._runtime, self._place._replace(id=identity))
+
+    def append(self, messages: Content) -> list[Message]:
+        """Add history with no model call, all or nothing. A message whose `id` is known adds nothing."""
+        drafts = read_drafts(self._runtime, messages)
+        return when_free(self._runtime, self._place, lambda tx, row: self._append(tx, row, drafts))
+
+    def messages(self, *, after: str | None = None, limit: int | None = None) -> list[Message]:
+        """The live branch, oldest first. `after` is the id of the last message of the page before."""
+        return self._page(branches.oldest, as_message, after, limit)
+
+    def events(self, *, after: str | None = None, limit: int | None = None) -> list[Event]:
+        """Everything that happened here in order, abandoned branches included."""
+        return self._page(log.of_conversation, as_event, after, limit)
+
+    def record(self, kind: str, data: object = None, **fields: object) -> Event:
+        """Log an approval, an error or any event of the application's. It enters no prompt."""
+        if check_id(kind, "kind") in set(Kind):
+            raise InvalidInput(f"The kind {kind!r} is Turnkeeper's own. Choose another name.")
+        if fields and data is not None:
+            raise InvalidInput("Give an event's data either as one value or as keywords, not both.")
+        payload = check_payload(fields if data is None else data, "event's data")
+        with self._runtime.write(self._place.identity) as tx:
+            return as_event(tx, note(tx, self._place.open(tx)[0].number, kind, payload))
+
+    def plan(self, reply_id: str | None = None) -> PromptPlan:
+        """The stored plan behind a reply, by default this conversation's latest."""
+        with self._runtime.read(self._place.identity) as tx:
+            if reply_id is None:
+                latest = log.last_usage(tx, self._place.find(tx)[0].number)
+                if latest is None:
+                    raise NotFound(f"The conversation {self.id!r} has no reply yet.")
+                reply_id = latest.id
+            return replies.plan_behind(tx, check_id(reply_id, "reply id"))
+
+    asend = delegate(send)
+    apreview = delegate(preview)
+    acancel = delegate(cancel)
+    aedit = delegate(edit)
+    aregenerate = delegate(regenerate)
+    arewind = delegate(rewind)
+    afork = delegate(fork)
+    aappend = delegate(append)
+    amessages = delegate(messages)
+    aevents = delegate(events)
+    arecord = delegate(record)
+    aplan = delegate(plan)
+
+    def astream(
+        self,
+        content: Content,
+        *,
+        replaces: str | None = None,
+        regenerate: bool = False,
+        **arguments: Unpack[ModelArguments],
+    ) -> AsyncStream:
+        return AsyncStream(
+            self._runtime, lambda: self.stream(content, replaces=replaces, regenerate=regenerate, **arguments)
+        )
+
+    def aresume(self, stream_id: str | None = None, *, offset: int = 0) -> AsyncStream:
+        return AsyncStream(self._runtime, lambda: self.resume(stream_id, offset=offset))
+
+    def _ask(self, content: Content, **arguments: Any) -> Ask:
+        return check_ask(self._runtime, self._place, content, **arguments)
+
+    def _send(self, ask: Ask) -> Reply:
+        begun = admission.begin(self._runtime, ask)
+        return begun if isinstance(begun, Reply) else generation.send(begun)
+
+    def _append(self, tx: Tx, conversation: ConversationRow, drafts: list[Draft]) -> list[Message]:
+        known = log.with_ids(tx, [draft.id for draft in drafts if draft.id])
+        if clash := next((event.id for event in known.values() if event.kind != Kind.MESSAGE), None):
+            raise InvalidInput(f"The id {clash!r} belongs to an event that is not a message.")
+        # Of several drafts with one id, the first is stored.
+        new: dict[str | int, Draft] = {}
+        for number, draft in enumerate(drafts):
+            if draft.id not in known:
+                new.setdefault(draft.id or number, draft)
+        stored = dict(zip(new, self._place.add_messages(tx, conversation, list(new.values())), strict=True))
+        if new:
+            conversation.turn = None
+            if any(draft.body["role"] != "tool" for draft in new.values()):
+                conversation.frame = None
+            conversations.save(tx, conversation)
+            indexing.catch_up(self._runtime, tx)
+        keys = (draft.id or number for number, draft in enumerate(drafts))
+        return [as_message(tx, stored.get(key) or known[str(key)]) for key in keys]
+
+    def _page(
+        self,
+        read: Callable[[Tx, int, int, int], list[EventRow]],
+        shown: Callable[[Tx, EventRow], Record],
+        after: str | None,
+        limit: int | None,
+    ) -> list[Record]:
+        after, limit = optional_id(after, "id"), _ALL if limit is None else check_count(limit, "limit")
+        with self._runtime.read(self._place.identity) as tx:
+            start = log.with_ids(tx, [after]).get(after) if after else None
+            if after and start is None:
+                raise NotFound(f"This user has no message or event {after!r}.")
+            rows = read(tx, self._place.find(tx)[0].number, start.position if start else 0, limit)
+        return [shown(tx, row) for row in rows]
+
+
+def new_conversation_id() -> str:
+    return f"chat_{os.urandom(6).hex()}"

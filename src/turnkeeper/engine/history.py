@@ -1,0 +1,79 @@
+"""Reads the newest part of a branch for the assembler: a bounded number of rows, however long it is."""
+
+from collections.abc import Sequence
+
+from turnkeeper.context.entries import Entry, entry_for
+from turnkeeper.context.window import weight
+from turnkeeper.engine.runtime import Runtime
+from turnkeeper.store import branches, log
+from turnkeeper.store.conversations import ConversationRow
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.owners import Tx
+from turnkeeper.store.turns import Opening
+
+_FIRST_PAGE, _LEAST_PAGE, _LARGEST_PAGE = 48, 16, 1024
+_MOST_INSTRUCTIONS = 16
+
+
+def entry(runtime: Runtime, tx: Tx, row: tuple[int, str, bytes, int]) -> Entry:
+    """The cache's key is the row itself, so it cannot go stale. It saves decoding and counting tokens."""
+    if found := runtime.entries.get(row):
+        return found
+    position, identity, body, said = row
+    made = entry_for(position, identity, tx.decode(body), runtime.config.settings.count, said)
+    return runtime.entries.put(row, made, 2 * len(body) + 500)
+
+
+def entry_of(runtime: Runtime, tx: Tx, event: EventRow) -> Entry:
+    return entry(runtime, tx, (event.position, event.id, event.body, event.said))
+
+
+def between(runtime: Runtime, tx: Tx, conversation: int, after: int, upto: int, limit: int = 2**31) -> list[Entry]:
+    rows = branches.newest(tx, conversation, after, upto, limit) if after < upto else []
+    return [entry(runtime, tx, row) for row in reversed(rows)]
+
+
+def instructions(runtime: Runtime, tx: Tx, conversation: ConversationRow, boundary: int) -> list[Entry]:
+    return between(runtime, tx, conversation.number, 0, min(conversation.preamble, boundary), _MOST_INSTRUCTIONS)
+
+
+def recent(
+    runtime: Runtime,
+    tx: Tx,
+    conversation: ConversationRow,
+    opening: Opening,
+    upto: int,
+    budget: int,
+    unsaved: Sequence[Entry],
+) -> list[Entry]:
+    """Messages up to `upto` that more than fill `budget`, with the turn's input and the question before it."""
+    start = min(conversation.preamble, opening.boundary)
+    found = list(reversed(unsaved))
+    filled, size = 0, _FIRST_PAGE
+    while upto > start:
+        rows = branches.newest(tx, conversation.number, start, upto, size)
+        for row in rows:
+            found.append(oldest := entry(runtime, tx, row))
+            if oldest.position not in opening.inputs:
+                filled += 1 if oldest.blank else weight(oldest.tokens, budget)
+            # Stopping at a tool result would part it from its call, but a long run of orphans must end too.
+            if filled > budget and (oldest.role != "tool" or len(found) > budget + _LARGEST_PAGE):
+                return _with_opening(runtime, tx, conversation, opening, found[::-1])
+        if len(rows) < size:
+            break
+        still_needed = len(found) * max(budget - filled, 0) // max(filled, 1)
+        upto, size = rows[-1][0] - 1, min(still_needed + _LEAST_PAGE, _LARGEST_PAGE)
+    return found[::-1]
+
+
+def _with_opening(
+    runtime: Runtime, tx: Tx, conversation: ConversationRow, opening: Opening, found: list[Entry]
+) -> list[Entry]:
+    """A long tool loop can push its own question out of the rows that were read."""
+    unread = log.at_positions(tx, [position for position in opening.inputs if position < found[0].position])
+    # Results without their call cannot be sent; they are old steps of the loop by now.
+    found = [entry_of(runtime, tx, event) for event in unread if event.role != "tool"] + found
+    last_input = max(opening.inputs, default=opening.boundary)
+    if any(held.role == "user" and held.position <= last_input for held in reversed(found)):
+        return found
+    return [entry(runtime, tx, row) for row in branches.last_question(tx, conversation.number, last_input)] + found

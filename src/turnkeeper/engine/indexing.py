@@ -1,0 +1,61 @@
+"""Keeps the search index up with the log: at once for a turn's few messages, as a job for more."""
+
+from collections.abc import Callable, Sequence
+
+from turnkeeper.domain.messages import text_of
+from turnkeeper.engine.runtime import Runtime
+from turnkeeper.recall.terms import terms
+from turnkeeper.store import jobs, log
+from turnkeeper.store.database import Mode
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.owners import Identity, Tx
+
+JOB = "index"
+# Stands for every project and agent, so that a search of all of a user's messages reads two lists a term.
+ANY_REALM = -1
+_INLINE_MESSAGES, _INLINE_CHARACTERS = 64, 200_000
+_BATCH = 256
+
+
+def term_in(tx: Tx, realm: int, term: str) -> int:
+    return tx.digest(f"{realm} {term}" if realm else term)
+
+
+def catch_up(runtime: Runtime, tx: Tx) -> None:
+    if not runtime.config.recall or tx.owner.indexed == tx.owner.position:
+        return
+    messages = log.searchable(tx, tx.owner.indexed, _INLINE_MESSAGES + 1)
+    texts = [text_of(tx.decode(message.body)) for message in messages]
+    if len(messages) > _INLINE_MESSAGES or sum(map(len, texts)) > _INLINE_CHARACTERS:
+        jobs.queue(tx, JOB)
+        return
+    if messages:
+        tx.session.index(tx.identity.key, _documents(tx, messages))
+    tx.owner.indexed = tx.owner.position
+
+
+def index_batch(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None] | None = None) -> bool:
+    """Index the next batch, and say whether more is left. `finish` is told so inside the same transaction."""
+    with runtime.read(identity) as before:
+        messages = log.searchable(before, before.owner.indexed, _BATCH)
+    if not messages and finish is None:
+        return False
+    documents = _documents(before, messages)
+    with runtime.write(identity, Mode.WRITE) as tx:
+        # Otherwise another worker did this batch meanwhile.
+        if tx.owner.indexed == before.owner.indexed:
+            tx.session.index(identity.key, documents)
+            tx.owner.indexed = messages[-1].position if len(messages) == _BATCH else before.owner.position
+        more = bool(log.searchable(tx, tx.owner.indexed, 1))
+        if finish:
+            finish(tx, more)
+    return more
+
+
+def _documents(tx: Tx, messages: Sequence[EventRow]) -> list[tuple[int, list[int]]]:
+    documents = []
+    for message in messages:
+        realms = (message.realm, ANY_REALM) if message.realm else (0,)
+        if distinct := set(terms(text_of(tx.decode(message.body)))):
+            documents.append((message.position, [term_in(tx, realm, term) for realm in realms for term in distinct]))
+    return documents

@@ -1,0 +1,109 @@
+"""Runs the outbox. Any number of workers may run at once, in this process or apart."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from turnkeeper.domain.errors import LeaseLost, TurnkeeperError
+from turnkeeper.engine import indexing
+from turnkeeper.engine.runtime import Runtime, token
+from turnkeeper.engine.signals import log
+from turnkeeper.store import jobs
+from turnkeeper.store.database import Mode
+from turnkeeper.store.jobs import Claim
+from turnkeeper.store.owners import Identity, Tx
+
+Handler = Callable[[Runtime, Identity, Callable[[Tx, bool], None]], object]
+"""Does one bounded step outside any transaction, then calls `finish(tx, more)` where it writes its results."""
+
+_HANDLERS: dict[str, Handler] = {indexing.JOB: indexing.index_batch}
+_POLL = 1.0
+_CANDIDATES = 8
+
+
+class Worker:
+    def __init__(self, runtime: Runtime, delays: Sequence[float]) -> None:
+        """A job that fails waits each of `delays` in turn, and is then parked."""
+        self._runtime = runtime
+        self._delays = delays
+        self._stopping = False
+        self._woken = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._process = 0
+
+    def wake(self) -> None:
+        """Look for work now, on a background thread. A forked child gets a thread of its own."""
+        if self._process != os.getpid() and not self._stopping:
+            self._process, self._woken = os.getpid(), threading.Event()
+            thread = threading.Thread(target=self.run, name="turnkeeper-jobs", daemon=True)
+            thread.start()
+            self._thread = thread
+        self._woken.set()
+
+    def run(self) -> None:
+        while not self._stopping:
+            self._woken.clear()
+            try:
+                pause = self.step()
+            except TurnkeeperError as error:
+                log.warning("Could not run background jobs, and will try again: %s", error)
+                pause = None
+            if pause != 0 and not self._stopping:
+                self._woken.wait(min(pause or _POLL, _POLL))
+
+    def stop(self) -> None:
+        """Returns when the step under way has committed. The rest stays queued for the next process."""
+        self._stopping = True
+        self._woken.set()
+        if self._thread:
+            self._thread.join()
+
+    def settle(self) -> None:
+        while (pause := self.step()) is not None:
+            time.sleep(min(pause, 0.01))
+
+    def step(self) -> float | None:
+        """Run one job if any is due. Returns the seconds until one may be, or None if none is pending."""
+        database = self._runtime.database
+        with database.transaction(Mode.READ) as session:
+            pending = jobs.due(session, list(_HANDLERS), _CANDIDATES)
+        for identity, kind, seconds in pending:
+            if seconds > 0:
+                return seconds
+            with database.transaction(Mode.WRITE) as session:
+                claim = jobs.claim(session, identity, kind, token(), self._runtime.config.lease)
+            if claim:
+                self._execute(claim)
+                break
+        return 0 if pending else None
+
+    def _execute(self, claim: Claim) -> None:
+        runtime, lasts = self._runtime, self._runtime.config.lease
+
+        def renew() -> None:
+            with runtime.database.transaction(Mode.WRITE) as session:
+                jobs.renew(session, claim, lasts)
+
+        def finish(tx: Tx, more: bool) -> None:
+            if not jobs.renew(tx.session, claim, lasts):
+                raise LeaseLost("Another worker took over this job.")
+            jobs.finish(tx, claim.kind, more=more)
+
+        if claim.attempts > len(self._delays) + 1:
+            self._fail(claim, "Its worker died on the last attempt.")
+            return
+        runtime.heartbeat.keep(claim.lease, renew)
+        try:
+            _HANDLERS[claim.kind](runtime, claim.identity, finish)
+        except Exception as error:
+            # Only our own errors are sure to hold none of the user's text.
+            self._fail(claim, str(error) if isinstance(error, TurnkeeperError) else type(error).__name__)
+        finally:
+            runtime.heartbeat.drop(claim.lease)
+
+    def _fail(self, claim: Claim, error: str) -> None:
+        delay = self._delays[claim.attempts - 1] if claim.attempts <= len(self._delays) else None
+        log.warning("A background %s job failed on attempt %d: %s", claim.kind, claim.attempts, error)
+        with self._runtime.database.transaction(Mode.WRITE) as session:
+            jobs.fail(session, claim, error, delay)

@@ -1,0 +1,159 @@
+"""The entry point."""
+
+import os
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, tzinfo
+from functools import partial
+from typing import Self
+
+from turnkeeper.context.request import Settings
+from turnkeeper.context.tokens import CountTokens, estimate_tokens
+from turnkeeper.context.window import Policy
+from turnkeeper.domain import inputs
+from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.records import Job, Violation
+from turnkeeper.engine import upkeep
+from turnkeeper.engine.asynchrony import delegate
+from turnkeeper.engine.jobs import Worker
+from turnkeeper.engine.runtime import Config, Runtime
+from turnkeeper.engine.user import User
+from turnkeeper.providers.choose import ModelChoice, model_for
+from turnkeeper.store import jobs
+from turnkeeper.store.connect import open_database
+from turnkeeper.store.database import Mode
+from turnkeeper.store.owners import Identity
+
+
+class Keeper:
+    """Keeps conversations and memories in one database. Make one for the process, and share it between threads.
+
+    Args:
+        database: A SQLite file's path, or a `postgresql://` URL.
+        model: `"openai:NAME"`, `"anthropic:NAME"`, or a callable from messages to a string or a message.
+        system: The system text of every prompt.
+        budget: The most tokens in a prompt.
+        count_tokens: Counts a text's tokens. The default needs no download and errs high.
+        window: `"contiguous"`, `"skip"` for every message that fits, or a number of turns.
+        recall: Whether turns are reminded of past messages. Memories reach prompts either way.
+        confidence: The least confidence at which a supported claim is stated as fact.
+        lease: Seconds after which the turn or job of a worker that went silent is taken over.
+        wait: Seconds that a turn waits for the one before it. 0 refuses at once.
+        background: Whether this process runs background jobs. If not, run `turnkeeper worker`.
+        backoff: Seconds between a failing job's attempts. After the last, it is parked.
+        create: Whether to create a SQLite file that does not exist.
+        clock: Gives the current time. Leases use the database's clock instead.
+    """
+
+    def __init__(
+        self,
+        database: str | os.PathLike[str],
+        *,
+        model: ModelChoice = None,
+        system: str | None = None,
+        budget: int = 8000,
+        count_tokens: CountTokens | None = None,
+        window: Policy = "contiguous",
+        recall: bool = True,
+        confidence: float = 0.85,
+        lease: float = 30.0,
+        wait: float = 60.0,
+        background: bool = True,
+        backoff: Sequence[float] = (0.5, 1, 2, 4, 8),
+        create: bool = True,
+        clock: Callable[[], datetime] | None = None,
+    ) -> None:
+        if window not in ("contiguous", "skip") and (type(window) is not int or window < 1):
+            raise InvalidInput("The window must be 'contiguous', 'skip' or a number of turns.")
+        if not all(given is None or callable(given) for given in (count_tokens, clock)):
+            raise InvalidInput("count_tokens and clock must be functions.")
+        system = inputs.check_text(system or "", "system text")
+        config = Config(
+            Settings(
+                inputs.check_count(budget, "budget"),
+                count_tokens or estimate_tokens,
+                window,
+                system.strip() and system,
+            ),
+            model_for(model),
+            recall,
+            inputs.check_number(lease, "lease", 0.05, 86_400),
+            inputs.check_number(wait, "wait", 0),
+            inputs.check_number(confidence, "confidence", 0, 1),
+            clock or partial(datetime.now, UTC),
+        )
+        delays = [inputs.check_number(delay, "backoff", 0, 86_400) for delay in backoff]
+        self._runtime = Runtime(open_database(database, create=create, stall=max(lease, 2)), config)
+        self._worker = Worker(self._runtime, delays)
+        if background:
+            self._runtime.on_queued = self._worker.wake
+            self._worker.wake()
+
+    def user(self, id: str, *, tenant: str = "default", timezone: str | tzinfo | None = None) -> User:
+        """A user is their tenant and id, compared exactly. `timezone` dates what they are reminded of."""
+        identity = Identity.of(inputs.check_id(tenant, "tenant"), inputs.check_id(id, "user id"))
+        return User(self._runtime, identity, _zone(timezone))
+
+    def settle(self) -> None:
+        """Return once all background work is done or parked, helping with it meanwhile."""
+        self._worker.settle()
+
+    def jobs(self) -> list[Job]:
+        """The background work that is not done yet, for all users."""
+        with self._runtime.database.transaction(Mode.READ) as session:
+            return jobs.listed(session)
+
+    def retry_jobs(self) -> int:
+        """Queue the parked jobs again, and return how many there were."""
+        with self._runtime.database.transaction(Mode.DURABLE) as session:
+            count = jobs.unpark(session)
+        self._runtime.on_queued()
+        return count
+
+    def verify(self) -> list[Violation]:
+        """Audit the whole database against the invariants. Safe while others write to it."""
+        return upkeep.verify(self._runtime)
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Write a consistent copy of a SQLite database to a new file. Safe while others write to it."""
+        upkeep.backup(self._runtime, path)
+
+    def close(self) -> None:
+        """Wait for streams, async calls and the current job step, then release the database."""
+        self._runtime.drain()
+        self._worker.stop()
+        self._runtime.close()
+
+    asettle = delegate(settle)
+    ajobs = delegate(jobs)
+    aretry_jobs = delegate(retry_jobs)
+    averify = delegate(verify)
+    abackup = delegate(backup)
+
+    async def aclose(self) -> None:
+        import asyncio
+
+        # Not on one of our own threads, since closing waits for those.
+        await asyncio.to_thread(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+
+def _zone(timezone: str | tzinfo | None) -> tzinfo:
+    if timezone is None or isinstance(timezone, tzinfo):
+        return timezone or UTC
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(inputs.check_id(timezone, "timezone"))
+    except (KeyError, ValueError, OSError):
+        raise InvalidInput(f"The timezone {timezone!r} is unknown. Use a name such as 'Asia/Seoul'.") from None

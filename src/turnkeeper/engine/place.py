@@ -1,0 +1,110 @@
+"""Names one conversation of one user, and writes to its log."""
+
+from collections.abc import Sequence
+from datetime import tzinfo
+from typing import NamedTuple
+
+from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.inputs import from_micros, to_micros
+from turnkeeper.domain.messages import Draft, text_of
+from turnkeeper.domain.records import Event, Kind, Message
+from turnkeeper.store import branches, conversations, log
+from turnkeeper.store.conversations import Access, ConversationRow, Occupancy
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.owners import Identity, Tx
+
+FREE = Occupancy(running=False, lapsed=False, next_caller=None)
+
+
+class Place(NamedTuple):
+    identity: Identity
+    zone: tzinfo
+    id: str
+    project: str | None = None
+    agent: str | None = None
+    access: Access = Access.FEED
+
+    @property
+    def key(self) -> tuple[bytes, str]:
+        return self.identity.key, self.id
+
+    def find(self, tx: Tx) -> tuple[ConversationRow, Occupancy]:
+        """A conversation that does not exist yet reads as an empty one, with the number 0."""
+        found = conversations.find(tx, self.id)
+        if found is None:
+            return ConversationRow(self.id, 0, self.project, self.agent, self.access), FREE
+        row = found[0]
+        if self.project not in (None, row.project) or self.agent not in (None, row.agent):
+            raise InvalidInput("This conversation was created with another project or agent. Use a new id.")
+        return found
+
+    def open(self, tx: Tx) -> tuple[ConversationRow, Occupancy]:
+        row, occupancy = self.find(tx)
+        return row if row.number else conversations.create(
+            tx, self.id, self.project, self.agent, self.access
+        ), occupancy
+
+    def may(self, conversation: ConversationRow, access: Access) -> bool:
+        """A conversation created without memory stays so, even if it is reopened with the default."""
+        return min(self.access, conversation.memory) >= access
+
+    def add_messages(
+        self, tx: Tx, conversation: ConversationRow, drafts: Sequence[Draft], turn: str | None = None
+    ) -> list[EventRow]:
+        events = [self.new_message(tx, conversation, draft, turn) for draft in drafts]
+        log.add(tx, *events)
+        branches.extend(tx, conversation, events)
+        return events
+
+    def new_message(
+        self,
+        tx: Tx,
+        conversation: ConversationRow,
+        draft: Draft,
+        turn: str | None,
+        *,
+        cancelled: bool = False,
+    ) -> EventRow:
+        return log.new_event(
+            tx,
+            Kind.MESSAGE.value,
+            draft.body,
+            conversation=conversation.number,
+            turn=turn,
+            identity=draft.id,
+            role=draft.body["role"],
+            realm=realm_of(tx, conversation) if self.may(conversation, Access.FEED) else None,
+            cancelled=cancelled,
+            at=to_micros(draft.at) if draft.at else None,
+        )
+
+
+def realm_of(tx: Tx, conversation: ConversationRow) -> int:
+    """Messages are recalled only into conversations of the same project and agent."""
+    if conversation.project is None and conversation.agent is None:
+        return 0
+    return tx.digest(f"realm\0{conversation.project or ''}\0{conversation.agent or ''}") + 1
+
+
+def note(
+    tx: Tx,
+    conversation: int | None,
+    kind: str,
+    data: object,
+    *,
+    turn: str | None = None,
+    identity: str | None = None,
+) -> EventRow:
+    """Log an event that is not a message."""
+    event = log.new_event(tx, str(kind), data, conversation=conversation, turn=turn, identity=identity)
+    log.add(tx, event)
+    return event
+
+
+def as_message(tx: Tx, event: EventRow) -> Message:
+    body = tx.decode(event.body)
+    return Message(event.id, body["role"], text_of(body), from_micros(event.at), body, bool(event.cancelled))
+
+
+def as_event(tx: Tx, event: EventRow) -> Event:
+    return Event(event.id, event.position, event.kind, from_micros(event.at), event.turn, tx.decode(event.body))

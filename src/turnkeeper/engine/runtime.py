@@ -1,0 +1,133 @@
+"""What all of a keeper's handles share: its database, settings, caches and threads."""
+
+import os
+import secrets
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+from turnkeeper.context.entries import Entry
+from turnkeeper.context.request import Settings
+from turnkeeper.domain.errors import Closed
+from turnkeeper.domain.inputs import check_moment, to_micros
+from turnkeeper.domain.memo import Memo
+from turnkeeper.engine.signals import Heartbeat, Signals
+from turnkeeper.providers.model import Model
+from turnkeeper.store.database import Database, Mode
+from turnkeeper.store.owners import Identity, Tx
+
+Result = TypeVar("Result")
+
+# Threads start only when needed. A low cap would let callers who wait for a conversation take every
+# thread, and leave none for the turn that they are waiting for.
+_MOST_THREADS = 10_000
+_LIMIT_LASTS = 3600.0
+
+
+class Config(NamedTuple):
+    settings: Settings
+    model: Model | None
+    recall: bool
+    lease: float
+    wait: float
+    confidence: float
+    clock: Callable[[], datetime]
+
+
+class Runtime:
+    def __init__(self, database: Database, config: Config) -> None:
+        self.database = database
+        self.config = config
+        self.entries: Memo[Entry] = Memo(32_000_000)
+        self.words: Memo[frozenset[int]] = Memo(4_000_000)
+        self.on_queued: Callable[[], None] = lambda: None
+        self._limits: dict[object, tuple[int, float]] = {}
+        self._prepare_threads()
+        _open.add(self)
+
+    def now(self) -> datetime:
+        return check_moment(self.config.clock(), "clock's time")
+
+    @contextmanager
+    def read(self, identity: Identity) -> Iterator[Tx]:
+        with self.database.transaction(Mode.READ) as session:
+            yield Tx(session, identity, to_micros(self.now()), lock=False)
+
+    @contextmanager
+    def write(self, identity: Identity, mode: Mode = Mode.DURABLE) -> Iterator[Tx]:
+        """Holds the user's lock, so what the block reads cannot change before it commits."""
+        with self.database.transaction(mode) as session:
+            tx = Tx(session, identity, to_micros(self.now()), lock=True)
+            yield tx
+            tx.save()
+        if tx.queued:
+            self.on_queued()
+
+    def spawn(self, function: Callable[..., Result], *arguments: Any) -> "Future[Result]":
+        """Run on a thread that `close`, and the interpreter's exit, wait for."""
+        try:
+            return self._threads.submit(copy_context().run, function, *arguments)
+        except RuntimeError as error:
+            raise Closed(f"The keeper is closed, or cannot start a thread: {error}.") from None
+
+    def limit(self, model: object) -> int | None:
+        """The budget that `model` was found to hold. It lapses, in case its server has since been raised."""
+        tokens, until = self._limits.get(model, (0, 0.0))
+        return tokens if time.monotonic() < until else None
+
+    def learn_limit(self, model: object, tokens: int) -> None:
+        self._limits[model] = min(tokens, self.limit(model) or tokens), time.monotonic() + _LIMIT_LASTS
+
+    def drain(self) -> None:
+        self._threads.shutdown()
+
+    def close(self) -> None:
+        _open.discard(self)
+        self.heartbeat.stop()
+        self.database.close()
+        if self.config.model:
+            self.config.model.close()
+
+    def _prepare_threads(self) -> None:
+        self._threads = ThreadPoolExecutor(_MOST_THREADS, "turnkeeper")
+        self.heartbeat = Heartbeat(self.config.lease / 4)
+        self.freed = Signals()
+
+
+def token() -> int:
+    """Random rather than counted: a database that crashes may forget a count and give it out again."""
+    return secrets.randbits(62)
+
+
+_open: weakref.WeakSet[Runtime] = weakref.WeakSet()
+_forking: list[Runtime] = []
+
+
+def _before_fork() -> None:
+    _forking[:] = _open
+    for runtime in _forking:
+        runtime.database.before_fork()
+
+
+def _after_fork(*, child: bool) -> None:
+    """Servers such as gunicorn fork after the application has made its keeper. Threads do not come along."""
+    while _forking:
+        runtime = _forking.pop()
+        runtime.database.after_fork(child=child)
+        if child:
+            runtime._prepare_threads()
+            if runtime.config.model:
+                runtime.config.model.forget_connections()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: _after_fork(child=False),
+        after_in_child=lambda: _after_fork(child=True),
+    )

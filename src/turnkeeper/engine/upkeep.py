@@ -1,0 +1,87 @@
+"""What an operator does to a whole database: audit it, and back it up."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from turnkeeper.domain.errors import DatabaseError, InvalidInput
+from turnkeeper.domain.memory import Method, Status
+from turnkeeper.domain.messages import text_of
+from turnkeeper.domain.records import Violation
+from turnkeeper.engine.runtime import Runtime
+from turnkeeper.memory.wording import meaning
+from turnkeeper.store import audit, log, memories, turns
+from turnkeeper.store.database import Mode
+from turnkeeper.store.owners import Tx
+from turnkeeper.store.sqlite import SqliteDatabase
+
+_PAGE = 500
+
+Finding = tuple[str, str, str]
+
+
+def verify(runtime: Runtime) -> list[Violation]:
+    """Each user is audited in one snapshot. No promise spans users."""
+    with runtime.database.transaction(Mode.READ) as session:
+        violations = [Violation("storage_is_sound", "", "", "", problem) for problem in session.damage()]
+    after = b""
+    while True:
+        with runtime.database.transaction(Mode.READ) as session:
+            owners = audit.owners(session, after, _PAGE)
+        if not owners:
+            return violations
+        for identity in owners:
+            with runtime.read(identity) as tx:
+                found = [(check.invariant, record, check.detail) for check, record in audit.failures(tx)]
+                found += [*_unsound_plans(tx), *_unsupported_facts(tx)]
+            violations += [Violation(name, identity.tenant, identity.name, *rest) for name, *rest in found]
+        after = owners[-1].key
+
+
+def _unsound_plans(tx: Tx) -> Iterator[Finding]:
+    after = ""
+    while page := audit.plans(tx, after, _PAGE):
+        for after, packed in page:
+            try:
+                plan = turns.unpack_plan(packed)
+            except (zlib.error, msgspec.DecodeError):
+                yield "log_is_whole", after, "A turn's plan cannot be read."
+                continue
+            if not {*plan.history_ids, *plan.recalled_ids}.isdisjoint(plan.current_ids):
+                yield "current_message_once", after, "A prompt held its current message twice."
+            if plan.tokens > plan.budget:
+                yield "within_budget", after, "A prompt was over its budget."
+
+
+def _unsupported_facts(tx: Tx) -> Iterator[Finding]:
+    for version in memories.everything(tx, [Status.ACTIVE.value]):
+        claim = version.claim
+        if claim.method is Method.EXTRACTED:
+            sources = log.with_ids(tx, claim.source_ids).values()
+            said = {word for s in sources if s.role == "user" for word in meaning(text_of(tx.decode(s.body)))}
+            if claim.verdict is not Status.ACTIVE or not said.issuperset(meaning(claim.content)):
+                yield "evidence_required", version.id, "An active fact is not borne out by the user's words."
+
+
+def backup(runtime: Runtime, path: str | os.PathLike[str]) -> None:
+    """The copy gets its name only when it is whole and synced, so a crash leaves nothing that looks like one."""
+    if not isinstance(runtime.database, SqliteDatabase) or runtime.database.in_memory:
+        raise InvalidInput("Only a SQLite file can be backed up this way. For PostgreSQL, use pg_dump.")
+    target = Path(path).expanduser()
+    if target.exists():
+        raise InvalidInput(f"{target} already exists, and a backup never overwrites. Give a new file's name.")
+    partial = target.with_name(f"{target.name}.{os.urandom(4).hex()}.partial")
+    try:
+        partial.touch(0o600, exist_ok=False)
+        try:
+            runtime.database.backup(partial)
+            with partial.open("r+b") as written:
+                os.fsync(written.fileno())
+            partial.rename(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise DatabaseError(f"Cannot write {target}: {error.strerror}.") from error
