@@ -1,0 +1,26 @@
+"""The `turnkeeper` command. It only parses and prints; the library does the work."""
+
+import sys
+
+import typer
+
+from turnkeeper.cli import chat, operations, plans
+from turnkeeper.cli.output import complain
+from turnkeeper.domain.errors import TurnkeeperError
+
+app = typer.Typer(
+    help="The stateful backend and memory of an AI chat product.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (chat.chat, plans.plan, operations.worker, operations.jobs, operations.verify, operations.backup):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="turnkeeper")
+    except TurnkeeperError as error:
+        complain(error)
+        sys.exit(1)

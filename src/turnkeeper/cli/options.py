@@ -1,0 +1,17 @@
+"""Options that several commands take. Each also comes from a `TURNKEEPER_*` variable."""
+
+from typing import Annotated
+
+import typer
+
+DEFAULT_DATABASE = "turnkeeper.db"
+DEFAULT_NAME = "default"
+
+Database = Annotated[str, typer.Option("--db", envvar="TURNKEEPER_DB", help="A SQLite file or a postgresql:// URL.")]
+UserId = Annotated[str, typer.Option("--user", envvar="TURNKEEPER_USER", help="Whose conversations and memories.")]
+Tenant = Annotated[str, typer.Option("--tenant", envvar="TURNKEEPER_TENANT", help="The user's tenant.")]
+ConversationId = Annotated[
+    str | None,
+    typer.Option("--conversation", envvar="TURNKEEPER_CONVERSATION", help="By default, the user's most recent."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

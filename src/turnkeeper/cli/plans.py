@@ -1,0 +1,69 @@
+"""`turnkeeper plan`: why a reply saw what it saw."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from turnkeeper import Keeper, NotFound, PromptPlan, User
+from turnkeeper.cli import options
+from turnkeeper.cli.output import say, say_json, say_table
+
+_BAR = 30
+_PREVIEW = 70
+
+
+def plan(
+    reply_id: Annotated[str | None, typer.Argument(help="By default, the conversation's latest reply.")] = None,
+    db: options.Database = options.DEFAULT_DATABASE,
+    user: options.UserId = options.DEFAULT_NAME,
+    tenant: options.Tenant = options.DEFAULT_NAME,
+    conversation: options.ConversationId = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show what went into a past reply's prompt, what was left out, and why."""
+    with Keeper(db, create=False, background=False) as keeper:
+        owner = keeper.user(user, tenant=tenant)
+        if reply_id is not None:
+            found = owner.plan(reply_id)
+        elif chats := owner.conversations() if conversation is None else [owner.conversation(conversation)]:
+            found = chats[0].plan()
+        else:
+            raise NotFound(f"The user {user!r} has no conversations. Name another with --user.")
+        if as_json:
+            say_json(found)
+        else:
+            show_plan(owner, found)
+
+
+def show_plan(user: User, plan: PromptPlan) -> None:
+    lowered = f" (lowered from {plan.requested_budget:,} to what the model holds)" if plan.requested_budget else ""
+    say(f"Prompt: {plan.tokens:,} of {plan.budget:,} tokens{lowered}, with history up to log position {plan.boundary}")
+    if plan.truncated:
+        say("The provider reported reading only part of it.")
+    used = {name: tokens for name, tokens in plan.sections.items() if tokens}
+    say_table([(name, f"{n:>6,}", "#" * -(-n * _BAR // plan.tokens)) for name, n in used.items()], "  ")
+
+    facts = {memory.id: memory.content for memory in user.memories(None)}
+
+    def section(title: str, rows: Sequence[Sequence[str]]) -> None:
+        if rows:
+            say(f"{title} ({len(rows)})")
+            say_table([(*row, facts.get(row[0]) or _message(user, row[0], plan)) for row in rows], "  ")
+
+    section("Current", [(identity,) for identity in plan.current_ids])
+    section("Memories", [(identity,) for identity in plan.memory_ids])
+    section("Unconfirmed", [(identity,) for identity in plan.uncertain_ids])
+    section("Recalled", [(identity,) for identity in plan.recalled_ids])
+    section("History", [(identity,) for identity in plan.history_ids])
+    section("Left out", [(left.id, left.reason) for left in plan.excluded])
+
+
+def _message(user: User, identity: str, plan: PromptPlan) -> str:
+    try:
+        message = user.message(identity)
+    except NotFound:
+        return "(not stored, or since forgotten)"
+    text = " ".join(message.text[: _PREVIEW * 4].split()) or "(no text)"
+    shortened = " (shortened)" if identity in plan.shortened_ids else ""
+    return f"{message.role}{shortened}: {text[:_PREVIEW]}{'…' if len(text) > _PREVIEW else ''}"
