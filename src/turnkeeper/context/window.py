@@ -44,7 +44,8 @@ def choose(
     else:
         kept = _contiguous(units[first:], room, span, count)
         if len(kept) < len(units) - first:
-            kept = kept[_start(kept, room, span, anchor if policy == "contiguous" else None) :]
+            whole_turn = next((index for index, unit in enumerate(kept) if unit.role == "user"), 0)
+            kept = kept[_start(kept, room, span, anchor) if policy == "contiguous" else whole_turn :]
     held = {unit.position for unit in kept}
     left = [
         (unit, Reason.OUTSIDE_WINDOW if index < first else Reason.OVER_BUDGET)

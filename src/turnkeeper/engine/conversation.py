@@ -138,7 +138,7 @@ class Conversation:
         """Everything that happened here in order, abandoned branches included."""
         return self._page(log.of_conversation, as_event, after, limit)
 
-    def record(self, kind: str, data: object = None, **fields: object) -> Event:
+    def record(self, /, kind: str, data: object = None, **fields: object) -> Event:
         """Log an approval, an error or any event of the application's. It enters no prompt."""
         if check_id(kind, "kind") in set(Kind):
             raise InvalidInput(f"The kind {kind!r} is Turnkeeper's own. Choose another name.")
@@ -208,7 +208,7 @@ class Conversation:
             if any(draft.body["role"] != "tool" for draft in new.values()):
                 conversation.frame = None
             conversations.save(tx, conversation)
-            indexing.catch_up(self._runtime, tx)
+            indexing.catch_up(self._runtime, tx, indexing.FOR_AN_APPEND)
         keys = (draft.id or number for number, draft in enumerate(drafts))
         return [as_message(tx, stored.get(key) or known[str(key)]) for key in keys]
 

@@ -1,4 +1,4 @@
-"""Keeps the search index up with the log: at once for a turn's few messages, as a job for more."""
+"""Keeps the search index up with the log: at once as a rule, and as a job after a bulk write."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,7 +13,9 @@ from turnkeeper.store.owners import Identity, Tx
 JOB = "index"
 # Stands for every project and agent, so that a search of all of a user's messages reads two lists a term.
 ANY_REALM = -1
-_INLINE_MESSAGES, _INLINE_CHARACTERS = 64, 200_000
+# How many messages a write indexes by itself. A turn must stay quick; whoever appends expects some work.
+FOR_A_TURN, FOR_AN_APPEND = 64, 2000
+_CHARACTERS_EACH = 2000
 _BATCH = 256
 
 
@@ -21,12 +23,12 @@ def term_in(tx: Tx, realm: int, term: str) -> int:
     return tx.digest(f"{realm} {term}" if realm else term)
 
 
-def catch_up(runtime: Runtime, tx: Tx) -> None:
+def catch_up(runtime: Runtime, tx: Tx, most: int = FOR_A_TURN) -> None:
     if not runtime.config.recall or tx.owner.indexed == tx.owner.position:
         return
-    messages = log.searchable(tx, tx.owner.indexed, _INLINE_MESSAGES + 1)
+    messages = log.searchable(tx, tx.owner.indexed, most + 1)
     texts = [text_of(tx.decode(message.body)) for message in messages]
-    if len(messages) > _INLINE_MESSAGES or sum(map(len, texts)) > _INLINE_CHARACTERS:
+    if len(messages) > most or sum(map(len, texts)) > most * _CHARACTERS_EACH:
         jobs.queue(tx, JOB)
         return
     if messages:

@@ -13,7 +13,7 @@ from turnkeeper.domain.plan import Reason
 from turnkeeper.memory import wording
 from turnkeeper.recall.terms import fold, sentences
 
-_NAMES_AND_NUMBERS = re.compile(r"(?<=\s)[A-Z]\w+|\d+")
+_NAMES_AND_NUMBERS = re.compile(r"(?<=\s)[A-Z]\w+|\b\d[\da-z]*")
 _LONGEST_QUOTE = 600
 
 

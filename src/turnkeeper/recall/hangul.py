@@ -26,9 +26,9 @@ def stem(word: str) -> str:
             return _without_particle(verb[:-1])
         # ㄹ drops before some endings (살다, 산다), so drop it before all.
         return _with_final(verb, " ") if _final(verb) == "ㄹ" else verb.replace("해", "하")
-    # Twice, since a noun may itself end like a particle: 고양이는 and 고양이 must agree.
-    once = _without_particle(word)
-    return _without_particle(once) if len(once) > 2 else once
+    # A noun may itself end like a particle or a verb, and 고양이는 must agree with 고양이, 판다가 with 판다.
+    noun = _without_particle(word)
+    return stem(noun) if noun != word and (len(noun) > 2 or noun.endswith("다")) else noun
 
 
 def _without_particle(word: str) -> str:

@@ -72,7 +72,8 @@ CHECKS = (
         "log_is_whole",
         "Events are missing from the user's log, or lie past its end.",
         "SELECT o.name FROM tk_owners o WHERE o.owner = ? AND o.position <> "
-        "(SELECT count(*) FROM tk_events WHERE owner = o.owner) + (SELECT count(*) FROM tk_conversations WHERE owner = o.owner)",
+        "(SELECT count(*) FROM tk_events WHERE owner = o.owner) + "
+        "(SELECT count(*) FROM tk_conversations WHERE owner = o.owner)",
     ),
     Check(
         "corrections_replace",
@@ -86,7 +87,8 @@ CHECKS = (
         "An active fact has no source on a live branch, and nobody vouched for it.",
         f"{_MEMORY_ID} WHERE m.owner = ? AND m.status = 'active' AND NOT EXISTS (SELECT 1 FROM tk_sources s "
         f"WHERE s.owner = m.owner AND s.memory = m.position AND (EXISTS ({_EVENT_AT.format('s', 'source')} "
-        "AND e.kind = 'memory') OR EXISTS (SELECT 1 FROM tk_branches b WHERE b.owner = s.owner AND b.position = s.source)))",
+        "AND e.kind = 'memory') OR "
+        "EXISTS (SELECT 1 FROM tk_branches b WHERE b.owner = s.owner AND b.position = s.source)))",
     ),
 )
 

@@ -133,7 +133,7 @@ class PostgresDatabase(Database):
         with self._lock:
             if self._pool is pool:
                 self._pool = None
-        pool.close(timeout=0)
+        pool.close()
 
     def _explained(self, error: psycopg.Error) -> DatabaseError:
         # The primary message, unlike the detail, never quotes a row.

@@ -81,7 +81,7 @@ class MockOpenAIServer:
         if isinstance(reply, Response):
             if reply.status != 200:
                 return handler.refuse(reply.status, reply.text)
-            reply, cut_after = reply.text, reply.cut_after
+            cut_after, reply = reply.cut_after, reply.text
         message = read_completion(reply).message
         read, written = min(read, self._window or read), self._count(text_of(message))
         usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

@@ -1,20 +1,19 @@
 """English. Patterns apply to lower-case text with straight apostrophes."""
 
 FUNCTION_WORDS = """
-a about above after again against all also am an and any are aren as at be because been before being below
-between both but by can cannot could couldn d did didn do does doesn doing don down during each few for from
-further had hadn has hasn have haven having he her here hers herself him himself his how i if in into is isn it
-its itself just ll m me might more most must my myself no nor not now of off on once only or other our ours
-ourselves out over own re s same shall she should shouldn so some such t than that the their theirs them
-themselves then there these they this those through to too under until up us ve very was wasn we were weren
-what when where which while who whom whose why will with would wouldn you your yours yourself yourselves
-hello hey hi oh ok okay please thank thanks yeah yes
+a about again all also am an and any are aren as at be because been being between both but by can cannot could couldn
+d did didn do does doesn doing don down during each for from further had hadn has hasn have haven having he hello her
+here hers herself hey hi him himself his how i if in into is isn it its itself just ll m me might more most must my
+myself no nor not now of oh ok okay on once only or other our ours ourselves out personally please quite re s same
+shall she should shouldn so some such t than thank thanks that the their theirs them themselves then there these they
+this those through to too until up us ve very was wasn we were weren what when where which while who whom whose why
+will with would wouldn yeah yes you your yours yourself yourselves
 """.split()
 
 # Words that can be added to a statement, or left out, without changing what it asserts.
 FILLERS = """
 user actually absolutely always anyway anymore btw currently definitely especially fyi honestly longer never
-nowadays personally quite really recently remember note still totally truly way well
+nowadays really recently remember note still totally truly way well
 """.split()
 
 # Forms that a paraphrase may exchange. Each line stands for its first word.

@@ -1,9 +1,9 @@
 """Korean. Patterns apply to composed (NFC) text."""
 
 # Particles, by what the syllable before them must end in.
-AFTER_CONSONANT = "이 은 을 과 으로 으로는 으로도 이랑 이나 이라고 이라는 이야 이에요 이고 이다 이었다 이었어요".split()
+AFTER_CONSONANT = "이 은 을 과 으로 으로는 으로도 이랑 이나 이라고 이라는 이야 이에요 이고 이었다 이었어요".split()
 AFTER_VOWEL = "가 는 를 와 랑 라고 라는 예요 였다 였어요".split()
-AFTER_EITHER = "에 에는 에도 에서 에서는 에서도 에게 에게는 한테 께서 부터 까지 보다 처럼 마다 입니다 들".split()
+AFTER_EITHER = "에 에는 에도 에서 에서는 에서도 에게 에게는 한테 께서 부터 까지 보다 처럼 마다 입니다 이다 들".split()
 # Many two-syllable nouns end in these (포도, 회의), so they come off only a longer word.
 AFTER_TWO_SYLLABLES = "도 의 만 로 로는 야 다 인데 이요".split()
 
@@ -18,7 +18,7 @@ COMMON_STEMS = "살 먹 있 없 않 싶 좋 싫 맞 같 많 읽 입 받 마시 �
 
 FUNCTION_WORDS = """
 나 내 저 제 난 전 우리 저희 너 네 당신 그 이 그것 이것 그거 이거 것 거 수 등 및 또 또는 그리고 그런데 근데 그래서 하지만
-뭐 무엇 뭔 어디 언제 누구 왜 어떻게 어떤 무슨 안 못 좀 잘 더 있 않 하 되 이다 안녕 안녕하 감사 고마워 응 예 아니 뭐야 뭐였지
+뭐 무엇 뭔 어디 언제 누구 왜 어떻게 어떤 무슨 안 못 좀 잘 더 있 않 못하 하 되 이다 안녕 안녕하 감사 고마워 응 예 아니 뭐야 뭐였지
 """.split()
 
 FILLERS = "사용자 유저 정말 진짜 너무 아주 매우 사실 요즘 지금 현재 이제 항상 원래 참고 최근 제일 가장".split()

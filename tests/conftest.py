@@ -1,0 +1,69 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests import postgres
+from tests.support import require
+from turnkeeper import Keeper
+from turnkeeper.testing import ScriptedModel
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_outside_models(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "TURNKEEPER_")) and not name.startswith("TURNKEEPER_TEST_"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    if url := os.environ.get("TURNKEEPER_TEST_POSTGRES_URL"):
+        yield url
+        return
+    require("initdb")
+    with postgres.Server() as server:
+        yield server.url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, tmp_path):
+    if request.param == "sqlite":
+        return str(tmp_path / "chat.db")
+    return postgres.new_schema(request.getfixturevalue("postgres_url"))
+
+
+@pytest.fixture
+def model():
+    return ScriptedModel()
+
+
+@pytest.fixture
+def open_keeper(database, model):
+    """Opens keepers on the test's database. Each stands for another worker, or for a restart."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Keeper(database, **{"model": model, **options}))
+
+
+@pytest.fixture
+def keeper(open_keeper):
+    """Whatever a test does through it, the database must pass the audit afterwards."""
+    keeper = open_keeper()
+    yield keeper
+    assert open_keeper(background=False).verify() == []
+
+
+@pytest.fixture
+def ada(keeper):
+    return keeper.user("ada")
+
+
+@pytest.fixture
+def chat(ada):
+    return ada.conversation("garden")

@@ -1,0 +1,1 @@
+"""Runs turns on several worker processes while things are killed, frozen, restarted and filled up."""

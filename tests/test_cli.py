@@ -1,0 +1,148 @@
+"""The `turnkeeper` command, as a real process."""
+
+import json
+import os
+import pty
+import select
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.postgres import free_port
+from tests.support import flat, sql, texts, wait_until
+from tests.test_jobs import bulk_append, recalled
+from turnkeeper import Keeper
+from turnkeeper.testing import MockOpenAIServer
+
+COMMAND = [sys.executable, "-m", "turnkeeper"]
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*arguments, lines="", **variables):
+        piped = lines.encode() if isinstance(lines, str) else lines
+        environment = os.environ | variables
+        done = subprocess.run([*COMMAND, *arguments], input=piped, capture_output=True, cwd=tmp_path, env=environment)
+        return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+    return run
+
+
+def test_a_person_chats_quits_comes_back_and_is_remembered(run, database):
+    with MockOpenAIServer("Nice [b]name[/b]\x1b[2J", "Juniper.") as server:
+        settings = {"OPENAI_BASE_URL": server.url, "TURNKEEPER_DB": database, "TURNKEEPER_USER": "ada"}
+        first = run("chat", "--model", "openai:m", lines="My fern is called Juniper.\n", **settings)
+        later = "Hi again\n/new\nWhat is my fern called?\n/plan\n"
+        second = run("chat", lines=later, TURNKEEPER_MODEL="openai:m", **settings)
+
+    assert first == (0, "Nice [b]name[/b]\ufffd[2J\n", "")
+    assert [(len(r["messages"]), "Juniper" in flat(r["messages"])) for r in server.requests[1:]] == [
+        (3, True),
+        (2, True),
+    ]
+    shown = run("plan", **settings)[1]
+    assert (shown in second[1], "Recalled (1)" in shown, "user: My fern is called Juniper." in shown) == (True,) * 3
+    assert len(json.loads(run("plan", "--json", **settings)[1])["recalled_ids"]) == 1
+
+
+def test_with_no_model_memory_commands_still_work(run):
+    lines = "/remember city = Seoul\n/remember city = 부산\nWhere?\n/plan\n/forget city\n/memories all\n/quit\nUnread\n"
+    status, output, _ = run("chat", lines=lines)
+    assert (status, output.count("No model is set")) == (0, 1)
+    assert all(
+        part in output for part in ("reminded of:\n- city: 부산\n", "superseded  city: Seoul", "Nothing is remembered")
+    )
+
+
+def test_piped_files_read_the_same_however_they_were_saved(run, tmp_path):
+    saved = [
+        "안녕\n//etc\n/usr/bin is full\n",
+        "\ufeff안녕\r\n\r\n  //etc \r\n/usr/bin is full",
+        "안녕\r//etc\r/usr/bin is full\r",
+    ]
+    for number, lines in enumerate(saved):
+        assert run("chat", "--conversation", str(number), lines=lines)[0] == 0
+    with Keeper(tmp_path / "turnkeeper.db") as keeper:
+        read = [texts(chat) for chat in keeper.user("default").conversations()]
+    assert read == [["안녕", "/etc", "/usr/bin is full"]] * 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "lines", "says"),
+    [
+        (["chat", "--user", ""], "Hi", "user id is empty"),
+        (["chat", "--model", "gpt"], "Hi", "openai:NAME"),
+        (["chat", "--db", "notes.txt"], "Hi", "not a Turnkeeper database"),
+        (["chat", "--db", "newer.db"], "Hi", "Upgrade Turnkeeper"),
+        (["chat", "--model", "openai:m"], "Hi", "could not be reached"),
+        (["chat"], "\n" + "x" * 2_000_000, "Line 2 is over the limit"),
+        (["chat"], "안녕".encode("cp949"), "Line 1 is not UTF-8"),
+        (["chat"], "/forget nothing", "no memory"),
+        (["chat"], "/nope", "no command /nope"),
+        (["plan", "--db", "missing.db"], "", "no database"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_gets_one_line_and_no_traceback(run, tmp_path, arguments, lines, says):
+    (tmp_path / "notes.txt").write_text("Shopping list\n")
+    Keeper(tmp_path / "newer.db").close()
+    sql(str(tmp_path / "newer.db"), "INSERT INTO tk_schema VALUES (99)")
+    status, _, error = run(*arguments, lines=lines, OPENAI_BASE_URL=f"http://127.0.0.1:{free_port()}/v1")
+    assert (status, error.count("\n"), error.startswith("error: "), says in error) == (1, 1, True, True)
+
+
+def test_at_a_terminal_ctrl_c_stops_a_reply_and_errors_do_not_end_the_chat(tmp_path):
+    ours, theirs = pty.openpty()
+    screen = bytearray()
+
+    def expect(text):
+        def shown():
+            screen.extend(os.read(ours, 4096) if select.select([ours], [], [], 0)[0] else b"")
+            return text.encode() in screen
+
+        wait_until(shown)
+
+    with MockOpenAIServer("Once upon a time", pace=60) as server:
+        environment = os.environ | {"OPENAI_BASE_URL": server.url, "TURNKEEPER_MODEL": "openai:m"}
+        terminal = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+        with subprocess.Popen([*COMMAND, "chat"], cwd=tmp_path, env=environment, **terminal) as process:
+            try:
+                expect("> ")
+                os.write(ours, b"/nope\nTell a story\n")
+                expect("Once ")
+                process.send_signal(signal.SIGINT)
+                expect("[stopped]")
+                os.write(ours, b"/quit\n")
+                assert process.wait(20) == 0
+            finally:
+                process.kill()
+    with Keeper(tmp_path / "turnkeeper.db") as keeper:
+        assert texts(keeper.user("default").conversations()[0]) == ["Tell a story", "Once "]
+
+
+def test_a_separate_worker_does_the_jobs_and_stops_cleanly(run, database, open_keeper):
+    keeper = open_keeper(background=False)
+    wanted = bulk_append(keeper)
+    sql(database, "UPDATE tk_jobs SET due = NULL, error = 'It broke.'")
+    assert all(part in run("jobs", "--db", database)[1] for part in ("ada", "parked", "It broke."))
+    assert run("worker", "--drain", "--db", database)[0] == 1
+    assert "pending" in run("jobs", "--retry", "--db", database)[1]
+
+    with subprocess.Popen([*COMMAND, "worker", "--db", database], stdout=subprocess.PIPE, text=True) as worker:
+        try:
+            assert worker.stdout.readline() == "Running background jobs.\n"
+            wait_until(lambda: not keeper.jobs())
+        finally:
+            worker.terminate()
+        assert (worker.stdout.read(), worker.wait(20), recalled(keeper)) == ("Stopped.\n", 0, [wanted])
+
+
+def test_verify_and_backup(run, tmp_path):
+    run("chat", lines="Hello")
+    assert run("backup", "copy.db")[0] == 0
+    sql(str(tmp_path / "turnkeeper.db"), "DELETE FROM tk_events WHERE kind = 'usage'")
+    status, output, _ = run("verify")
+    assert (status, "exactly_once" in output) == (1, True)
+    assert run("verify", "--db", "copy.db") == (0, "Every invariant holds.\n", "")
