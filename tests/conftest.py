@@ -10,7 +10,7 @@ from turnkeeper import Keeper
 from turnkeeper.testing import ScriptedModel
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=80, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 

@@ -53,6 +53,7 @@ def keepers(open_keeper, model):
     st.sampled_from(["plain", "saved first", "failed", "failed with key", "asked elsewhere"]),
 )
 @example([], 100, "contiguous", "plain")
+@example([], 2000, "contiguous", "asked elsewhere")
 def test_the_current_message_is_in_the_prompt_exactly_once(keepers, model, history, budget, window, before):
     ada = keepers[window].user(next(names))
     chat, text = ada.conversation("c"), "Does my fern need 물 today? 🌿"
@@ -176,12 +177,16 @@ NOT_SAYING_SO = [
 ]
 utterances = st.tuples(st.sampled_from(THINGS), st.none() | st.sampled_from(NOT_SAYING_SO))
 claims = st.tuples(
-    st.sampled_from(THINGS), st.sets(st.integers(0, 6)), st.sampled_from([0.3, 0.84, 0.85, 1]), st.booleans()
+    st.sampled_from(THINGS),
+    st.just(set(range(6))) | st.sets(st.integers(0, 6)),
+    st.sampled_from([0.3, 0.84, 0.85, 1]),
+    st.booleans(),
 )
 
 
 @given(st.lists(utterances, max_size=6), st.lists(claims, min_size=1, max_size=6))
 @example([("kayak", None)], [("kayak", {0}, 0.85, True), ("violin", {0}, 1, False)])
+@example([("kayak", form) for form in NOT_SAYING_SO], [("kayak", {n}, 1, False) for n in range(len(NOT_SAYING_SO))])
 def test_what_nobody_said_is_never_stated_as_fact(keepers, said, proposed):
     ada = keepers["contiguous"].user(next(names))
     messages = [form(thing) if form else user(f"I own a {thing}.") for thing, form in said]

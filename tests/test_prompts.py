@@ -122,7 +122,7 @@ def test_the_estimate_errs_high_even_on_random_text(alphabet):
 
 def test_your_own_token_count_is_used(open_keeper):
     chat = open_keeper(count_tokens=len, budget=100).user("ada").conversation("c")
-    assert chat.preview("x" * 50).plan.sections["current"] == 54
+    assert chat.preview("x" * 50).plan.sections["current"] == 55
 
 
 def test_tool_definitions_count_towards_the_budget(chat):

@@ -24,7 +24,7 @@ from turnkeeper.domain.messages import Json
 from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
 
 # Every template ends by opening the assistant's message.
-_REPLY_TOKENS = 3
+_REPLY_TOKENS = 4
 # Providers refuse a request with no messages.
 _CUE: Json = {"role": "user", "content": "[Please begin.]"}
 _BESIDE_CURRENT = (Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED, Section.CONTEXT)
@@ -143,7 +143,7 @@ class _Assembly:
     def _fit_instructions(self) -> None:
         if _tokens(self.instructions) > self.room:
             # A size that does not depend on this turn's input keeps the prefix stable.
-            self.instructions = shorten(self.instructions, min(self.room, self.span // 2), self.count)
+            self.instructions = shorten(self.instructions, min(self.room, self.span * 3 // 4), self.count)
         if _tokens(self.instructions) > self.room:
             self._exclude(self.instructions, Reason.OVER_BUDGET)
             self.instructions = []

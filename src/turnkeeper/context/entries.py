@@ -5,8 +5,8 @@ import msgspec
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.domain.messages import Json, attachments_of, calls_of, is_blank, text_of
 
-# A chat template spends three or four tokens on a message's role and borders.
-MESSAGE_TOKENS = 4
+# A chat template spends three to five tokens on a message's role and borders.
+MESSAGE_TOKENS = 5
 # About the most that OpenAI or Anthropic charge for one image of ordinary size.
 ATTACHMENT_TOKENS = 1600
 _LOW_DETAIL_TOKENS = 85

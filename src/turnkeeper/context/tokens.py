@@ -30,7 +30,7 @@ _PIECES = re.compile(
 )
 _VOWELS = frozenset("aeiouAEIOU")
 # Words, numbers, runs of punctuation, and pairs of Chinese, Japanese or Korean characters.
-_AT_LEAST_ONE = re.compile(r"[\u3040-\ud7a3]{1,2}|[0-9]{1,3}|[^\s0-9!-/:-@]+|[!-/:-@]{2,}")
+_AT_LEAST_ONE = r"[\u3040-\ud7a3]{1,2}|[0-9]{1,3}|[^\s0-9!-/:-@]+|[!-/:-@]{2,}"
 
 
 class _Table(msgspec.Struct):
@@ -83,4 +83,4 @@ def estimate_tokens(text: str) -> int:
 
 def fewest_tokens(text: str) -> int:
     """A count that even a frugal tokenizer reaches. A provider that reports less did not read it all."""
-    return len(_AT_LEAST_ONE.findall(text)) * 5 // 6
+    return len(re.findall(_AT_LEAST_ONE, text)) * 5 // 6

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import english, korean
+from turnkeeper.domain.languages import english, korean, pattern
 from turnkeeper.domain.memory import Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.memory import wording
@@ -74,9 +74,9 @@ def _objection(claim: str, wanted: set[str], sentence: str) -> Reason | None:
     # Whatever opens the clause governs it: another subject, or a verb such as "quit" or "doubt".
     if in_clause[0] not in wanted or _reordered(wording.meaning(claim), in_clause, particulars):
         return Reason.UNVERIFIED
-    about_user = wording.pattern(english.THE_USER, english.FIRST_PERSON).search(fold(claim))
+    about_user = pattern(english.THE_USER, english.FIRST_PERSON).search(fold(claim))
     # Korean leaves out "I" as a matter of course.
-    speaks_of_self = wording.pattern(english.FIRST_PERSON, korean.THE_USER, "[가-힣]").search(fold(sentence))
+    speaks_of_self = pattern(english.FIRST_PERSON, korean.THE_USER, "[가-힣]").search(fold(sentence))
     return Reason.UNVERIFIED if about_user and not speaks_of_self else None
 
 

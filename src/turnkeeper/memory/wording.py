@@ -1,25 +1,16 @@
 """Reads what a statement says: its content words, its negation, its hedges, and whose words it is."""
 
-import re
-from functools import cache
+from turnkeeper.domain.languages import english, korean, pattern
+from turnkeeper.recall.terms import fold, stem_of, words
 
-from turnkeeper.domain.languages import english, korean
-from turnkeeper.recall.terms import fold, words
-
-_ALIKE = {stem: line[0] for line in english.ALIKE + korean.ALIKE for word in line for stem in words(word)}
-_FILLERS = frozenset(words(" ".join(english.FILLERS + korean.FILLERS)))
+_ALIKE = {stem_of(word): stem_of(line[0]) for line in english.ALIKE + korean.ALIKE for word in line}
+_FILLERS = frozenset(map(stem_of, english.FILLERS + korean.FILLERS))
 _PASTED = (
     r"(?s:```.*?(?:```|\Z))|(?m:^[ \t]*>.*$)"
     # A quoted name is a word or two. Anything longer is somebody's text.
     r"|[\"“](?:[^\s\"“”]+\s+){2,}[^\"“”]*[\"”]|(?<!\w)['‘](?:\S+[ ]){2,80}?\S*['’](?!\w)"
     rf"|(?i:{english.TASKS}|{korean.TASKS})[^:.!?\n]{{0,60}}:\s(?s:.*)"
 )
-
-
-@cache
-def pattern(*alternatives: str) -> re.Pattern[str]:
-    """Compiled on first use, which keeps importing the package quick."""
-    return re.compile("|".join(alternatives))
 
 
 def meaning(text: str) -> list[str]:

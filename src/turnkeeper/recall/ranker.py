@@ -1,9 +1,9 @@
 """Keyword ranking, in two steps: postings choose the candidates, and BM25 orders their passages."""
 
-import heapq
 import math
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 from turnkeeper.domain.memo import Memo
@@ -58,9 +58,10 @@ def shortlist(lists: Iterable[tuple[float, Sequence[int]]], apart: Container[int
     for weight, positions in lists:
         for position in positions:
             scores[position] = score_of(position, 0.0) + weight
-    ranked = [(score, position) for position, score in scores.items() if position not in apart]
-    inside = [(score, position) for position, score in scores.items() if position in apart] if apart else []
-    return [position for _, position in heapq.nlargest(limit, ranked) + heapq.nlargest(limit // 2, inside)]
+    # The sort is stable, so of two equal scores the newer comes first.
+    ranked = sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)
+    inside = islice(filter(apart.__contains__, ranked), limit // 2)
+    return [*islice(filterfalse(apart.__contains__, ranked), limit), *inside]
 
 
 def passages(text: str) -> list[Passage]:

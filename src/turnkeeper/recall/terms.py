@@ -8,12 +8,12 @@ from itertools import chain, pairwise
 
 import Stemmer
 
-from turnkeeper.domain.languages import english, korean
+from turnkeeper.domain.languages import english, korean, pattern
 from turnkeeper.recall import hangul
 
 _FUNCTION_WORDS = frozenset(english.FUNCTION_WORDS + korean.FUNCTION_WORDS)
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
-_WORDS = re.compile(rf"[가-힣]+|[{_UNSPACED}]+|[^\W_가-힣{_UNSPACED}]+")
+_WORDS = rf"[가-힣]+|[{_UNSPACED}]+|[^\W_가-힣{_UNSPACED}]+"
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 _BASE64 = re.compile(r"[A-Za-z0-9+/=]{64,}")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?…]+[\"'”’)]*(?=\s|$)|[。！？]|$)", re.MULTILINE)
@@ -36,7 +36,8 @@ def sentences(text: str) -> list[re.Match[str]]:
 
 def words(text: str) -> list[str]:
     """The stems of the words that carry meaning, in order."""
-    return [stem for word in _WORDS.findall(fold(_BASE64.sub(" ", text))) if (stem := _stem(word[:_LONGEST_WORD]))]
+    found = pattern("[a-z0-9]+" if text.isascii() else _WORDS).findall(fold(_BASE64.sub(" ", text)))
+    return [stem for word in found if (stem := stem_of(word[:_LONGEST_WORD]))]
 
 
 def terms(text: str) -> list[str]:
@@ -46,7 +47,7 @@ def terms(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=50_000)
-def _stem(word: str) -> str:
+def stem_of(word: str) -> str:
     """Empty for a function word, or for a particle that followed a word of another script."""
     if word in _FUNCTION_WORDS:
         return ""

@@ -1,0 +1,47 @@
+"""Breaks each invariant in a copy of the source, and checks that its property test then fails."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+# The test, and then the file, the right code and the wrong code of each change.
+FAULTS = [
+    ("current_message", ("engine/knowledge.py", "if seen.isdisjoint(parts)", "if True")),
+    (
+        "current_message",
+        ("engine/admission.py", "    return waiting\n", "    return []\n"),
+        ("context/assembler.py", "units = self._without_repeats(units, question)", "pass"),
+    ),
+    ("correction_removes", ("memory/marks.py", "if statement.said >= retired.before:", "if True:")),
+    ("correction_removes", ("store/memories.py", "m.said DESC, m.position DESC", "m.position DESC")),
+    (
+        "trimming",
+        ("context/window.py", "            if not sizes and kept:\n                break", "            continue"),
+    ),
+    ("trimming", ("context/tokens.py", "_MARGIN = 1.04", "_MARGIN = 0.6")),
+    ("a_retry", ("engine/asking.py", ".digest() if key else os.urandom(12)", ".digest() if False else os.urandom(12)")),
+    ("nobody_said", ("engine/remembering.py", 'event.role == "user" and ', "")),
+    ("nobody_said", ("memory/evidence.py", "wording.is_negated(clause) != wording.is_negated(claim)", "False")),
+]
+
+
+def caught(test, *changes):
+    with tempfile.TemporaryDirectory() as folder:
+        package = Path(shutil.copytree(ROOT / "src/turnkeeper", f"{folder}/turnkeeper"))
+        for name, right, wrong in changes:
+            source = (package / name).read_text()
+            assert right in source, f"{name} no longer holds {right!r}"
+            (package / name).write_text(source.replace(right, wrong))
+        command = [sys.executable, "-m", "pytest", "tests/test_invariants.py", "-k", f"{test} and sqlite"]
+        run = subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": folder}, capture_output=True, text=True)
+    failed = run.returncode == 1 and "AssertionError" in run.stdout
+    print(f"{'caught' if failed else 'MISSED'}: {test}, broken in {changes[0][0]}", flush=True)
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit([caught(*fault) for fault in FAULTS].count(False))
