@@ -1,5 +1,6 @@
 """The `turnkeeper` command. It only parses and prints; the library does the work."""
 
+import io
 import sys
 
 import typer
@@ -19,6 +20,8 @@ for command in (chat.chat, plans.plan, operations.worker, operations.jobs, opera
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         app(prog_name="turnkeeper")
     except TurnkeeperError as error:

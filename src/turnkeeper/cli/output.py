@@ -13,9 +13,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def say(text: str = "", *, end: str = "\n", file: TextIO | None = None) -> None:
-    file = file or sys.stdout
-    printable = _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
-    print(printable.encode(file.encoding, "replace").decode(file.encoding), end=end, file=file, flush=True)
+    print(_CONTROLS.sub("\ufffd", text.replace("\r\n", "\n")), end=end, file=file, flush=True)
 
 
 def complain(error: TurnkeeperError) -> None:

@@ -54,8 +54,13 @@ def holds(tx: Tx, conversation: int, position: int) -> bool:
 
 
 def last_position(tx: Tx, conversation: int, upto: int) -> int:
-    sql = "SELECT max(position) FROM tk_branches WHERE owner = ? AND conversation = ? AND position <= ?"
-    return int(tx.read(sql, conversation, upto)[0][0] or 0)
+    rows = tx.read(
+        "SELECT position FROM tk_branches WHERE owner = ? AND conversation = ? AND position <= ? "
+        "ORDER BY position DESC LIMIT 1",
+        conversation,
+        upto,
+    )
+    return int(rows[0][0]) if rows else 0
 
 
 def cut(tx: Tx, conversation: ConversationRow, after: int) -> list[int]:

@@ -8,7 +8,8 @@ import msgspec
 from turnkeeper.store.owners import Tx
 
 COLUMNS = "e.position, e.id, e.conversation, e.turn, e.kind, e.role, e.realm, e.cancelled, e.at, e.said, e.body"
-IS_LIVE = "EXISTS (SELECT 1 FROM tk_branches b WHERE b.owner = e.owner AND b.position = e.position)"
+# Unlike EXISTS, this is never rewritten as a join, so it stays one lookup for each event.
+IS_LIVE = "((SELECT 1 FROM tk_branches b WHERE b.owner = e.owner AND b.position = e.position LIMIT 1) IS NOT NULL)"
 # Positions make ids unique for an owner. This keeps them apart from callers' ids and other databases'.
 _TAG = os.urandom(5).hex()
 

@@ -90,9 +90,8 @@ def in_slot(tx: Tx, slot: int) -> list[Version]:
 
 def holders(tx: Tx, slots: Sequence[int], status: Status = Status.ACTIVE) -> list[Version]:
     """The status is written out so that the partial indexes apply."""
-    return (
-        select(tx, f"m.status = '{status.value}' AND m.slot IN [?] ORDER BY m.position", list(slots)) if slots else []
-    )
+    found = select(tx, f"m.status = '{status.value}' AND m.slot IN [?]", list(slots)) if slots else []
+    return sorted(found, key=lambda version: version.position)
 
 
 def latest_contender(tx: Tx, slot: int) -> Version | None:
@@ -163,5 +162,5 @@ def sources(tx: Tx, positions: Sequence[int]) -> dict[int, list[Source]]:
 
 
 def citing(tx: Tx, messages: Sequence[int]) -> list[Version]:
-    inner = "SELECT memory FROM tk_sources WHERE owner = ? AND source IN [?]"
-    return select(tx, f"m.position IN ({inner}) ORDER BY m.position", tx.identity.key, list(messages))
+    rows = tx.read("SELECT memory FROM tk_sources WHERE owner = ? AND source IN [?]", list(messages))
+    return at_positions(tx, [memory for (memory,) in rows])

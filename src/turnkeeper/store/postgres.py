@@ -24,6 +24,12 @@ _POOL_SIZE = 10
 _POOL_WAIT = 5.0
 _MIGRATION_LOCK = int.from_bytes(b"TnKp")
 _ROWS_PER_INSERT = 500
+# Every query is written to walk an index and stop early. The alternatives look cheap for a typical user's
+# few rows, and read all of a heavy user's.
+_BY_INDEX = "; ".join(
+    f"SET LOCAL {setting} = off"
+    for setting in ("enable_seqscan", "enable_sort", "enable_hashjoin", "enable_mergejoin", "enable_material", "jit")
+)
 _DEFAULTS = {
     "connect_timeout": 5,
     "application_name": "turnkeeper",
@@ -53,11 +59,11 @@ class PostgresDatabase(Database):
             # The driver's message would quote the URL, password included.
             raise InvalidInput("The PostgreSQL URL is malformed. Percent-encode special characters.") from None
         guard = (
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '60s'; "
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; {_BY_INDEX}; SET LOCAL lock_timeout = '60s'; "
             f"SET LOCAL idle_in_transaction_session_timeout = {int(stall * 1000)}"
         )
         self._begin = {
-            Mode.READ: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+            Mode.READ: f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_BY_INDEX}",
             Mode.WRITE: f"{guard}; SET LOCAL synchronous_commit = off",
             Mode.DURABLE: guard,
         }

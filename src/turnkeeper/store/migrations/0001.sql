@@ -1,5 +1,6 @@
--- Every key starts with `owner`, a digest of the tenant and the user's id, so no query or constraint
--- spans users. Times are microseconds since 1970, except leases, which are seconds on the database's clock.
+-- Every key holds `owner`, a digest of the tenant and the user's id, so no query or constraint spans
+-- users. Secondary indexes start with what they look up, so that no planner walks a user's rows through
+-- the wrong one. Times are microseconds since 1970; leases are seconds on the database's clock.
 
 CREATE TABLE tk_schema (version INTEGER NOT NULL);
 
@@ -31,9 +32,9 @@ CREATE TABLE tk_events (
     said BIGINT NOT NULL,       -- like `at`, but for live events it never goes back when the clock does
     body {blob} NOT NULL,
     PRIMARY KEY (owner, position),
-    UNIQUE (owner, id)          -- a turn's usage event is named after the turn, so it cannot be billed twice
+    UNIQUE (id, owner)          -- a turn's usage event is named after the turn, so it cannot be billed twice
 );
-CREATE INDEX tk_events_by_conversation ON tk_events (owner, conversation, position);
+CREATE INDEX tk_events_by_conversation ON tk_events (conversation, owner, position);
 
 CREATE TABLE tk_conversations (
     owner {blob} NOT NULL,
@@ -58,7 +59,7 @@ CREATE TABLE tk_branches (
     position BIGINT NOT NULL,
     PRIMARY KEY (owner, conversation, position)
 ) {clustered};
-CREATE INDEX tk_branches_by_message ON tk_branches (owner, position);
+CREATE INDEX tk_branches_by_message ON tk_branches (position, owner);
 
 CREATE TABLE tk_turns (
     owner {blob} NOT NULL,
@@ -76,7 +77,7 @@ CREATE TABLE tk_turns (
     plan {blob} NOT NULL,
     PRIMARY KEY (owner, id)
 );
-CREATE UNIQUE INDEX tk_turns_one_running ON tk_turns (owner, conversation) WHERE status = 'running';
+CREATE UNIQUE INDEX tk_turns_one_running ON tk_turns (conversation, owner) WHERE status = 'running';
 
 -- The line of callers waiting for a busy conversation.
 CREATE TABLE tk_waiters (
@@ -112,10 +113,10 @@ CREATE TABLE tk_memories (
     mark {blob},
     PRIMARY KEY (owner, position)
 ) {clustered};
-CREATE UNIQUE INDEX tk_memories_one_active ON tk_memories (owner, slot) WHERE status = 'active';
-CREATE INDEX tk_memories_uncertain ON tk_memories (owner, slot) WHERE status = 'uncertain';
-CREATE INDEX tk_memories_by_slot ON tk_memories (owner, slot, contends, said, position);
-CREATE INDEX tk_memories_profile ON tk_memories (owner, profile, position) WHERE status = 'active';
+CREATE UNIQUE INDEX tk_memories_one_active ON tk_memories (slot, owner) WHERE status = 'active';
+CREATE INDEX tk_memories_uncertain ON tk_memories (slot, owner) WHERE status = 'uncertain';
+CREATE INDEX tk_memories_by_slot ON tk_memories (slot, owner, contends, said, position);
+CREATE INDEX tk_memories_profile ON tk_memories (owner, profile, position) WHERE status = 'active' AND profile > 0;
 CREATE INDEX tk_memories_retired ON tk_memories (owner, retired) WHERE retired IS NOT NULL;
 
 CREATE TABLE tk_sources (
@@ -124,7 +125,7 @@ CREATE TABLE tk_sources (
     source BIGINT NOT NULL,
     PRIMARY KEY (owner, memory, source)
 ) {clustered};
-CREATE INDEX tk_sources_by_message ON tk_sources (owner, source);
+CREATE INDEX tk_sources_by_message ON tk_sources (source, owner);
 
 CREATE TABLE tk_memory_terms (
     owner {blob} NOT NULL,
@@ -133,7 +134,7 @@ CREATE TABLE tk_memory_terms (
     memory BIGINT NOT NULL,
     PRIMARY KEY (owner, purpose, term, memory)
 ) {clustered};
-CREATE INDEX tk_memory_terms_by_memory ON tk_memory_terms (owner, memory);
+CREATE INDEX tk_memory_terms_by_memory ON tk_memory_terms (memory, owner);
 
 -- The outbox. One row stands for all of an owner's pending work of one kind.
 CREATE TABLE tk_jobs (
