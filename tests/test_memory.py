@@ -55,7 +55,7 @@ def test_an_old_value_in_the_window_comes_only_with_its_correction(ada):
     (moved,) = ada.conversation("later").append([user("I live in Busan now.")])
     ada.propose("The user lives in Busan", source_ids=[moved.id], confidence=0.9, key="home")
     seen = set()
-    for budget in range(12, 120, 4):
+    for budget in range(16, 140, 4):
         text = flat(ada.conversation("source").preview("Weather?", budget=budget).messages)
         seen.add(("Seoul" in text, "Busan" in text))
     assert (True, True) in seen

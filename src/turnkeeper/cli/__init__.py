@@ -2,11 +2,12 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
 from turnkeeper.cli import chat, operations, plans
-from turnkeeper.cli.output import complain
+from turnkeeper.cli.output import complain, say
 from turnkeeper.domain.errors import TurnkeeperError
 
 app = typer.Typer(
@@ -17,6 +18,15 @@ app = typer.Typer(
 )
 for command in (chat.chat, plans.plan, operations.worker, operations.jobs, operations.verify, operations.backup):
     app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False) -> None:
+    if version:
+        from importlib import metadata
+
+        say(f"turnkeeper {metadata.version('turnkeeper')}")
+        raise typer.Exit
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from turnkeeper.cli.plans import show_plan
 from turnkeeper.domain.inputs import MAX_TEXT_BYTES
 
 _COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
-_KEYED = re.compile(r"([^\s=]+)\s*=\s*(.+)", re.DOTALL)
+_KEYED = re.compile(r"([^\s=]+)\s+=\s+(.+)", re.DOTALL)
 _HELP = [
     ("/remember [KEY =] FACT", "Remember a fact. A later fact with the same KEY replaces it."),
     ("/memories [all]", "List what is remembered, or every version."),

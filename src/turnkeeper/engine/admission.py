@@ -105,7 +105,7 @@ def _open(runtime: Runtime, tx: Tx, conversation: ConversationRow, ask: Ask) -> 
         edited = branching.on_branch(tx, conversation, ask.replaces)
         if edited.role != "user":
             raise InvalidInput("Only a user's message can be edited. Regenerate a reply, or rewind past it.")
-        branching.rewind(runtime, tx, conversation, edited.position - 1, ask.turn_id)
+        branching.rewind(tx, conversation, edited.position - 1, ask.turn_id)
     if ask.regenerate:
         return _regenerating(runtime, tx, conversation)
     inputs = [] if ask.replaces else _unanswered(runtime, tx, conversation, ask)

@@ -79,7 +79,7 @@ class Attempt:
             if len(set(given)) < len(given) or log.with_ids(tx, given):
                 raise InvalidInput("A message with this id is already stored. Leave the ids out of a turn's steps.")
             # An earlier attempt's steps, or the reply that is being regenerated, make way.
-            branching.rewind(self.runtime, tx, conversation, self._last, self.turn.id)
+            branching.rewind(tx, conversation, self._last, self.turn.id)
             self.place.add_messages(tx, conversation, drafts, self.turn.id)
             conversation.anchor = self.prompt.anchor
             compiled = self._compiler.compile(tx, conversation, opening, conversation.head, self._compiled.sealed())

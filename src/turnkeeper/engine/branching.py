@@ -4,7 +4,6 @@ from turnkeeper.domain.errors import InvalidInput, NotFound
 from turnkeeper.domain.records import Kind
 from turnkeeper.engine import remembering
 from turnkeeper.engine.place import Place, note
-from turnkeeper.engine.runtime import Runtime
 from turnkeeper.store import branches, conversations, log
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
@@ -18,7 +17,7 @@ def on_branch(tx: Tx, conversation: ConversationRow, identity: str) -> EventRow:
     return event
 
 
-def rewind(runtime: Runtime, tx: Tx, conversation: ConversationRow, after: int, turn: str | None = None) -> None:
+def rewind(tx: Tx, conversation: ConversationRow, after: int, turn: str | None = None) -> None:
     """Take the messages after a position off the branch, and out of recall and memory unless a fork has them."""
     if conversation.head <= after:
         return
@@ -27,7 +26,7 @@ def rewind(runtime: Runtime, tx: Tx, conversation: ConversationRow, after: int, 
     note(tx, conversation.number, Kind.REWIND, {"position": conversation.head}, turn=turn)
     tx.session.unindex(tx.identity.key, dead)
     if tx.owner.remembered:
-        remembering.retract(runtime, tx, dead)
+        remembering.retract(tx, dead)
 
 
 def fork(tx: Tx, place: Place, source: ConversationRow, identity: str, at: str | None) -> ConversationRow:

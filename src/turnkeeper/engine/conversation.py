@@ -109,7 +109,7 @@ class Conversation:
 
         def cut(tx: Tx, conversation: ConversationRow) -> bool:
             keep = branching.on_branch(tx, conversation, identity).position if identity else 0
-            branching.rewind(self._runtime, tx, conversation, keep)
+            branching.rewind(tx, conversation, keep)
             conversation.turn = None
             conversations.save(tx, conversation)
             return True

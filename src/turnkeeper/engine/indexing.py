@@ -15,7 +15,7 @@ JOB = "index"
 ANY_REALM = -1
 # How many messages a write indexes by itself. A turn must stay quick; whoever appends expects some work.
 FOR_A_TURN, FOR_AN_APPEND = 64, 2000
-_CHARACTERS_EACH = 2000
+_MOST_CHARACTERS = 300_000
 _BATCH = 256
 
 
@@ -28,7 +28,7 @@ def catch_up(runtime: Runtime, tx: Tx, most: int = FOR_A_TURN) -> None:
         return
     messages = log.searchable(tx, tx.owner.indexed, most + 1)
     texts = [text_of(tx.decode(message.body)) for message in messages]
-    if len(messages) > most or sum(map(len, texts)) > most * _CHARACTERS_EACH:
+    if len(messages) > most or sum(map(len, texts)) > _MOST_CHARACTERS:
         jobs.queue(tx, JOB)
         return
     if messages:

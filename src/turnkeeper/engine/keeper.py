@@ -66,6 +66,8 @@ class Keeper:
             raise InvalidInput("The window must be 'contiguous', 'skip' or a number of turns.")
         if not all(given is None or callable(given) for given in (count_tokens, clock)):
             raise InvalidInput("count_tokens and clock must be functions.")
+        if count_tokens:
+            inputs.check_count(count_tokens("text"), "result of count_tokens", 0)
         system = inputs.check_text(system or "", "system text")
         config = Config(
             Settings(

@@ -95,7 +95,7 @@ def _usable(
 ) -> dict[int, Version]:
     """The active and uncertain versions that this turn may see, by position."""
     quotes = {
-        version.position: marks.Statement(0, version.said, staleness.words_of(runtime, tx, version.claim.quote))
+        version.position: staleness.statement(runtime, tx, version.claim.quote, version.said)
         for version in versions
         if version.status is Status.UNCERTAIN and version.claim.quote
     }
@@ -114,7 +114,7 @@ def _usable(
         ):
             reason = Reason.DUPLICATE
         else:
-            reason = next((mark.reason for mark in against if quote and marks.is_stale(quote, mark)), None)
+            reason = next((mark.reason for mark in against if quote and marks.stale_parts(quote, mark)), None)
         if reason:
             excluded.append(Exclusion(version.id, reason))
         else:

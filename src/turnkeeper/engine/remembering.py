@@ -23,11 +23,11 @@ from turnkeeper.store.memories import Purpose, Version
 from turnkeeper.store.owners import Tx
 
 
-def remember(runtime: Runtime, tx: Tx, claim: Claim) -> Memory:
+def remember(tx: Tx, claim: Claim) -> Memory:
     sources = log.with_ids(tx, claim.source_ids, live=True)
     if missing := [identity for identity in claim.source_ids if identity not in sources]:
         raise NotFound(f"This user has no message {missing[0]!r} on a live branch.")
-    return _store(runtime, tx, claim, list(sources.values()), said=None)
+    return _store(tx, claim, list(sources.values()), said=None)
 
 
 def propose(runtime: Runtime, tx: Tx, claim: Claim) -> Memory:
@@ -49,10 +49,10 @@ def propose(runtime: Runtime, tx: Tx, claim: Claim) -> Memory:
     if reason is Reason.FORGOTTEN:
         # Keeping the refused claim would put the forgotten text back.
         return described(tx, [_version(tx, claim, note(tx, None, Kind.MEMORY, None), None)])[0]
-    return _store(runtime, tx, claim, [source] if source else [], source.said if source else None)
+    return _store(tx, claim, [source] if source else [], source.said if source else None)
 
 
-def forget(runtime: Runtime, tx: Tx, identity: str) -> None:
+def forget(tx: Tx, identity: str) -> None:
     """Takes the text of every version out of the log, and leaves marks that keep it out of recall."""
     event = log.with_ids(tx, [identity]).get(identity)
     versions = memories.at_positions(tx, [event.position]) if event else []
@@ -64,13 +64,13 @@ def forget(runtime: Runtime, tx: Tx, identity: str) -> None:
     said = note(tx, None, Kind.FORGET, {"memory_ids": [version.id for version in versions]}).said
     for version in versions:
         was_said = version.claim.verdict is not Status.REJECTED
-        mark = _mark(runtime, tx, version, Reason.FORGOTTEN, "", said) if was_said else None
+        mark = _mark(tx, version, Reason.FORGOTTEN, "", said) if was_said else None
         memories.change(tx, version.position, contends=0)
         memories.retire(tx, version.position, memories.FORGOTTEN, mark)
     log.empty(tx, [version.position for version in versions])
 
 
-def retract(runtime: Runtime, tx: Tx, messages: Sequence[int]) -> None:
+def retract(tx: Tx, messages: Sequence[int]) -> None:
     """These messages are on no live branch any more. What stood only on them goes, and what it replaced returns."""
     versions = memories.citing(tx, messages)
     sources = memories.sources(tx, [version.position for version in versions])
@@ -81,7 +81,7 @@ def retract(runtime: Runtime, tx: Tx, messages: Sequence[int]) -> None:
             memories.change(tx, version.position, contends=0)
             memories.retire(tx, version.position, Status.RETRACTED.value, None)
     for slot in dict.fromkeys(version.slot for version in versions):
-        _elect(runtime, tx, slot)
+        _elect(tx, slot)
 
 
 def described(tx: Tx, versions: Sequence[Version]) -> list[Memory]:
@@ -118,7 +118,7 @@ def described(tx: Tx, versions: Sequence[Version]) -> list[Memory]:
     return described
 
 
-def _store(runtime: Runtime, tx: Tx, claim: Claim, sources: Sequence[EventRow], said: int | None) -> Memory:
+def _store(tx: Tx, claim: Claim, sources: Sequence[EventRow], said: int | None) -> Memory:
     """`said` is when the user said it, or None if someone vouches for it now."""
     slot = _slot(tx, claim)
     may_hold = claim.verdict in (Status.ACTIVE, Status.UNCERTAIN)
@@ -134,7 +134,7 @@ def _store(runtime: Runtime, tx: Tx, claim: Claim, sources: Sequence[EventRow], 
             _make_findable(tx, version)
     memories.add_sources(tx, version.position, [source.position for source in sources] or [event.position])
     if may_hold:
-        _elect(runtime, tx, slot, version if version.contends else None)
+        _elect(tx, slot, version if version.contends else None)
     return described(tx, memories.at_positions(tx, [version.position]))[0]
 
 
@@ -146,7 +146,7 @@ def _version(tx: Tx, claim: Claim, event: EventRow, said: int | None) -> Version
     return Version(event.position, _slot(tx, claim), status, contends, said, None, tx.now, event.id, event.at, claim)
 
 
-def _elect(runtime: Runtime, tx: Tx, slot: int, newcomer: Version | None = None) -> None:
+def _elect(tx: Tx, slot: int, newcomer: Version | None = None) -> None:
     winner = memories.latest_contender(tx, slot)
     if winner is None:
         return
@@ -155,7 +155,7 @@ def _elect(runtime: Runtime, tx: Tx, slot: int, newcomer: Version | None = None)
     losers.pop(winner.position, None)
     for loser in losers.values():
         changed = gist(loser.claim.content) != gist(winner.claim.content)
-        mark = _mark(runtime, tx, loser, Reason.SUPERSEDED, winner.claim.content, winner.said) if changed else None
+        mark = _mark(tx, loser, Reason.SUPERSEDED, winner.claim.content, winner.said) if changed else None
         memories.retire(tx, loser.position, Status.SUPERSEDED.value, mark)
     for doubt in memories.holders(tx, [slot], Status.UNCERTAIN):
         if doubt.said <= winner.said:
@@ -183,18 +183,18 @@ def _repeats(claim: Claim, version: Version, now: int) -> bool:
     return same or claim.method is Method.EXTRACTED
 
 
-def _mark(runtime: Runtime, tx: Tx, version: Version, reason: Reason, successor: str, before: int) -> Mark:
-    old, new = (staleness.words_of(runtime, tx, text) for text in (version.claim.content, successor))
+def _mark(tx: Tx, version: Version, reason: Reason, successor: str, before: int) -> Mark:
+    old, new = (staleness.words_of(tx, text) for text in (version.claim.content, successor))
     sources = memories.sources(tx, [version.position])[version.position]
     return marks.mark(reason, old, new, before, [source.position for source in sources])
 
 
 def _restated(runtime: Runtime, tx: Tx, claim: Claim, source: EventRow) -> Mark | None:
     """The mark of a fact that was corrected or forgotten after `source`, if the claim only says it again."""
-    statement = marks.Statement(0, source.said, staleness.words_of(runtime, tx, claim.content))
+    statement = staleness.statement(runtime, tx, claim.content, source.said)
     for slot, mark in staleness.marks_against(tx, [statement]):
         # Within its own slot, the election settles it.
         settled = mark.reason is Reason.SUPERSEDED and slot == _slot(tx, claim)
-        if not settled and statement.words <= mark.terms and marks.is_stale(statement, mark):
+        if not settled and statement.words <= mark.terms and marks.stale_parts(statement, mark):
             return mark
     return None

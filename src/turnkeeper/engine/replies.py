@@ -31,7 +31,7 @@ def write(
     """End the turn with `message`, in place of whatever follows `after`. Returns the reply's id."""
     joins = not notice and not (cancelled and is_blank(message))
     if joins:
-        branching.rewind(runtime, tx, conversation, after, turn.id)
+        branching.rewind(tx, conversation, after, turn.id)
     if notice:
         reply = log.new_event(tx, Kind.NOTICE.value, message, conversation=conversation.number, turn=turn.id)
     else:

@@ -8,15 +8,16 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar
 
 from turnkeeper.context.entries import Entry
 from turnkeeper.context.request import Settings
-from turnkeeper.domain.errors import Closed
-from turnkeeper.domain.inputs import check_moment, to_micros
+from turnkeeper.domain.errors import Closed, InvalidInput
+from turnkeeper.domain.inputs import to_micros
 from turnkeeper.domain.memo import Memo
 from turnkeeper.engine.signals import Heartbeat, Signals
+from turnkeeper.memory.marks import Part, Words
 from turnkeeper.providers.model import Model
 from turnkeeper.store.database import Database, Mode
 from turnkeeper.store.owners import Identity, Tx
@@ -44,14 +45,16 @@ class Runtime:
         self.database = database
         self.config = config
         self.entries: Memo[Entry] = Memo(32_000_000)
-        self.words: Memo[frozenset[int]] = Memo(4_000_000)
+        self.clauses: Memo[tuple[Words, list[Part]]] = Memo(2_000_000)
         self.on_queued: Callable[[], None] = lambda: None
         self._limits: dict[object, tuple[int, float]] = {}
         self._prepare_threads()
         _open.add(self)
 
     def now(self) -> datetime:
-        return check_moment(self.config.clock(), "clock's time")
+        if not isinstance(moment := self.config.clock(), datetime):
+            raise InvalidInput("The clock must return a datetime.")
+        return moment.astimezone(UTC)
 
     @contextmanager
     def read(self, identity: Identity) -> Iterator[Tx]:

@@ -6,52 +6,56 @@ from turnkeeper.context.entries import Entry
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.memory import marks
-from turnkeeper.memory.marks import Statement, Words
-from turnkeeper.memory.wording import meaning
+from turnkeeper.memory import marks, wording
+from turnkeeper.memory.marks import Part, Statement, Words
 from turnkeeper.recall.terms import sentences
 from turnkeeper.store import branches, log, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Tx
 
 
-def words_of(runtime: Runtime, tx: Tx, text: str) -> Words:
+def words_of(tx: Tx, text: str) -> Words:
+    return frozenset(map(tx.digest, set(wording.meaning(text))))
+
+
+def statement(
+    runtime: Runtime, tx: Tx, text: str, said: int, position: int = 0, role: str | None = "user"
+) -> Statement:
     key = tx.owner.secret, text
-    found = runtime.words.get(key)
-    return (
-        runtime.words.put(key, frozenset(map(tx.digest, set(meaning(text)))), len(text) + 100)
-        if found is None
-        else found
-    )
+    if (found := runtime.clauses.get(key)) is None:
+        parts = [
+            Part(clause, words_of(tx, clause), frozenset(map(tx.digest, people)))
+            for sentence in sentences(text)
+            for clause, people in wording.about_whom(sentence[0])
+        ]
+        found = runtime.clauses.put(key, (frozenset().union(*(part.words for part in parts)), parts), len(text) + 100)
+    return Statement(position, said, *found, echo=role != "user")
 
 
 def marks_against(tx: Tx, statements: Sequence[Statement]) -> list[memories.Marked]:
     if not tx.owner.retired or not statements:
         return []
-    words = frozenset().union(*(statement.words for statement in statements))
-    return memories.marks(tx, since=branches.END, terms=words, sources=[s.position for s in statements])
+    words = frozenset().union(*(each.words for each in statements))
+    return memories.marks(tx, since=branches.END, terms=words, sources=[each.position for each in statements])
 
 
 def quotable(
     runtime: Runtime, tx: Tx, messages: Sequence[EventRow], texts: Sequence[str]
 ) -> list[tuple[str, Reason | None]]:
-    """Each text without its stale sentences, and the reason if it lost any."""
+    """Each text without its stale clauses, and the reason if it lost any."""
     if not tx.owner.retired:
         return [(text, None) for text in texts]
-    statements = [Statement(m.position, m.said, words_of(runtime, tx, t)) for m, t in zip(messages, texts, strict=True)]
+    statements = [statement(runtime, tx, t, m.said, m.position, m.role) for m, t in zip(messages, texts, strict=True)]
     found = [mark for _, mark in marks_against(tx, statements)]
     asked = log.before(tx, [message for message in messages if message.role == "assistant"]) if found else {}
     results: list[tuple[str, Reason | None]] = []
-    for statement, text in zip(statements, texts, strict=True):
-        if question := asked.get(statement.position):
-            words = words_of(runtime, tx, text_of(tx.decode(question.body)))
-            statement = statement._replace(asked=Statement(question.position, question.said, words))
-        if against := [mark for mark in found if marks.is_stale(statement, mark)]:
-            parts = [sentence[0] for sentence in sentences(text)]
-            fresh = marks.fresh_sentences([words_of(runtime, tx, part) for part in parts], against)
-            results.append((" ".join(parts[number] for number in fresh), against[0].reason))
-        else:
-            results.append((text, None))
+    for each, text in zip(statements, texts, strict=True):
+        if question := asked.get(each.position):
+            its_text = text_of(tx.decode(question.body))
+            each = each._replace(asked=statement(runtime, tx, its_text, question.said, question.position))
+        stale = {number: mark.reason for mark in found for number in marks.stale_parts(each, mark)}
+        fresh = " ".join(part.text for number, part in enumerate(each.parts) if number not in stale)
+        results.append((fresh, stale[min(stale)]) if stale else (text, None))
     return results
 
 
@@ -59,20 +63,20 @@ def corrected_history(runtime: Runtime, tx: Tx, history: Sequence[Entry]) -> dic
     """For each corrected fact's slot, the positions in `history` that still state an old value."""
     if not history or tx.owner.retired < history[0].position:
         return {}
-    statements: list[Statement] = []
+    holding: dict[int, list[Statement]] = {}
+    by_position: dict[int, Statement] = {}
     asked = None
     for entry in history:
-        words = words_of(runtime, tx, text_of(entry.message))
-        statements.append(Statement(entry.position, entry.said, words, None if entry.role == "user" else asked))
-        asked = statements[-1] if entry.role == "user" else asked
-    words = frozenset().union(*(statement.words for statement in statements))
-    positions = {statement.position for statement in statements}
+        each = statement(runtime, tx, text_of(entry.message), entry.said, entry.position, entry.role)
+        asked, each = (each, each) if entry.role == "user" else (asked, each._replace(asked=asked))
+        by_position[entry.position] = each
+        for word in each.words:
+            holding.setdefault(word, []).append(each)
     stale: dict[int, set[int]] = {}
     for slot, mark in memories.marks(tx, since=history[0].position, terms=(), sources=()):
-        if mark.reason is not Reason.SUPERSEDED or (
-            words.isdisjoint(mark.value) and positions.isdisjoint(mark.sources)
-        ):
-            continue
-        if held := {statement.position for statement in statements if marks.is_stale(statement, mark)}:
-            stale.setdefault(slot, set()).update(held)
+        if mark.reason is Reason.SUPERSEDED:
+            suspects = [each for word in mark.value for each in holding.get(word, ())]
+            suspects += [by_position[source] for source in mark.sources if source in by_position]
+            if held := {each.position for each in suspects if marks.stale_parts(each, mark)}:
+                stale.setdefault(slot, set()).update(held)
     return stale

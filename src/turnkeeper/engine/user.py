@@ -86,7 +86,7 @@ class User:
             raise InvalidInput("The method must be 'user-confirmed' or 'application'. Other claims go to propose.")
         claim = _claim(content, Method(method), source_ids, 1.0, None, **arguments)
         with self._runtime.write(self._identity) as tx:
-            return remembering.remember(self._runtime, tx, claim)
+            return remembering.remember(tx, claim)
 
     def propose(
         self,
@@ -114,7 +114,7 @@ class User:
         """Delete every version of a fact, and keep the messages that stated it out of recall."""
         identity = inputs.check_id(id, "memory id")
         with self._runtime.write(self._identity) as tx:
-            remembering.forget(self._runtime, tx, identity)
+            remembering.forget(tx, identity)
 
     def recall(self, query: str, *, limit: int = 10) -> list[Hit]:
         """Active memories and past messages, from every project and agent, best first."""

@@ -15,12 +15,24 @@ _SAME_SUBJECT = 0.6
 Words = frozenset[int]
 
 
+class Part(NamedTuple):
+    """One clause of a message."""
+
+    text: str
+    words: Words
+    people: Words
+    """Whom its sentence has named so far, unless the clause speaks of the user."""
+
+
 class Statement(NamedTuple):
     position: int
     said: int
     words: Words
+    parts: Sequence[Part]
     asked: "Statement | None" = None
-    """For the assistant, the user's message that it answers. An echo takes its subject from there."""
+    """The user's message that it answers. An echo takes its subject from there."""
+    echo: bool = False
+    """Whether anyone but the user wrote it. Only the user can state a fact anew."""
 
 
 def mark(reason: Reason, old: Words, new: Words, before: int, sources: Sequence[int]) -> Mark:
@@ -28,24 +40,21 @@ def mark(reason: Reason, old: Words, new: Words, before: int, sources: Sequence[
     return Mark(reason, before, old, (old - new) or old, frozenset(sources))
 
 
-def is_stale(statement: Statement, retired: Mark) -> bool:
-    if statement.said >= retired.before:
-        return False
-    if statement.position in retired.sources:
-        return True
-    if retired.value.isdisjoint(statement.words):
-        return False
-    asked = statement.asked
-    if asked and asked.position in retired.sources:
-        return True
-    shared = retired.terms & (statement.words | asked.words if asked else statement.words)
-    return len(shared) >= _SAME_SUBJECT * len(retired.terms)
-
-
-def fresh_sentences(sentences: Sequence[Words], against: Sequence[Mark]) -> list[int]:
-    """Which sentences of a stale message may still be quoted. None may, if the stale one cannot be told."""
-    keep = set(range(len(sentences)))
-    for retired in against:
-        stale = {number for number, words in enumerate(sentences) if not retired.value.isdisjoint(words)}
-        keep = keep - stale if stale else set()
-    return sorted(keep)
+def stale_parts(statement: Statement, retired: Mark) -> set[int]:
+    """Which of the statement's parts state the retired fact."""
+    if statement.said >= retired.before and not statement.echo:
+        return set()
+    cited, asked = statement.position in retired.sources, statement.asked
+    if not cited:
+        if retired.value.isdisjoint(statement.words):
+            return set()
+        shared = retired.terms & (statement.words | asked.words if asked else statement.words)
+        if len(shared) < _SAME_SUBJECT * len(retired.terms) and not (asked and asked.position in retired.sources):
+            return set()
+    stale = {
+        number
+        for number, part in enumerate(statement.parts)
+        if not retired.value.isdisjoint(part.words) and part.people <= retired.terms
+    }
+    # A source that shares no word with its fact, as in another language, goes whole.
+    return stale or set(range(len(statement.parts) if cited else 0))

@@ -1,21 +1,50 @@
-"""Reads what a statement says: its content words, its negation, its hedges, and whose words it is."""
+"""Reads what a statement says: its words, its negation, its hedges, and whose words it is."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from turnkeeper.domain.languages import english, korean, pattern
-from turnkeeper.recall.terms import fold, stem_of, words
+from turnkeeper.recall.terms import fold, split_words, stem_of
 
 _ALIKE = {stem_of(word): stem_of(line[0]) for line in english.ALIKE + korean.ALIKE for word in line}
+_ALIKE |= {
+    stem_of(past): _ALIKE.get(stem_of(verb), stem_of(verb)) for verb, *forms in english.IRREGULAR for past in forms
+}
 _FILLERS = frozenset(map(stem_of, english.FILLERS + korean.FILLERS))
 _PASTED = (
     r"(?s:```.*?(?:```|\Z))|(?m:^[ \t]*>.*$)"
     # A quoted name is a word or two. Anything longer is somebody's text.
-    r"|[\"“](?:[^\s\"“”]+\s+){2,}[^\"“”]*[\"”]|(?<!\w)['‘](?:\S+[ ]){2,80}?\S*['’](?!\w)"
-    rf"|(?i:{english.TASKS}|{korean.TASKS})[^:.!?\n]{{0,60}}:\s(?s:.*)"
+    r"|[\"“](?:[^\s\"“”]++\s++){2}[^\"“”]*+[\"”]|(?<!\w)['‘](?:[^\s'‘’]++ ){2}(?:[^'‘’\n]|(?<=\w)['’](?=\w))*+['’]"
+    rf"|(?i:{english.TASKS}|{korean.TASKS})[^:.!?\n]{{0,60}}+:\s(?s:.*)"
 )
+
+
+class Token(NamedTuple):
+    word: str
+    """As written, in lower case."""
+    stem: str
+    """Empty if the word carries no content. Like words share one."""
+
+
+def tokens(text: str) -> list[Token]:
+    """Every word, and the commas."""
+    parts = pattern(r",(?!\d)").split(text)
+    words = [word for part in parts for word in (",", *split_words(part))][1:]
+    stems = ("" if word == "," else stem_of(word) for word in words)
+    return [Token(w, "" if stem in _FILLERS else _ALIKE.get(stem, stem)) for w, stem in zip(words, stems, strict=True)]
 
 
 def meaning(text: str) -> list[str]:
     """Content words in order, with fillers left out and like words made one."""
-    return [_ALIKE.get(word, word) for word in words(text) if word not in _FILLERS]
+    return [_ALIKE.get(stem, stem) for stem in map(stem_of, split_words(text)) if stem and stem not in _FILLERS]
+
+
+def readings(sentence: str) -> list[str]:
+    """The sentence, and what it plainly implies: whoever moved to a place lives there."""
+    implied = folded = fold(sentence)
+    for phrase, sense in (english.IMPLICATIONS | korean.IMPLICATIONS).items():
+        implied = pattern(phrase).sub(sense, implied)
+    return [folded] if implied == folded else [folded, implied]
 
 
 def gist(text: str) -> str:
@@ -23,16 +52,25 @@ def gist(text: str) -> str:
     return " ".join(fold(text).split()).rstrip(".!。 ")
 
 
+def is_korean(text: str) -> bool:
+    return not text.isascii() and bool(pattern("[가-힣]").search(fold(text)))
+
+
 def is_negated(text: str) -> bool:
     return len(pattern(english.NEGATION, korean.NEGATION).findall(fold(text))) % 2 == 1
 
 
-def hedges(clause: str, sentence: str) -> set[str]:
+def hedges(clause: str, sentence: str, message: str) -> set[str]:
     reaches = (
+        (fold(message), english.MESSAGE_HEDGES, korean.MESSAGE_HEDGES),
         (fold(sentence), english.SENTENCE_HEDGES, korean.SENTENCE_HEDGES),
         (fold(clause), english.CLAUSE_HEDGES, korean.CLAUSE_HEDGES),
     )
     return {kind for text, ours, theirs in reaches for kind in ours if pattern(ours[kind], theirs[kind]).search(text)}
+
+
+def takes_back(following: str) -> bool:
+    return bool(pattern(english.SECOND_THOUGHTS, korean.SECOND_THOUGHTS).match(fold(following[:80])))
 
 
 def people(text: str) -> set[str]:
@@ -45,10 +83,21 @@ def clauses(sentence: str) -> list[str]:
     return pattern(f"(?i:{english.CLAUSE_BREAK})", korean.CLAUSE_BREAK).split(sentence)
 
 
+def about_whom(sentence: str) -> Iterator[tuple[str, set[str]]]:
+    """Each clause, with the other people whom it is about: those named as its subject, or the clause before's."""
+    subjects: set[str] = set()
+    for clause in clauses(sentence):
+        opening = fold(clause[:60])
+        if named := pattern(english.ANOTHER_SUBJECT, korean.ANOTHER_SUBJECT).match(opening):
+            subjects = people(named[0])
+        elif pattern(english.OWN_SUBJECT, korean.OWN_SUBJECT).search(opening):
+            subjects = set()
+        yield clause, subjects
+
+
 def is_question(clause: str) -> bool:
-    return clause.rstrip("\"'”’) !").endswith(("?", "？")) or bool(
-        pattern(english.ASKING, korean.ASKING).search(fold(clause))
-    )
+    asks = pattern(english.ASKING, korean.ASKING).search(fold(clause))
+    return bool(asks) or clause.rstrip("\"'”’) !").endswith(("?", "？"))
 
 
 def is_standing(text: str) -> bool:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
-from turnkeeper.domain.errors import InvalidInput, ModelError, ModelUnavailable, PromptTooLong
+from turnkeeper.domain.errors import InvalidInput, ModelError, ModelUnavailable, NotConfigured, PromptTooLong
 from turnkeeper.domain.messages import Json, text_of
 
 # Only OpenAI gives this a code. The others, and most compatible servers, say it in words.
@@ -23,6 +23,8 @@ _MOST_DETAIL = 300
 def translated(sdk: ModuleType, name: str, url: Any, messages: Sequence[Json]) -> Iterator[None]:
     """Both SDKs are generated alike, so their exceptions have the same names."""
     where = f"The model {name} at {url.scheme}://{url.netloc.decode()}"
+    if url.scheme not in ("http", "https"):
+        raise NotConfigured(f"The base URL of the model {name} must start with http:// or https://.")
     try:
         yield
     except sdk.APIConnectionError as error:

@@ -24,8 +24,7 @@ def stem(word: str) -> str:
     if not word.endswith(("입니다", "이었다", "이었어요", "였다", "였어요")) and (verb := _verb_stem(word)):
         if len(verb) > 2 and verb[-1] in "하해":
             return _without_particle(verb[:-1])
-        # ㄹ drops before some endings (살다, 산다), so drop it before all.
-        return _with_final(verb, " ") if _final(verb) == "ㄹ" else verb.replace("해", "하")
+        return verb.replace("해", "하")
     # A noun may itself end like a particle or a verb, and 고양이는 must agree with 고양이, 판다가 with 판다.
     noun = _without_particle(word)
     return stem(noun) if noun != word and (len(noun) > 2 or noun.endswith("다")) else noun
@@ -46,18 +45,34 @@ def _verb_stem(word: str) -> str | None:
         if not 0 < len(rest) < len(word):
             continue
         if not jamo or rest.endswith("있"):
-            return rest
+            return _with_lost_final(rest) if ending[0] in "는네세" else rest
         if _final(rest) == jamo:
-            return _uncontracted(_with_final(rest, " ")) if jamo == "ㅆ" else _with_final(rest, " ")
-    if len(word) > 2 and word.endswith(("해", "하는")):
-        return word.removesuffix("는")
+            return (_uncontracted if jamo == "ㅆ" else _with_lost_final)(_with_final(rest, " "))
+    if len(word) > 2 and word.endswith("해"):
+        return word
     for ending in (*korean.SHORT_ENDINGS, ""):
-        rest = word.removesuffix(ending)
-        if rest and (ending == "" or rest != word):
-            rest = _uncontracted(rest) if ending in ("요", "") else rest
-            if (rest in korean.COMMON_STEMS and rest != word) or (ending and len(rest) > 1 and rest[-1] in "하해"):
+        if word.endswith(ending) and (rest := word.removesuffix(ending)):
+            rest = (
+                _uncontracted(rest)
+                if ending in ("요", "서", "")
+                else _with_lost_final(rest)
+                if ending == "는"
+                else rest
+            )
+            if (rest in korean.COMMON_STEMS and rest != word) or (
+                ending and rest.endswith(("하", "해")) and ending != "는"
+            ):
                 return rest
-    return word[:-1] if word.endswith("요") and word[:-1] in korean.COMMON_STEMS else None
+    return word[:-1] if len(word) > 2 and word.endswith("하는") else None
+
+
+def is_past(word: str) -> bool:
+    return any("가" <= syllable <= "힣" and syllable not in "있겠" and _final(syllable) == "ㅆ" for syllable in word)
+
+
+def _with_lost_final(verb: str) -> str:
+    """A stem's ㄹ drops before some endings: 산다 and 사는데 are forms of 살다."""
+    return whole if _final(verb) == " " and (whole := _with_final(verb, "ㄹ")) in korean.COMMON_STEMS else verb
 
 
 def _final(word: str) -> str:

@@ -47,8 +47,11 @@ def rarity(holders: float, among: int) -> float:
 
 def posting_weight(postings: Sequence[int], newest: int) -> float:
     """A list that was cut short covers only the log's latest stretch, so its rarity is taken there."""
+    if not postings:
+        # No message can match it, so it should not make those that match the rest look irrelevant.
+        return rarity(1, newest) / 2
     among = newest if len(postings) < MOST_POSTINGS else newest - postings[-1]
-    return rarity(max(len(postings), 1), among)
+    return rarity(len(postings), among)
 
 
 def shortlist(lists: Iterable[tuple[float, Sequence[int]]], apart: Container[int], limit: int) -> list[int]:

@@ -15,8 +15,11 @@ _FUNCTION_WORDS = frozenset(english.FUNCTION_WORDS + korean.FUNCTION_WORDS)
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
 _WORDS = rf"[가-힣]+|[{_UNSPACED}]+|[^\W_가-힣{_UNSPACED}]+"
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
-_BASE64 = re.compile(r"[A-Za-z0-9+/=]{64,}")
-_SENTENCE = re.compile(r"\S.*?(?:[.!?…]+[\"'”’)]*(?=\s|$)|[。！？]|$)", re.MULTILINE)
+# Base64, and the commas in 1,200.
+_NOISE = re.compile(r"(?<![A-Za-z0-9+/=])[A-Za-z0-9+/=]{64,}|,(?<=\d,)(?=\d{3}\b)")
+_PIECES = re.compile(r".{1,400}(?:\s|$)|.{400}", re.DOTALL)
+_NO_ABBREVIATION = "".join(rf"(?<!\b{re.escape(short)}\.)" for short in english.ABBREVIATIONS)
+_SENTENCE = re.compile(rf"\S.*?(?:[.!?…]{_NO_ABBREVIATION}[\"'”’)]{{0,3}}(?=\s|$)|[。！？]|$)", re.MULTILINE)
 _LONGEST_WORD = 64
 
 # A stemmer keeps its working state in itself.
@@ -26,23 +29,24 @@ _stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()
 def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
-    return unicodedata.normalize("NFC", bare).replace("’", "'")
+    # Normalising a long run of combining marks takes quadratic time, so it is done in pieces.
+    decomposed = "".join(unicodedata.normalize("NFKD", piece) for piece in _PIECES.findall(text.casefold()))
+    pieces = _PIECES.findall(_ACCENTS.sub("", decomposed))
+    return "".join(unicodedata.normalize("NFC", piece) for piece in pieces).replace("’", "'")
 
 
 def sentences(text: str) -> list[re.Match[str]]:
     return list(_SENTENCE.finditer(text))
 
 
-def words(text: str) -> list[str]:
-    """The stems of the words that carry meaning, in order."""
-    found = pattern("[a-z0-9]+" if text.isascii() else _WORDS).findall(fold(_BASE64.sub(" ", text)))
-    return [stem for word in found if (stem := stem_of(word[:_LONGEST_WORD]))]
+def split_words(text: str) -> list[str]:
+    found = pattern("[a-z0-9]+" if text.isascii() else _WORDS).findall(fold(_NOISE.sub("", text)))
+    return [word[:_LONGEST_WORD] for word in found]
 
 
 def terms(text: str) -> list[str]:
     """What `text` is indexed and searched by. Scripts that join their words are cut into pairs."""
-    stems = words(text)
+    stems = list(filter(None, map(stem_of, split_words(text))))
     return stems if text.isascii() else list(chain.from_iterable(map(_pairs, stems)))
 
 

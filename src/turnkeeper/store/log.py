@@ -10,8 +10,9 @@ from turnkeeper.store.owners import Tx
 COLUMNS = "e.position, e.id, e.conversation, e.turn, e.kind, e.role, e.realm, e.cancelled, e.at, e.said, e.body"
 # Unlike EXISTS, this is never rewritten as a join, so it stays one lookup for each event.
 IS_LIVE = "((SELECT 1 FROM tk_branches b WHERE b.owner = e.owner AND b.position = e.position LIMIT 1) IS NOT NULL)"
-# Positions make ids unique for an owner. This keeps them apart from callers' ids and other databases'.
-_TAG = os.urandom(5).hex()
+# An id ends in its position. What comes before is the same for one user in one process, so that plans compress,
+# and differs between users, and from the ids of a database that was restored from a backup.
+_SALT = os.urandom(8)
 
 
 class EventRow(msgspec.Struct, frozen=True):
@@ -48,7 +49,9 @@ def new_event(
         tx.owner.said = said
     else:
         said = min(at, max(tx.now, tx.owner.said))
-    identity = identity or f"{'msg' if role else 'mem' if kind == 'memory' else 'evt'}_{_TAG}{position:x}"
+    identity = (
+        identity or f"{'msg' if role else 'mem' if kind == 'memory' else 'evt'}_{tx.digest(_SALT):012x}{position:x}"
+    )
     body = tx.encode(data)
     return EventRow(position, identity, conversation, turn, kind, role, realm, int(cancelled), at, said, body)
 
@@ -69,8 +72,9 @@ def with_ids(tx: Tx, identities: Sequence[str], *, live: bool = False) -> dict[s
 
 
 def at_positions(tx: Tx, positions: Sequence[int], *, live: bool = False) -> list[EventRow]:
-    condition = f"e.position IN [?] AND {IS_LIVE if live else 'TRUE'} ORDER BY e.position"
-    return select(tx, condition, list(positions)) if positions else []
+    condition = f"e.position IN [?] AND {IS_LIVE if live else 'TRUE'}"
+    # Sorted here: to sort by an index, PostgreSQL 15 would walk all of it rather than look up each position.
+    return sorted(select(tx, condition, list(positions)) if positions else [], key=lambda event: event.position)
 
 
 def of_conversation(tx: Tx, conversation: int, after: int, limit: int) -> list[EventRow]:

@@ -77,7 +77,8 @@ def retire(tx: Tx, position: int, status: str, mark: Mark | None) -> None:
 
 
 def at_positions(tx: Tx, positions: Sequence[int]) -> list[Version]:
-    return select(tx, "m.position IN [?] ORDER BY m.position", list(positions)) if positions else []
+    found = select(tx, "m.position IN [?]", list(positions)) if positions else []
+    return sorted(found, key=lambda version: version.position)
 
 
 def everything(tx: Tx, statuses: Sequence[str]) -> list[Version]:
@@ -123,15 +124,15 @@ def marks(tx: Tx, *, since: int, terms: Iterable[int], sources: Iterable[int]) -
     """(slot, mark) of versions retired from position `since` on, or that these terms or sources may echo."""
     key = tx.identity.key
     rows = tx.read(
-        "SELECT slot, mark FROM tk_memories WHERE owner = ? AND mark IS NOT NULL AND position IN ("
+        "SELECT position, slot, mark FROM tk_memories WHERE owner = ? AND mark IS NOT NULL AND position IN ("
         "SELECT position FROM tk_memories WHERE owner = ? AND retired >= ? UNION "
         "SELECT memory FROM tk_memory_terms WHERE owner = ? AND purpose = 1 AND term IN [?] UNION "
-        "SELECT memory FROM tk_sources WHERE owner = ? AND source IN [?]) ORDER BY position DESC",
+        "SELECT memory FROM tk_sources WHERE owner = ? AND source IN [?])",
         *(key, since),
         *(key, list(terms)),
         *(key, list(sources)),
     )
-    return [(slot, msgspec.msgpack.decode(mark, type=Mark)) for slot, mark in rows]
+    return [(slot, msgspec.msgpack.decode(mark, type=Mark)) for _, slot, mark in sorted(rows)]
 
 
 def add_sources(tx: Tx, position: int, sources: Iterable[int]) -> None:
@@ -154,9 +155,9 @@ def sources(tx: Tx, positions: Sequence[int]) -> dict[int, list[Source]]:
     sql = (
         f"SELECT s.memory, e.position, e.id, e.said, e.kind = 'message', {IS_LIVE} FROM tk_sources s "
         "CROSS JOIN tk_events e WHERE s.owner = ? AND s.memory IN [?] AND e.owner = s.owner "
-        "AND e.position = s.source ORDER BY s.memory, s.source"
+        "AND e.position = s.source"
     )
-    for memory, position, identity, said, message, live in tx.read(sql, list(positions)) if positions else ():
+    for memory, position, identity, said, message, live in sorted(tx.read(sql, list(positions))) if positions else ():
         found[memory].append(Source(position, identity, said, bool(message), bool(live) or not message))
     return found
 
