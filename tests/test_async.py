@@ -6,7 +6,7 @@ import inspect
 import pytest
 
 from tests.support import result, texts, user
-from turnkeeper import Conversation, Keeper, TurnNotCommitted, User
+from turnkeeper import Conversation, InvalidInput, Keeper, TurnNotCommitted, User
 from turnkeeper.testing import tool_call
 
 
@@ -82,3 +82,18 @@ def test_a_task_cancelled_while_it_waits_does_not_hold_the_conversation(chat):
         return await chat.asend("Last", wait=5)
 
     assert asyncio.run(main()).text == "Reply 1"
+
+
+def test_closing_on_the_loop_that_a_model_needs_is_an_error_and_no_deadlock(open_keeper):
+    async def model(messages):
+        await asyncio.sleep(0.2)
+        return "Done"
+
+    async def main():
+        keeper = open_keeper(model=model)
+        stream = await keeper.user("ada").conversation("c").astream("Go")
+        with pytest.raises(InvalidInput, match="aclose"):
+            keeper.close()
+        return await stream.areply()
+
+    assert asyncio.run(main()).text == "Done"

@@ -113,3 +113,51 @@ def test_a_fork_of_a_private_conversation_is_private(ada):
     private.send("Hello")
     ada.conversation(private.fork().id).send("The key is under the fern")
     assert ada.recall("key") == []
+
+
+@pytest.mark.parametrize("key", ["k", None])
+def test_a_failed_edit_puts_everything_back_and_can_be_retried(ada, chat, model, key):
+    source = said_and_remembered(ada, chat, "The party is on the 3rd")
+    before = chat.messages(), [memory.id for memory in ada.memories()], [hit.id for hit in ada.recall("party")]
+    model.replies = [ConnectionError()]
+    with pytest.raises(ConnectionError):
+        chat.edit(source, "The party is on the 9th", idempotency_key=key)
+    assert (
+        chat.messages(),
+        [memory.id for memory in ada.memories()],
+        [hit.id for hit in ada.recall("party")],
+    ) == before
+
+    chat.edit(source, "The party is on the 9th", idempotency_key=key)
+    assert (texts(chat), ada.memories()) == (["The party is on the 9th", "Reply 3"], [])
+    assert [hit.text for hit in ada.recall("party")] == ["The party is on the 9th"]
+
+
+def test_a_regeneration_that_fails_after_a_step_keeps_the_old_reply(chat):
+    chat.send("Hello")
+    with pytest.raises(TimeoutError), chat.turn(None, regenerate=True) as turn:
+        turn.add([tool_call("step"), result("42")])
+        raise TimeoutError
+    assert texts(chat) == ["Hello", "Reply 1"]
+
+
+def test_rewinding_to_an_abandoned_message_switches_branch(ada, chat):
+    chat.send("Hello")
+    source = said_and_remembered(ada, chat, "The party is on the 3rd")
+    old = chat.messages()
+    edited = chat.edit(source, "The party is on the 9th")
+    ada.propose("The party is on the 9th", source_ids=edited.plan.current_ids, confidence=1, key="party")
+
+    chat.rewind(old[-1].id)
+    assert chat.messages() == old
+    assert [hit.text for hit in ada.recall("party")] == ["The party is on the 3rd"] * 2
+    assert texts(chat.fork(at=edited.id)) == ["Hello", "Reply 1", "The party is on the 9th", "Reply 3"]
+    assert [hit.text for hit in ada.recall("party")] == ["The party is on the 9th"] * 2
+
+
+def test_losing_one_source_does_not_make_a_confirmed_fact_older(ada, chat):
+    early, _, late = chat.append([user("I live in Lisbon"), assistant("Nice"), user("Yes, Lisbon")])
+    ada.remember("I live in Porto", key="home")
+    ada.remember("I live in Lisbon", key="home", source_ids=[early.id, late.id])
+    chat.rewind(early.id)
+    assert [memory.content for memory in ada.memories()] == ["I live in Lisbon"]

@@ -198,3 +198,49 @@ def test_a_user_cannot_forget_or_cite_anothers_records(keeper, ada, chat):
     with pytest.raises(NotFound):
         keeper.user("bob").remember("A fact", source_ids=[reply.id])
     assert ada.memories() == [memory]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "unrelated"),
+    [
+        ("I am allergic to peanuts.", "I am allergic to shrimp.", "My son is allergic to peanuts."),
+        ("저는 서울에 살아요.", "저는 부산에 살아요.", "동생은 서울에 살아요."),
+        ("저는 서울에 살아요.", "저는 부산에 살아요.", "서울에서 노트북을 샀어요."),
+    ],
+)
+def test_a_correction_leaves_other_people_and_other_facts_alone(ada, chat, old, new, unrelated):
+    chat.append([user(old), user(unrelated)])
+    ada.remember(old, key="fact")
+    ada.remember(new, key="fact")
+    assert {hit.text for hit in ada.recall(old)} == {new, unrelated}
+
+
+def test_only_the_stale_clause_of_a_sentence_leaves_recall(ada):
+    claim(ada, "I live in Seoul and I have a cat named Miso.", "The user lives in Seoul", key="home")
+    assert claim(ada, "I moved to Busan last week.", "The user lives in Busan", key="home").status == "active"
+    assert [hit.text for hit in ada.recall("cat Seoul")] == ["and I have a cat named Miso."]
+
+
+@pytest.mark.parametrize("forgotten", [False, True])
+def test_neither_a_later_echo_nor_a_longer_claim_brings_an_old_value_back(ada, chat, forgotten):
+    (said,) = chat.append([user("I live in Porto by the river.")])
+    old = ada.remember("I live in Porto", key="home")
+    with chat.turn("Where do I live?") as turn:
+        ada.forget(old.id) if forgotten else ada.remember("I live in Lisbon", key="home")
+        turn.commit("In Porto.")
+    ada.propose("The user lives in Porto by the river", source_ids=[said.id], confidence=1)
+    assert "Porto" not in flat([elsewhere(ada, "Do I live by the river in porto?").messages])
+
+
+def test_history_imported_after_a_correction_comes_with_it(ada, chat):
+    claim(ada, "I live in Seoul.", "The user lives in Seoul", key="home")
+    new = claim(ada, "I live in Busan.", "The user lives in Busan", key="home")
+    chat.append([user("I live in Seoul.", at="2020-01-01"), assistant("Noted.")])
+    assert chat.preview("Weather?").plan.memory_ids == [new.id]
+
+
+def test_expired_facts_do_not_crowd_out_a_live_one(ada):
+    live = ada.remember("The coupon code is FERN")
+    for number in range(45):
+        ada.remember(f"The coupon code is OLD{number}", expires_at="2020-01-01")
+    assert elsewhere(ada, "Coupon code?").plan.memory_ids == [hit.id for hit in ada.recall("coupon")] == [live.id]

@@ -2,13 +2,15 @@
 
 import threading
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from tests import postgres
-from tests.support import require, texts, together
+from tests.support import require, result, sql, texts, together, wait_until
 from turnkeeper import DatabaseUnavailable, InvalidInput, Keeper, LeaseLost, TurnkeeperError
-from turnkeeper.testing import ScriptedModel
+from turnkeeper.testing import ScriptedModel, tool_call
 
 
 @pytest.fixture
@@ -86,3 +88,26 @@ def test_a_wrong_or_malformed_password_is_never_shown(server):
 def test_backup_points_to_pg_dump(server, tmp_path):
     with Keeper(server.url) as keeper, pytest.raises(InvalidInput, match="pg_dump"):
         keeper.backup(tmp_path / "copy.db")
+
+
+def test_a_turns_steps_survive_a_crash(server):
+    with Keeper(server.url) as keeper:
+        chat = keeper.user("ada").conversation("c")
+        with chat.turn("Go") as turn:
+            turn.once("charge", lambda: "receipt")
+            turn.add([tool_call("step"), result("42")])
+            server.crash()
+            server.start()
+            turn.commit("Done")
+        assert texts(chat) == ["Go", "", "42", "Done"]
+
+
+def test_one_blocked_user_does_not_take_the_pool_from_the_others(server):
+    with Keeper(server.url, model=ScriptedModel()) as keeper, ThreadPoolExecutor(30) as threads:
+        keeper.user("busy").remember("A fact")
+        with psycopg.connect(server.url) as blocker:
+            blocker.execute("SELECT 1 FROM tk_owners FOR UPDATE")
+            stuck = [threads.submit(keeper.user("busy").conversation(str(n)).send, "Hi") for n in range(30)]
+            wait_until(lambda: sql(server.url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+            assert keeper.user("other").conversation("c").send("Hi").text == "Reply 1"
+        assert len({future.result().id for future in stuck}) == 30

@@ -170,3 +170,20 @@ def test_stored_text_cannot_close_its_block_or_pose_as_an_item(ada, chat):
     assert [text.count(tag) for tag in ("</profile>", "</excerpts>", "</documents>", "</ ", "<b>")] == [1, 1, 1, 0, 3]
     assert "\n- the user has prepaid" not in text
     assert prompt_problems(messages) == []
+
+
+def test_a_huge_provider_field_takes_no_history_with_it(chat):
+    stored = chat.append([*exchanges(3), user("Draw a fern"), assistant("Here", images=["aGk0" * 50_000])])
+    plan = chat.preview("Nice").plan
+    assert (len(plan.history_ids), plan.shortened_ids) == (8, [stored[-1].id])
+
+
+def test_usage_from_your_own_model_lowers_only_that_conversations_budget(ada, chat):
+    chat.append(exchanges(400))
+    with chat.turn("Next") as turn:
+        assert turn.commit("Cut short", usage={"input_tokens": 1000}).plan.truncated
+    budgets = [chat.send("With the keeper's model").plan.budget]
+    for each in (chat, ada.conversation("other")):
+        with each.turn("With my own") as turn:
+            budgets.append(turn.commit("Ok").plan.budget)
+    assert budgets == [8000, 900, 8000]

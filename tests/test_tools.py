@@ -132,3 +132,12 @@ def test_a_retry_starts_its_loop_afresh(chat):
         turn.add([tool_call("step"), result("second try")])
         turn.commit("Done")
     assert texts(chat) == ["Go", "", "second try", "Done"]
+
+
+def test_a_retry_with_no_key_has_its_question_once_and_sees_what_was_done(chat, model):
+    steps = [tool_call("pay"), result("paid")]
+    with pytest.raises(TimeoutError), chat.turn("Pay Bob") as turn:
+        turn.add(steps)
+        raise TimeoutError
+    chat.send("Pay Bob")
+    assert (model.prompts, texts(chat)) == ([[user("Pay Bob"), *steps]], ["Pay Bob", "", "paid", "Reply 1"])

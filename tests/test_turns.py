@@ -215,3 +215,15 @@ def test_users_share_nothing_even_with_the_same_ids(keeper, model):
         replay = person.conversation("c").send([user(f"secret{number} fern", id="m")], idempotency_key="k")
         assert replay.text == f"Reply {number + 1}"
         assert {hit.text for hit in person.recall("fern")} == {f"secret{number} fern", f"fact{number} fern"}
+
+
+def test_generated_ids_differ_between_users(keeper):
+    assert len({keeper.user(name).conversation("c").send("Hi").id for name in ("ada", "bob")}) == 2
+
+
+def test_an_effect_whose_result_cannot_be_stored_does_not_run_twice(chat):
+    runs = []
+    for _ in range(2):
+        with pytest.raises(InvalidInput, match="ran"), chat.turn("Pay", idempotency_key="k") as turn:
+            turn.once("charge", lambda: runs.append(1) or object())
+    assert runs == [1]

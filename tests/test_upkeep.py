@@ -10,8 +10,8 @@ from turnkeeper import InvalidInput, Keeper
 from turnkeeper.testing import ScriptedModel
 
 COPY_OF_USAGE = (
-    "INSERT INTO tk_events SELECT owner, 99, 'copy', conversation, turn, kind, role, realm, cancelled, at, said, body "
-    "FROM tk_events WHERE position = 4"
+    "INSERT INTO tk_events SELECT owner, 99, 'copy', conversation, turn, kind, role, realm, parent, cancelled, "
+    "at, said, body FROM tk_events WHERE position = 4"
 )
 
 

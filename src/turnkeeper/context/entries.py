@@ -15,7 +15,7 @@ _LOW_DETAIL_TOKENS = 85
 _SIGNED = "thinking_blocks"
 # Providers want these back beside a tool call, and ignore or refuse them on a finished reply.
 REASONING = ("reasoning", "reasoning_content", "reasoning_details")
-_COUNTED_APART = ("role", "content", "tool_calls", "tool_call_id")
+COUNTED_APART = ("role", "content", "tool_calls", "tool_call_id")
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -58,7 +58,7 @@ def message_tokens(message: Json, count: CountTokens) -> int:
     for field, value in message.items():
         if value and field == "tool_call_id":
             tokens += count(value)
-        elif value and field not in _COUNTED_APART:
+        elif value and field not in COUNTED_APART:
             tokens += 1 + (count(value) if isinstance(value, str) else json_tokens(value, count))
     return tokens
 

@@ -4,13 +4,15 @@ from collections.abc import Callable, Collection, Sequence
 
 import msgspec
 
-from turnkeeper.context.entries import REASONING, Entry, message_tokens, reworded
+from turnkeeper.context.entries import COUNTED_APART, REASONING, Entry, message_tokens, reworded
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.context.units import Unit, unit_of
 from turnkeeper.domain.messages import Json, attachments_of, calls_of, text_of
 
 # No natural text has more characters than this per token, so a search need not look further.
 _CHARACTERS_PER_TOKEN = 8
+# A provider's own field cannot be cut safely, so one that is larger than this goes whole.
+_LARGEST_EXTRA = 200
 
 
 def clip(text: str, keep: int) -> str:
@@ -78,7 +80,11 @@ def _most(cost: Callable[[int], int], tokens: int, length: int) -> int:
 
 
 def _clip_message(message: Json, keep: int) -> Json:
-    short = {field: value for field, value in message.items() if field not in REASONING}
+    short = {
+        field: value
+        for field, value in message.items()
+        if field in COUNTED_APART or (field not in REASONING and len(msgspec.json.encode(value)) <= _LARGEST_EXTRA)
+    }
     if message["content"] is not None:
         short["content"] = clip(text_of(message), keep)
     if attachments := attachments_of(message):

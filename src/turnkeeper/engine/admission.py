@@ -11,6 +11,8 @@ It is one transaction, so a refusal of any kind stores nothing.
 
 from collections.abc import Sequence
 
+import msgspec
+
 from turnkeeper.context.entries import Entry, entry_for
 from turnkeeper.context.request import Prompt
 from turnkeeper.domain.errors import IdempotencyConflict, InvalidInput, TurnOvertaken
@@ -21,8 +23,8 @@ from turnkeeper.engine.attempt import Attempt
 from turnkeeper.engine.line import when_free
 from turnkeeper.engine.prompts import open_loop
 from turnkeeper.engine.runtime import Runtime, token
-from turnkeeper.store import branches, conversations, log, turns
-from turnkeeper.store.conversations import ConversationRow
+from turnkeeper.store import conversations, turns
+from turnkeeper.store.conversations import Access, ConversationRow
 from turnkeeper.store.database import Mode
 from turnkeeper.store.owners import Tx
 from turnkeeper.store.turns import Opening, TurnRow, TurnStatus
@@ -53,6 +55,8 @@ def begin(runtime: Runtime, ask: Ask, *, streaming: bool = False) -> Attempt | R
             opening, inputs = _open(runtime, tx, conversation, ask)
         elif conversation.turn == earlier.id:
             opening = earlier.opening
+            if ask.replaces:
+                branching.move(tx, conversation, opening.last, ask.turn_id)
             inputs = history.between(runtime, tx, conversation.number, opening.boundary, opening.last)
         else:
             raise TurnOvertaken("This turn failed, and the conversation has since moved on. Send it with a new key.")
@@ -101,45 +105,56 @@ def preview(runtime: Runtime, ask: Ask) -> Prompt:
 
 
 def _open(runtime: Runtime, tx: Tx, conversation: ConversationRow, ask: Ask) -> tuple[Opening, list[Entry]]:
-    if ask.replaces:
-        edited = branching.on_branch(tx, conversation, ask.replaces)
-        if edited.role != "user":
-            raise InvalidInput("Only a user's message can be edited. Regenerate a reply, or rewind past it.")
-        branching.rewind(tx, conversation, edited.position - 1, ask.turn_id)
+    replaced, place = conversation.head, ask.compiler.place
     if ask.regenerate:
-        return _regenerating(runtime, tx, conversation)
-    inputs = [] if ask.replaces else _unanswered(runtime, tx, conversation, ask)
-    drafts = ask.drafts[len(inputs) :]
-    given = [draft.id for draft in drafts if draft.id]
-    if len(set(given)) < len(given) or log.with_ids(tx, given):
-        raise InvalidInput("A message with this id is already stored. To retry a turn, send its idempotency key.")
-    events = ask.compiler.place.add_messages(tx, conversation, drafts, ask.turn_id)
-    inputs += [history.entry_of(runtime, tx, event) for event in events]
-    return _opening(tx, conversation.head, inputs), inputs
+        opening, inputs = _regenerating(runtime, tx, conversation)
+    else:
+        if ask.replaces:
+            edited = branching.message_in(tx, conversation, ask.replaces)
+            if edited.role != "user":
+                raise InvalidInput("Only a user's message can be edited. Regenerate a reply, or rewind past it.")
+            branching.move(tx, conversation, edited.parent or 0, ask.turn_id)
+        inputs = [] if ask.replaces else _unanswered(runtime, tx, conversation, ask)
+        events = place.add_messages(tx, conversation, ask.drafts[len(inputs) :], ask.turn_id)
+        inputs += [history.entry_of(runtime, tx, event) for event in events]
+        opening = _opening(tx, conversation.head, inputs)
+    replaced = replaced if ask.replaces or ask.regenerate else 0
+    return msgspec.structs.replace(opening, replaced=replaced, feeds=place.access is Access.FEED), inputs
 
 
 def _regenerating(runtime: Runtime, tx: Tx, conversation: ConversationRow) -> tuple[Opening, list[Entry]]:
-    """The old reply stays on the branch until the new one is written, so a failure loses nothing."""
+    """The old reply stays on the branch until something is written in its place."""
     newest = history.between(runtime, tx, conversation.number, 0, conversation.head, 2)
     if not newest:
         raise InvalidInput("This conversation has no reply to regenerate.")
     if newest[-1].role == "assistant":
-        replaced = newest.pop().position
+        old = newest.pop().position
         if not newest or newest[-1].role not in ("user", "tool"):
-            return Opening(replaced - 1, (), branches.last_position(tx, conversation.number, replaced - 1), tx.now), []
+            return Opening(old - 1, (), newest[-1].position if newest else 0, tx.now), []
     return _opening(tx, newest[-1].position, newest[-1:]), newest[-1:]
 
 
 def _unanswered(runtime: Runtime, tx: Tx, conversation: ConversationRow, ask: Ask) -> list[Entry]:
     """The stored messages that this turn is really about: the same input, or any if it has none."""
-    after = conversation.answered if ask.drafts else 0
-    waiting = history.between(runtime, tx, conversation.number, after, conversation.head, len(ask.drafts) or 1)
-    if not waiting or waiting[-1].role not in ("user", "tool") or len(waiting) < len(ask.drafts):
-        return []
-    for entry, draft in zip(waiting, ask.drafts, strict=False):
-        if draft.id not in (None, entry.id) or entry.message != entry_for(0, "", draft.body, len).message:
-            return []
-    return waiting
+    after, number = conversation.answered if ask.drafts else 0, conversation.number
+    waiting = history.between(runtime, tx, number, after, conversation.head, len(ask.drafts) or 1)
+    if waiting and not _same(waiting, ask) and conversation.turn:
+        # A failed loop's steps may stand after its input. They stay, so that the model sees what was done.
+        failed = turns.find(tx, conversation.turn)
+        if failed and failed.status is TurnStatus.FAILED and not failed.opening.replaced and ask.drafts:
+            waiting = history.between(
+                runtime, tx, number, failed.opening.boundary, max(failed.opening.inputs, default=0)
+            )
+    return waiting if waiting and _same(waiting, ask) else []
+
+
+def _same(waiting: Sequence[Entry], ask: Ask) -> bool:
+    if waiting[-1].role not in ("user", "tool") or len(waiting) != (len(ask.drafts) or 1):
+        return False
+    return all(
+        draft.id in (None, entry.id) and entry.message == entry_for(0, "", draft.body, len).message
+        for entry, draft in zip(waiting, ask.drafts, strict=False)
+    )
 
 
 def _opening(tx: Tx, last: int, inputs: Sequence[Entry]) -> Opening:

@@ -48,11 +48,8 @@ class Ask(NamedTuple):
     options: Mapping[str, Any]
     replaces: str | None
     regenerate: bool
-
-    @property
-    def model(self) -> str:
-        """Tells apart the models whose limits are learnt. An option may name another than the keeper's."""
-        return str(self.options.get("model", ""))
+    model: object
+    """Tells apart the models whose limits are learnt."""
 
     def fingerprint(self) -> bytes:
         """The system text, tools and options may differ on a retry, as when they hold the time."""
@@ -74,6 +71,7 @@ def check_ask(
     options: Mapping[str, Any] | None = None,
     replaces: str | None = None,
     regenerate: bool = False,
+    own_model: bool = False,
     system: str | None = None,
     tools: Sequence[Mapping[str, Any]] | None = None,
     budget: int | None = None,
@@ -105,10 +103,11 @@ def check_ask(
     key = inputs.optional_id(idempotency_key, "idempotency key")
     digest = blake2b(key.encode(), key=place.identity.key, digest_size=12).digest() if key else os.urandom(12)
     wait = None if wait is None else inputs.check_number(wait, "wait", 0)
-    compiler = Compiler(runtime, place, settings, settings.budget)
+    # The caller's own model may differ from one conversation to the next, and an option may name another.
+    model = place.key if own_model else str((options or {}).get("model"))
+    compiler = Compiler(runtime, place, settings, settings.budget).within(runtime.limit(model))
     replaces = inputs.optional_id(replaces, "message id")
-    ask = Ask(f"turn_{digest.hex()}", bool(key), drafts, compiler, wait, options or {}, replaces, regenerate)
-    return ask._replace(compiler=compiler.within(runtime.limit(ask.model)))
+    return Ask(f"turn_{digest.hex()}", bool(key), drafts, compiler, wait, options or {}, replaces, regenerate, model)
 
 
 def _documents(context: Documents) -> list[Item]:

@@ -11,7 +11,6 @@ from turnkeeper.context.request import Prompt
 from turnkeeper.context.tokens import fewest_tokens
 from turnkeeper.domain.errors import (
     DatabaseUnavailable,
-    InvalidInput,
     LeaseLost,
     TurnCancelled,
     TurnkeeperError,
@@ -24,7 +23,7 @@ from turnkeeper.engine.line import abandon
 from turnkeeper.engine.prompts import Compiled
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.signals import log as logger
-from turnkeeper.store import conversations, log, turns
+from turnkeeper.store import conversations, turns
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.database import Mode
 from turnkeeper.store.owners import Tx
@@ -73,13 +72,11 @@ class Attempt:
 
     def add(self, drafts: list[Draft]) -> None:
         conversation, opening = copy(self._conversation), self.turn.opening
-        with self.runtime.write(self.place.identity, Mode.WRITE) as tx:
+        # Durable, or a crash of the database could take the steps from under a reply that then commits.
+        with self.runtime.write(self.place.identity) as tx:
             self.hold(tx)
-            given = [draft.id for draft in drafts if draft.id]
-            if len(set(given)) < len(given) or log.with_ids(tx, given):
-                raise InvalidInput("A message with this id is already stored. Leave the ids out of a turn's steps.")
             # An earlier attempt's steps, or the reply that is being regenerated, make way.
-            branching.rewind(tx, conversation, self._last, self.turn.id)
+            branching.move(tx, conversation, self._last, self.turn.id)
             self.place.add_messages(tx, conversation, drafts, self.turn.id)
             conversation.anchor = self.prompt.anchor
             compiled = self._compiler.compile(tx, conversation, opening, conversation.head, self._compiled.sealed())
@@ -139,7 +136,8 @@ class Attempt:
             with self.runtime.write(self.place.identity, Mode.WRITE) as tx:
                 turn = turns.find(tx, self.turn.id)
                 if turn and turn.lease == self.turn.lease and turn.status is TurnStatus.RUNNING:
-                    abandon(tx, turn, error.code if isinstance(error, TurnkeeperError) else type(error).__name__)
+                    cause = error.code if isinstance(error, TurnkeeperError) else type(error).__name__
+                    abandon(tx, self.place.find(tx)[0], turn, cause)
                     indexing.catch_up(self.runtime, tx)
         except TurnkeeperError as second:
             logger.info("Could not mark %s as failed, so its lease will lapse: %s", self.turn.id, second)

@@ -2,7 +2,7 @@
 
 from turnkeeper.domain.errors import InvalidInput, NotFound
 from turnkeeper.domain.records import Kind
-from turnkeeper.engine import remembering
+from turnkeeper.engine import indexing, remembering
 from turnkeeper.engine.place import Place, note
 from turnkeeper.store import branches, conversations, log
 from turnkeeper.store.conversations import ConversationRow
@@ -10,31 +10,47 @@ from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Tx
 
 
-def on_branch(tx: Tx, conversation: ConversationRow, identity: str) -> EventRow:
+def message_in(tx: Tx, conversation: ConversationRow, identity: str) -> EventRow:
+    """A message that was written in this conversation, or that it has from the one it was forked from."""
     event = log.with_ids(tx, [identity]).get(identity)
-    if event is None or not branches.holds(tx, conversation.number, event.position):
-        raise NotFound(f"This conversation has no message {identity!r} on its live branch.")
-    return event
+    if (
+        event
+        and event.role
+        and (event.conversation == conversation.number or branches.holds(tx, conversation.number, event.position))
+    ):
+        return event
+    raise NotFound(f"This conversation has no message {identity!r}.")
 
 
-def rewind(tx: Tx, conversation: ConversationRow, after: int, turn: str | None = None) -> None:
-    """Take the messages after a position off the branch, and out of recall and memory unless a fork has them."""
-    if conversation.head <= after:
+def move(tx: Tx, conversation: ConversationRow, head: int, turn: str | None = None) -> None:
+    """Make the message at `head` the last on the branch, whether it is on it or was abandoned. 0 empties it.
+
+    Recall and memory follow: they hold what some live branch holds, and nothing else.
+    """
+    if conversation.head == head:
         return
-    dead = branches.cut(tx, conversation, after)
+    base, returning = branches.way_back(tx, conversation.number, head)
+    revived = set(branches.abandoned(tx, returning))
+    dead = branches.abandoned(tx, branches.cut(tx, conversation, base))
+    messages = log.at_positions(tx, returning)
+    branches.add(tx, conversation, messages)
+    for message in messages:
+        branches.advance(conversation, message)
     conversation.frame = None
-    note(tx, conversation.number, Kind.REWIND, {"position": conversation.head}, turn=turn)
+    note(tx, conversation.number, Kind.REWIND, {"position": head}, turn=turn)
     tx.session.unindex(tx.identity.key, dead)
+    indexing.restore(tx, [message for message in messages if message.position in revived])
     if tx.owner.remembered:
-        remembering.retract(tx, dead)
+        remembering.reconsider(tx, [*dead, *revived])
 
 
 def fork(tx: Tx, place: Place, source: ConversationRow, identity: str, at: str | None) -> ConversationRow:
     if conversations.find(tx, identity):
         raise InvalidInput(f"The conversation {identity!r} already exists. Fork to a new id.")
-    upto = on_branch(tx, source, at).position if at else source.head
+    head = message_in(tx, source, at).position if at else source.head
     target = conversations.create(tx, identity, source.project, source.agent, min(source.memory, place.access))
-    branches.copy(tx, source, target, upto)
+    branches.copy(tx, source, target, branches.way_back(tx, source.number, head)[0])
+    move(tx, target, head)
     conversations.save(tx, target)
-    note(tx, target.number, Kind.FORK, {"conversation": source.id, "position": upto})
+    note(tx, target.number, Kind.FORK, {"conversation": source.id, "position": head})
     return target

@@ -77,11 +77,14 @@ class Conversation:
         **arguments: Unpack[TurnArguments],
     ) -> Turn:
         """A turn in which you call the model. `replaces` makes it an edit of that message."""
-        return Turn(self._runtime, self._ask(content, replaces=replaces, regenerate=regenerate, **arguments))
+        ask = self._ask(content, replaces=replaces, regenerate=regenerate, own_model=True, **arguments)
+        return Turn(self._runtime, ask)
 
     def preview(self, content: Content, **arguments: Unpack[PromptArguments]) -> Preview:
         """The prompt and plan that a turn would get now. Writes nothing."""
-        prompt = admission.preview(self._runtime, self._ask(content, **arguments))
+        prompt = admission.preview(
+            self._runtime, self._ask(content, own_model=not self._runtime.config.model, **arguments)
+        )
         return Preview(prompt.messages, prompt.plan)
 
     def resume(self, stream_id: str | None = None, *, offset: int = 0) -> Stream:
@@ -104,12 +107,12 @@ class Conversation:
         return self._send(self._ask(None, regenerate=True, **arguments))
 
     def rewind(self, message_id: str | None) -> None:
-        """Make this message the last on the live branch. None empties the branch."""
+        """Make this message the last on the live branch, even if it was abandoned. None empties the branch."""
         identity = optional_id(message_id, "message id")
 
         def cut(tx: Tx, conversation: ConversationRow) -> bool:
-            keep = branching.on_branch(tx, conversation, identity).position if identity else 0
-            branching.rewind(tx, conversation, keep)
+            keep = branching.message_in(tx, conversation, identity).position if identity else 0
+            branching.move(tx, conversation, keep)
             conversation.turn = None
             conversations.save(tx, conversation)
             return True

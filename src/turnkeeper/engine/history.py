@@ -12,7 +12,6 @@ from turnkeeper.store.owners import Tx
 from turnkeeper.store.turns import Opening
 
 _FIRST_PAGE, _LEAST_PAGE, _LARGEST_PAGE = 48, 16, 1024
-_MOST_INSTRUCTIONS = 16
 
 
 def entry(runtime: Runtime, tx: Tx, row: tuple[int, str, bytes, int]) -> Entry:
@@ -34,7 +33,7 @@ def between(runtime: Runtime, tx: Tx, conversation: int, after: int, upto: int, 
 
 
 def instructions(runtime: Runtime, tx: Tx, conversation: ConversationRow, boundary: int) -> list[Entry]:
-    return between(runtime, tx, conversation.number, 0, min(conversation.preamble, boundary), _MOST_INSTRUCTIONS)
+    return between(runtime, tx, conversation.number, 0, min(conversation.preamble, boundary))
 
 
 def recent(

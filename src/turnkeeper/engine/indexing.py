@@ -36,10 +36,24 @@ def catch_up(runtime: Runtime, tx: Tx, most: int = FOR_A_TURN) -> None:
     tx.owner.indexed = tx.owner.position
 
 
+def restore(tx: Tx, messages: Sequence[EventRow]) -> None:
+    """Index messages that are live again, if the index has already passed them."""
+    passed = [
+        m
+        for m in messages
+        if m.position <= tx.owner.indexed and m.realm is not None and m.role in ("user", "assistant")
+    ]
+    positions = [message.position for message in passed]
+    # A job indexes abandoned messages too.
+    tx.session.unindex(tx.identity.key, positions)
+    tx.session.index(tx.identity.key, _documents(tx, passed))
+
+
 def index_batch(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None] | None = None) -> bool:
     """Index the next batch, and say whether more is left. `finish` is told so inside the same transaction."""
     with runtime.read(identity) as before:
-        messages = log.searchable(before, before.owner.indexed, _BATCH)
+        # Abandoned messages too, since one may be live again by the time that this batch is written.
+        messages = log.searchable(before, before.owner.indexed, _BATCH, live=False)
     if not messages and finish is None:
         return False
     documents = _documents(before, messages)
@@ -48,7 +62,7 @@ def index_batch(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool
         if tx.owner.indexed == before.owner.indexed:
             tx.session.index(identity.key, documents)
             tx.owner.indexed = messages[-1].position if len(messages) == _BATCH else before.owner.position
-        more = bool(log.searchable(tx, tx.owner.indexed, 1))
+        more = bool(log.searchable(tx, tx.owner.indexed, 1, live=False))
         if finish:
             finish(tx, more)
     return more

@@ -57,7 +57,7 @@ def gather(runtime: Runtime, tx: Tx, occasion: Occasion) -> Knowledge:
         return Knowledge(excerpts=excerpts, excluded=excluded)
 
     for_profile, matching, newest = memories.candidates(
-        tx, [*map(tx.digest, terms)], occasion.horizon, _MEMORY_CANDIDATES
+        tx, [*map(tx.digest, terms)], occasion.horizon, occasion.now, _MEMORY_CANDIDATES
     )
     stale = staleness.corrected_history(runtime, tx, occasion.history)
     versions = memories.at_positions(tx, [*{*for_profile, *matching, *newest}]) + memories.holders(tx, list(stale))

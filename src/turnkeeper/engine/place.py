@@ -51,9 +51,15 @@ class Place(NamedTuple):
     def add_messages(
         self, tx: Tx, conversation: ConversationRow, drafts: Sequence[Draft], turn: str | None = None
     ) -> list[EventRow]:
-        events = [self.new_message(tx, conversation, draft, turn) for draft in drafts]
+        given = [draft.id for draft in drafts if draft.id]
+        if len(set(given)) < len(given) or log.with_ids(tx, given):
+            raise InvalidInput("A message with this id is already stored. To retry a turn, send its idempotency key.")
+        events = []
+        for draft in drafts:
+            events.append(self.new_message(tx, conversation, draft, turn))
+            branches.advance(conversation, events[-1])
         log.add(tx, *events)
-        branches.extend(tx, conversation, events)
+        branches.add(tx, conversation, events)
         return events
 
     def new_message(
@@ -74,6 +80,7 @@ class Place(NamedTuple):
             identity=draft.id,
             role=draft.body["role"],
             realm=realm_of(tx, conversation) if self.may(conversation, Access.FEED) else None,
+            parent=conversation.head,
             cancelled=cancelled,
             at=to_micros(draft.at) if draft.at else None,
         )

@@ -10,6 +10,7 @@ import msgspec
 from turnkeeper.context.assembler import assemble, extend
 from turnkeeper.context.entries import Entry
 from turnkeeper.context.request import Knowledge, Prompt, Request, Settings
+from turnkeeper.domain.errors import BudgetExceeded
 from turnkeeper.domain.messages import text_of
 from turnkeeper.engine import history
 from turnkeeper.engine.knowledge import Occasion, gather
@@ -66,7 +67,12 @@ class Compiler(NamedTuple):
             prompt = extend(base, steps, opening.boundary, self.settings.count)
         if loop is None or prompt is None:
             loop = Frame(opening, upto, tx.owner.position, conversation.anchor)
-            prompt = base = self._assemble(tx, conversation, loop, unsaved)
+            try:
+                prompt = base = self._assemble(tx, conversation, loop, unsaved)
+            except BudgetExceeded as error:
+                if self.settings.budget == self.requested_budget:
+                    raise
+                raise BudgetExceeded(f"{error} This budget is the most that the model was found to hold.") from None
         if self.settings.budget != self.requested_budget:
             prompt = msgspec.structs.replace(prompt, plan=replace(prompt.plan, requested_budget=self.requested_budget))
         return Compiled(prompt, loop, base.encoded)

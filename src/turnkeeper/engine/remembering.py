@@ -70,18 +70,28 @@ def forget(tx: Tx, identity: str) -> None:
     log.empty(tx, [version.position for version in versions])
 
 
-def retract(tx: Tx, messages: Sequence[int]) -> None:
-    """These messages are on no live branch any more. What stood only on them goes, and what it replaced returns."""
+def reconsider(tx: Tx, messages: Sequence[int]) -> None:
+    """These messages left every live branch, or came back. A version stands while one of its sources is live."""
     versions = memories.citing(tx, messages)
     sources = memories.sources(tx, [version.position for version in versions])
+    returning: list[Version] = []
     for version in versions:
-        if live := [source.said for source in sources[version.position] if source.live]:
-            memories.change(tx, version.position, said=max(live))
-        else:
+        claim, live = version.claim, [source.said for source in sources[version.position] if source.live]
+        if not live:
             memories.change(tx, version.position, contends=0)
             memories.retire(tx, version.position, Status.RETRACTED.value, None)
+            continue
+        if claim.method is Method.EXTRACTED:
+            memories.change(tx, version.position, said=max(live))
+        if version.status is Status.RETRACTED:
+            contends = claim.verdict is Status.ACTIVE
+            status = Status.SUPERSEDED if contends else claim.verdict
+            memories.change(tx, version.position, contends=int(contends), status=status.value)
+            returning += [version] if contends else []
+            if status is Status.UNCERTAIN:
+                _make_findable(tx, version)
     for slot in dict.fromkeys(version.slot for version in versions):
-        _elect(tx, slot)
+        _elect(tx, slot, [version for version in returning if version.slot == slot])
 
 
 def described(tx: Tx, versions: Sequence[Version]) -> list[Memory]:
@@ -134,7 +144,7 @@ def _store(tx: Tx, claim: Claim, sources: Sequence[EventRow], said: int | None) 
             _make_findable(tx, version)
     memories.add_sources(tx, version.position, [source.position for source in sources] or [event.position])
     if may_hold:
-        _elect(tx, slot, version if version.contends else None)
+        _elect(tx, slot, [version] if version.contends else [])
     return described(tx, memories.at_positions(tx, [version.position]))[0]
 
 
@@ -146,12 +156,12 @@ def _version(tx: Tx, claim: Claim, event: EventRow, said: int | None) -> Version
     return Version(event.position, _slot(tx, claim), status, contends, said, None, tx.now, event.id, event.at, claim)
 
 
-def _elect(tx: Tx, slot: int, newcomer: Version | None = None) -> None:
+def _elect(tx: Tx, slot: int, newcomers: Sequence[Version]) -> None:
     winner = memories.latest_contender(tx, slot)
     if winner is None:
         return
     holders = memories.holders(tx, [slot])
-    losers = {version.position: version for version in [*holders, *filter(None, [newcomer])]}
+    losers = {version.position: version for version in [*holders, *newcomers]}
     losers.pop(winner.position, None)
     for loser in losers.values():
         changed = gist(loser.claim.content) != gist(winner.claim.content)
@@ -171,7 +181,9 @@ def _slot(tx: Tx, claim: Claim) -> int:
 
 
 def _make_findable(tx: Tx, version: Version) -> None:
-    memories.set_terms(tx, version.position, Purpose.CURRENT, map(tx.digest, terms(searchable_text(version))))
+    memories.set_terms(
+        tx, version.position, Purpose.CURRENT, map(tx.digest, terms(searchable_text(version))), version.expires
+    )
 
 
 def _repeats(claim: Claim, version: Version, now: int) -> bool:
@@ -190,11 +202,11 @@ def _mark(tx: Tx, version: Version, reason: Reason, successor: str, before: int)
 
 
 def _restated(runtime: Runtime, tx: Tx, claim: Claim, source: EventRow) -> Mark | None:
-    """The mark of a fact that was corrected or forgotten after `source`, if the claim only says it again."""
+    """The mark of a fact that was corrected or forgotten after `source`, if the claim says it again."""
     statement = staleness.statement(runtime, tx, claim.content, source.said)
     for slot, mark in staleness.marks_against(tx, [statement]):
         # Within its own slot, the election settles it.
         settled = mark.reason is Reason.SUPERSEDED and slot == _slot(tx, claim)
-        if not settled and statement.words <= mark.terms and marks.stale_parts(statement, mark):
+        if not settled and marks.stale_parts(statement, mark):
             return mark
     return None

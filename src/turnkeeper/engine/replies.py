@@ -31,7 +31,7 @@ def write(
     """End the turn with `message`, in place of whatever follows `after`. Returns the reply's id."""
     joins = not notice and not (cancelled and is_blank(message))
     if joins:
-        branching.rewind(tx, conversation, after, turn.id)
+        branching.move(tx, conversation, after, turn.id)
     if notice:
         reply = log.new_event(tx, Kind.NOTICE.value, message, conversation=conversation.number, turn=turn.id)
     else:
@@ -47,7 +47,8 @@ def write(
     )
     log.add(tx, reply, charge)
     if joins:
-        branches.extend(tx, conversation, [reply])
+        branches.add(tx, conversation, [reply])
+        branches.advance(conversation, reply)
     turns.end(tx, turn, TurnStatus.DONE, reply.position, plan)
     conversation.answered, conversation.frame = conversation.head, frame
     conversations.save(tx, conversation)

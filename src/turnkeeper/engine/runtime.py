@@ -5,7 +5,7 @@ import secrets
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import copy_context
 from datetime import UTC, datetime
@@ -16,8 +16,9 @@ from turnkeeper.context.request import Settings
 from turnkeeper.domain.errors import Closed, InvalidInput
 from turnkeeper.domain.inputs import to_micros
 from turnkeeper.domain.memo import Memo
-from turnkeeper.engine.signals import Heartbeat, Signals
+from turnkeeper.engine.signals import Heartbeat, Locks, Signals
 from turnkeeper.memory.marks import Part, Words
+from turnkeeper.providers.callables import is_waiting_for_this_thread
 from turnkeeper.providers.model import Model
 from turnkeeper.store.database import Database, Mode
 from turnkeeper.store.owners import Identity, Tx
@@ -64,7 +65,8 @@ class Runtime:
     @contextmanager
     def write(self, identity: Identity, mode: Mode = Mode.DURABLE) -> Iterator[Tx]:
         """Holds the user's lock, so what the block reads cannot change before it commits."""
-        with self.database.transaction(mode) as session:
+        # Queueing here first means that a busy user ties up one connection, not the whole pool.
+        with self._writers.hold(identity.key), self.database.transaction(mode) as session:
             tx = Tx(session, identity, to_micros(self.now()), lock=True)
             yield tx
             tx.save()
@@ -74,9 +76,12 @@ class Runtime:
     def spawn(self, function: Callable[..., Result], *arguments: Any) -> "Future[Result]":
         """Run on a thread that `close`, and the interpreter's exit, wait for."""
         try:
-            return self._threads.submit(copy_context().run, function, *arguments)
+            running = self._threads.submit(copy_context().run, function, *arguments)
         except RuntimeError as error:
             raise Closed(f"The keeper is closed, or cannot start a thread: {error}.") from None
+        self._running.add(running)
+        running.add_done_callback(self._running.discard)
+        return running
 
     def limit(self, model: object) -> int | None:
         """The budget that `model` was found to hold. It lapses, in case its server has since been raised."""
@@ -84,9 +89,14 @@ class Runtime:
         return tokens if time.monotonic() < until else None
 
     def learn_limit(self, model: object, tokens: int) -> None:
-        self._limits[model] = min(tokens, self.limit(model) or tokens), time.monotonic() + _LIMIT_LASTS
+        now = time.monotonic()
+        standing = {other: limit for other, limit in self._limits.items() if limit[1] > now}
+        self._limits = standing | {model: (min(tokens, self.limit(model) or tokens), now + _LIMIT_LASTS)}
 
     def drain(self) -> None:
+        while wait(self._running.copy(), timeout=0.05).not_done:
+            if is_waiting_for_this_thread():
+                raise InvalidInput("An async model needs this event loop to finish. Use `await keeper.aclose()`.")
         self._threads.shutdown()
 
     def close(self) -> None:
@@ -100,6 +110,8 @@ class Runtime:
         self._threads = ThreadPoolExecutor(_MOST_THREADS, "turnkeeper")
         self.heartbeat = Heartbeat(self.config.lease / 4)
         self.freed = Signals()
+        self._running: set[Future[Any]] = set()
+        self._writers = Locks()
 
 
 def token() -> int:

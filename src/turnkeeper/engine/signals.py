@@ -1,14 +1,16 @@
-"""Two small things that threads in one process share. Neither is needed for safety; the database holds that."""
+"""What threads in one process share. None of it is needed for safety; the database holds that."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from weakref import WeakValueDictionary
 
-from turnkeeper.domain.errors import TurnkeeperError
+from turnkeeper.domain.errors import DatabaseUnavailable, TurnkeeperError
 
 log = logging.getLogger("turnkeeper")
+_LOCK_WAIT = 60.0
 
 
 class Heartbeat:
@@ -42,6 +44,25 @@ class Heartbeat:
                         renew()
                 except TurnkeeperError as error:
                     log.warning("Could not renew a lease, and will try again: %s", error)
+
+
+class Locks:
+    """A lock for each key, kept only while it is wanted."""
+
+    def __init__(self) -> None:
+        self._making = threading.Lock()
+        self._locks: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
+
+    @contextmanager
+    def hold(self, key: Hashable) -> Iterator[None]:
+        with self._making:
+            lock = self._locks.setdefault(key, threading.Lock())
+        if not lock.acquire(timeout=_LOCK_WAIT):
+            raise DatabaseUnavailable(f"This user's earlier writes did not finish within {_LOCK_WAIT:g} s. Retry.")
+        try:
+            yield
+        finally:
+            lock.release()
 
 
 class Signals:

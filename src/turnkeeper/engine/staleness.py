@@ -61,7 +61,9 @@ def quotable(
 
 def corrected_history(runtime: Runtime, tx: Tx, history: Sequence[Entry]) -> dict[int, set[int]]:
     """For each corrected fact's slot, the positions in `history` that still state an old value."""
-    if not history or tx.owner.retired < history[0].position:
+    if not tx.owner.retired or tx.owner.retired < (
+        since := min((entry.said for entry in history), default=branches.END)
+    ):
         return {}
     holding: dict[int, list[Statement]] = {}
     by_position: dict[int, Statement] = {}
@@ -73,7 +75,7 @@ def corrected_history(runtime: Runtime, tx: Tx, history: Sequence[Entry]) -> dic
         for word in each.words:
             holding.setdefault(word, []).append(each)
     stale: dict[int, set[int]] = {}
-    for slot, mark in memories.marks(tx, since=history[0].position, terms=(), sources=()):
+    for slot, mark in memories.marks(tx, since=since, terms=(), sources=()):
         if mark.reason is Reason.SUPERSEDED:
             suspects = [each for word in mark.value for each in holding.get(word, ())]
             suspects += [by_position[source] for source in mark.sources if source in by_position]

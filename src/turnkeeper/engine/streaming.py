@@ -16,6 +16,7 @@ from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.signals import log
 from turnkeeper.providers.model import Connection
 from turnkeeper.store import turns
+from turnkeeper.store.conversations import Access
 from turnkeeper.store.database import Mode
 from turnkeeper.store.turns import TurnStatus
 
@@ -164,6 +165,7 @@ def cancel(runtime: Runtime, place: Place) -> Reply | None:
                 text = turns.streamed(tx, turn.id)
                 usage = Usage(turns.unpack_plan(turn.plan).tokens, runtime.config.settings.count(text), estimated=True)
                 message = {"role": "assistant", "content": text}
+                place = place._replace(access=Access.FEED if turn.opening.feeds else Access.NONE)
                 replies.write(
                     runtime,
                     tx,

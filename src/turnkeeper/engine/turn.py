@@ -70,18 +70,18 @@ class Turn:
         event_id = f"once_{key}"
         with self._effects.setdefault(name, threading.Lock()):
             with self._runtime.read(identity) as tx:
-                if done := log.with_ids(tx, [event_id]).get(event_id):
-                    return tx.decode(done.body)["result"]
-                attempt = self._running
-                attempt.hold(tx)
-            result = check_payload(resolve(effect(key) if accepts(effect, key) else effect()), "effect's result")
-            # No lease is needed to record what has happened, and whoever took over will want to know.
-            with self._runtime.write(identity) as tx:
-                if done := log.with_ids(tx, [event_id]).get(event_id):
-                    return tx.decode(done.body)["result"]
-                record = {"name": name, "result": result}
-                note(tx, attempt.turn.conversation, Kind.ONCE, record, turn=self.id, identity=event_id)
-            return result
+                if not (done := log.with_ids(tx, [event_id]).get(event_id)):
+                    self._running.hold(tx)
+            if not done:
+                record = {"name": name, **_outcome(resolve(effect(key) if accepts(effect, key) else effect()))}
+                # No lease is needed to record what has happened, and whoever took over will want to know.
+                with self._runtime.write(identity) as tx:
+                    done = log.with_ids(tx, [event_id]).get(event_id) or note(
+                        tx, self._begun.turn.conversation, Kind.ONCE, record, turn=self.id, identity=event_id
+                    )
+        if "result" not in (outcome := tx.decode(done.body)):
+            raise InvalidInput(f"The effect {name!r} ran, and will not run again. {outcome['error']}")
+        return outcome["result"]
 
     def commit(self, reply: object, usage: object = None) -> Reply:
         """End the turn with a string, an assistant message, or a whole OpenAI or Anthropic response.
@@ -138,3 +138,11 @@ class Turn:
         if self.reply or (self._attempt and not self._open):
             raise Closed("The turn has ended. Call add and once before commit, and only if turn.reply is None.")
         return self._begun
+
+
+def _outcome(result: object) -> Json:
+    """Even a result that cannot be stored must leave a record that its effect happened."""
+    try:
+        return {"result": check_payload(result, "result")}
+    except InvalidInput as error:
+        return {"error": str(error)}

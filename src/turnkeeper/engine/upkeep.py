@@ -12,7 +12,7 @@ from turnkeeper.domain.memory import Method, Status
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.records import Violation
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.memory.wording import meaning
+from turnkeeper.memory.wording import own_words
 from turnkeeper.store import audit, log, memories, turns
 from turnkeeper.store.database import Mode
 from turnkeeper.store.owners import Tx
@@ -61,8 +61,10 @@ def _unsupported_facts(tx: Tx) -> Iterator[Finding]:
         claim = version.claim
         if claim.method is Method.EXTRACTED:
             sources = log.with_ids(tx, claim.source_ids).values()
-            said = {word for s in sources if s.role == "user" for word in meaning(text_of(tx.decode(s.body)))}
-            if claim.verdict is not Status.ACTIVE or not said.issuperset(meaning(claim.content)):
+            said = [text_of(tx.decode(source.body)) for source in sources if source.role == "user"]
+            # The quote is checked, not the verdict: a later release may judge the same words otherwise.
+            quoted = claim.quote and any(claim.quote in own_words(text) for text in said)
+            if claim.verdict is not Status.ACTIVE or not quoted:
                 yield "evidence_required", version.id, "An active fact is not borne out by the user's words."
 
 

@@ -125,7 +125,9 @@ class User:
         with self._runtime.read(self._identity) as tx:
             results = search(self._runtime, tx, terms, (0, indexing.ANY_REALM), tx.owner.position, candidates)
             matching = (
-                memories.candidates(tx, [*map(tx.digest, terms)], 0, candidates)[1] if tx.owner.remembered else []
+                memories.candidates(tx, [*map(tx.digest, terms)], 0, tx.now, candidates)[1]
+                if tx.owner.remembered
+                else []
             )
             versions = memories.at_positions(tx, matching)
             current = [v for v in versions if standing.status_at(v.status, v.claim, tx.now) is Status.ACTIVE]

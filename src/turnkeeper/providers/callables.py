@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 caller_loop: "ContextVar[asyncio.AbstractEventLoop | None]" = ContextVar("caller_loop", default=None)
 """The event loop of the async caller that a worker thread is serving."""
+_needed_loops: "list[asyncio.AbstractEventLoop]" = []
 
 
 class CallableModel(Model):
@@ -78,8 +79,25 @@ def resolve(value: Any) -> Any:
     async def awaited() -> Any:
         return await value
 
-    loop = caller_loop.get()
-    return asyncio.run_coroutine_threadsafe(awaited(), loop).result() if loop else asyncio.run(awaited())
+    if (loop := caller_loop.get()) is None:
+        return asyncio.run(awaited())
+    _needed_loops.append(loop)
+    try:
+        return asyncio.run_coroutine_threadsafe(awaited(), loop).result()
+    finally:
+        _needed_loops.remove(loop)
+
+
+def is_waiting_for_this_thread() -> bool:
+    """Whether a worker thread is waiting on the event loop that this thread runs."""
+    if not _needed_loops:
+        return False
+    import asyncio
+
+    try:
+        return asyncio.get_running_loop() in _needed_loops
+    except RuntimeError:
+        return False
 
 
 def _heard(piece: Any, listener: Listener | None) -> Any:

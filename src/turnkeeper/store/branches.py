@@ -16,16 +16,21 @@ _PAGE = (
     "AND position > ? AND position <= ? ORDER BY position {order} LIMIT ?) AS b "
     "CROSS JOIN tk_events e WHERE e.owner = b.owner AND e.position = b.position ORDER BY b.position {order}"
 )
+_ON_BRANCH = (
+    "(SELECT 1 FROM tk_branches b WHERE b.owner = path.owner AND b.conversation = ? AND b.position = path.position)"
+)
 _NEWEST = _PAGE.format(columns="e.position, e.id, e.body, e.said", order="DESC")
 _OLDEST = _PAGE.format(columns=COLUMNS, order="ASC")
 
 
-def extend(tx: Tx, conversation: ConversationRow, messages: Sequence[EventRow]) -> None:
+def advance(conversation: ConversationRow, message: EventRow) -> None:
+    if conversation.head == conversation.preamble and message.role in INSTRUCTION_ROLES:
+        conversation.preamble = message.position
+    conversation.head = message.position
+
+
+def add(tx: Tx, conversation: ConversationRow, messages: Sequence[EventRow]) -> None:
     tx.insert("tk_branches", [(conversation.number, message.position) for message in messages])
-    for message in messages:
-        if conversation.head == conversation.preamble and message.role in INSTRUCTION_ROLES:
-            conversation.preamble = message.position
-        conversation.head = message.position
 
 
 def newest(tx: Tx, conversation: int, after: int, upto: int, limit: int) -> list[Row]:
@@ -33,8 +38,8 @@ def newest(tx: Tx, conversation: int, after: int, upto: int, limit: int) -> list
     return tx.read(_NEWEST, conversation, after, upto, limit)
 
 
-def oldest(tx: Tx, conversation: int, after: int, limit: int, upto: int = END) -> list[EventRow]:
-    return [EventRow(*row) for row in tx.read(_OLDEST, conversation, after, upto, limit)]
+def oldest(tx: Tx, conversation: int, after: int, limit: int) -> list[EventRow]:
+    return [EventRow(*row) for row in tx.read(_OLDEST, conversation, after, END, limit)]
 
 
 def last_question(tx: Tx, conversation: int, upto: int) -> list[Row]:
@@ -53,25 +58,32 @@ def holds(tx: Tx, conversation: int, position: int) -> bool:
     return bool(tx.read(sql, conversation, position))
 
 
-def last_position(tx: Tx, conversation: int, upto: int) -> int:
+def way_back(tx: Tx, conversation: int, position: int) -> tuple[int, list[int]]:
+    """Where a message's ancestry meets the live branch, and the positions from there on that are off it."""
     rows = tx.read(
-        "SELECT position FROM tk_branches WHERE owner = ? AND conversation = ? AND position <= ? "
-        "ORDER BY position DESC LIMIT 1",
-        conversation,
-        upto,
+        "WITH RECURSIVE path (owner, position, parent) AS ("
+        "SELECT owner, position, parent FROM tk_events WHERE owner = ? AND position = ? UNION ALL "
+        "SELECT e.owner, e.position, e.parent FROM path CROSS JOIN tk_events e "
+        f"WHERE e.owner = path.owner AND e.position = path.parent AND {_ON_BRANCH} IS NULL) "
+        f"SELECT position, {_ON_BRANCH} FROM path",
+        *(position, conversation, conversation),
     )
-    return int(rows[0][0]) if rows else 0
+    return next((at for at, held in rows if held), 0), sorted(at for at, held in rows if not held)
 
 
-def cut(tx: Tx, conversation: ConversationRow, after: int) -> list[int]:
-    """Take the messages after a position off the branch. Returns those that no branch holds any more."""
+def cut(tx: Tx, conversation: ConversationRow, head: int) -> list[int]:
+    """Take the messages after `head` off the branch, and return their positions."""
+    conversation.head = head
+    conversation.preamble = min(conversation.preamble, head)
+    conversation.answered = min(conversation.answered, head)
     sql = "DELETE FROM tk_branches WHERE owner = ? AND conversation = ? AND position > ? RETURNING position"
-    removed = [position for (position,) in tx.read(sql, conversation.number, after)]
-    conversation.head = last_position(tx, conversation.number, after)
-    conversation.preamble = min(conversation.preamble, conversation.head)
-    conversation.answered = min(conversation.answered, conversation.head)
+    return [position for (position,) in tx.read(sql, conversation.number, head)]
+
+
+def abandoned(tx: Tx, positions: list[int]) -> list[int]:
+    """Those of `positions` that no live branch holds."""
     sql = f"SELECT e.position FROM tk_events e WHERE e.owner = ? AND e.position IN [?] AND NOT {IS_LIVE}"
-    return [position for (position,) in tx.read(sql, removed)]
+    return [position for (position,) in tx.read(sql, positions)] if positions else []
 
 
 def copy(tx: Tx, source: ConversationRow, target: ConversationRow, upto: int) -> None:

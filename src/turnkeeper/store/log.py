@@ -7,7 +7,9 @@ import msgspec
 
 from turnkeeper.store.owners import Tx
 
-COLUMNS = "e.position, e.id, e.conversation, e.turn, e.kind, e.role, e.realm, e.cancelled, e.at, e.said, e.body"
+COLUMNS = (
+    "e.position, e.id, e.conversation, e.turn, e.kind, e.role, e.realm, e.parent, e.cancelled, e.at, e.said, e.body"
+)
 # Unlike EXISTS, this is never rewritten as a join, so it stays one lookup for each event.
 IS_LIVE = "((SELECT 1 FROM tk_branches b WHERE b.owner = e.owner AND b.position = e.position LIMIT 1) IS NOT NULL)"
 # An id ends in its position. What comes before is the same for one user in one process, so that plans compress,
@@ -23,6 +25,7 @@ class EventRow(msgspec.Struct, frozen=True):
     kind: str
     role: str | None
     realm: int | None
+    parent: int | None
     cancelled: int
     at: int
     said: int
@@ -39,6 +42,7 @@ def new_event(
     identity: str | None = None,
     role: str | None = None,
     realm: int | None = None,
+    parent: int | None = None,
     cancelled: bool = False,
     at: int | None = None,
 ) -> EventRow:
@@ -53,7 +57,7 @@ def new_event(
         identity or f"{'msg' if role else 'mem' if kind == 'memory' else 'evt'}_{tx.digest(_SALT):012x}{position:x}"
     )
     body = tx.encode(data)
-    return EventRow(position, identity, conversation, turn, kind, role, realm, int(cancelled), at, said, body)
+    return EventRow(position, identity, conversation, turn, kind, role, realm, parent, int(cancelled), at, said, body)
 
 
 def add(tx: Tx, *events: EventRow) -> None:
@@ -81,9 +85,9 @@ def of_conversation(tx: Tx, conversation: int, after: int, limit: int) -> list[E
     return select(tx, "e.conversation = ? AND e.position > ? ORDER BY e.position LIMIT ?", conversation, after, limit)
 
 
-def searchable(tx: Tx, after: int, limit: int) -> list[EventRow]:
-    """What the user and the assistant said on live branches that feed recall, oldest first."""
-    spoken = f"e.realm IS NOT NULL AND e.role IN ('user', 'assistant') AND {IS_LIVE}"
+def searchable(tx: Tx, after: int, limit: int, *, live: bool = True) -> list[EventRow]:
+    """What the user and the assistant said in conversations that feed recall, oldest first."""
+    spoken = f"e.realm IS NOT NULL AND e.role IN ('user', 'assistant') AND {IS_LIVE if live else 'TRUE'}"
     return select(tx, f"e.position > ? AND {spoken} ORDER BY e.position LIMIT ?", after, limit)
 
 

@@ -5,12 +5,14 @@ from enum import IntEnum
 
 import msgspec
 
+from turnkeeper.domain.inputs import to_micros
 from turnkeeper.domain.memory import Claim, Mark, Status
 from turnkeeper.store.log import IS_LIVE
 from turnkeeper.store.owners import Tx
 
 # The status of a version that keeps only its mark.
 FORGOTTEN = "forgotten"
+_NEVER = 2**62
 _SELECT = (
     "SELECT m.position, m.slot, m.status, m.contends, m.said, m.supersedes, m.updated, e.id, e.at, e.body "
     "FROM tk_memories m CROSS JOIN tk_events e WHERE m.owner = ? AND e.owner = m.owner "
@@ -40,6 +42,10 @@ class Version(msgspec.Struct, frozen=True):
     created: int
     claim: Claim
 
+    @property
+    def expires(self) -> int:
+        return to_micros(self.claim.expires_at) if self.claim.expires_at else _NEVER
+
 
 def select(tx: Tx, condition: str, *parameters: object) -> list[Version]:
     return [
@@ -50,7 +56,7 @@ def select(tx: Tx, condition: str, *parameters: object) -> list[Version]:
 
 def add(tx: Tx, version: Version, profile: int) -> None:
     row = version.position, version.slot, version.status.value, int(version.contends), version.said, profile
-    tx.insert("tk_memories", [(*row, None, version.updated, None, None)])
+    tx.insert("tk_memories", [(*row, None, version.updated, None, None, version.expires)])
     tx.owner.remembered = version.position
 
 
@@ -58,9 +64,9 @@ def change(tx: Tx, position: int, **values: object) -> None:
     tx.update("tk_memories", "position = ?", position, updated=tx.now, **values)
 
 
-def set_terms(tx: Tx, position: int, purpose: Purpose, terms: Iterable[int]) -> None:
+def set_terms(tx: Tx, position: int, purpose: Purpose, terms: Iterable[int], expires: int = _NEVER) -> None:
     tx.write("DELETE FROM tk_memory_terms WHERE owner = ? AND memory = ?", position)
-    tx.insert("tk_memory_terms", [(int(purpose), term, position) for term in set(terms)])
+    tx.insert("tk_memory_terms", [(int(purpose), term, position, expires) for term in set(terms)])
 
 
 def retire(tx: Tx, position: int, status: str, mark: Mark | None) -> None:
@@ -68,12 +74,12 @@ def retire(tx: Tx, position: int, status: str, mark: Mark | None) -> None:
         tx,
         position,
         status=status,
-        retired=mark and tx.owner.position,
+        retired=mark and mark.before,
         mark=mark and msgspec.msgpack.encode(mark),
     )
     set_terms(tx, position, Purpose.STALE, mark.value if mark else ())
     if mark:
-        tx.owner.retired = tx.owner.position
+        tx.owner.retired = max(tx.owner.retired, mark.before)
 
 
 def at_positions(tx: Tx, positions: Sequence[int]) -> list[Version]:
@@ -100,18 +106,19 @@ def latest_contender(tx: Tx, slot: int) -> Version | None:
     return found[0] if found else None
 
 
-def candidates(tx: Tx, terms: Sequence[int], upto: int, limit: int) -> tuple[list[int], list[int], list[int]]:
+def candidates(tx: Tx, terms: Sequence[int], upto: int, now: int, limit: int) -> tuple[list[int], list[int], list[int]]:
     """Positions of: the best claims to the profile, the best matches for `terms`, and the newest versions."""
     key = tx.identity.key
     rows = tx.read(
         "SELECT * FROM (SELECT 0, position, profile FROM tk_memories WHERE owner = ? AND status = 'active' "
-        "AND profile > 0 ORDER BY profile DESC, position DESC LIMIT ?) AS profile UNION ALL "
+        "AND profile > 0 AND expires > ? ORDER BY profile DESC, position DESC LIMIT ?) AS profile UNION ALL "
         "SELECT * FROM (SELECT 1, memory, count(*) FROM tk_memory_terms WHERE owner = ? AND purpose = 0 "
-        "AND term IN [?] GROUP BY memory ORDER BY count(*) DESC, memory DESC LIMIT ?) AS matching UNION ALL "
+        "AND term IN [?] AND expires > ? GROUP BY memory "
+        "ORDER BY count(*) DESC, memory DESC LIMIT ?) AS matching UNION ALL "
         "SELECT * FROM (SELECT 2, position, 0 FROM tk_memories WHERE owner = ? AND position <= ? "
         "ORDER BY position DESC LIMIT ?) AS newest",
-        limit,
-        *(key, list(terms), limit),
+        *(now, limit),
+        *(key, list(terms), now, limit),
         *(key, upto, limit // 2),
     )
     lists: tuple[list[int], list[int], list[int]] = [], [], []
@@ -121,7 +128,7 @@ def candidates(tx: Tx, terms: Sequence[int], upto: int, limit: int) -> tuple[lis
 
 
 def marks(tx: Tx, *, since: int, terms: Iterable[int], sources: Iterable[int]) -> list[Marked]:
-    """(slot, mark) of versions retired from position `since` on, or that these terms or sources may echo."""
+    """(slot, mark) of versions that held until `since` or later, or that these terms or sources may echo."""
     key = tx.identity.key
     rows = tx.read(
         "SELECT position, slot, mark FROM tk_memories WHERE owner = ? AND mark IS NOT NULL AND position IN ("

@@ -21,7 +21,10 @@ from turnkeeper.domain.errors import Closed, DatabaseError, DatabaseUnavailable,
 from turnkeeper.store.database import Database, Mode, Row, Session
 
 _POOL_SIZE = 10
-_POOL_WAIT = 5.0
+_POOL_WAIT, _BUSY_POOL_WAIT = 2.0, 30.0
+# GIN cannot give its newest matches first, so each term is indexed together with its stretch of the log, and a
+# search takes the stretches in turn until it has enough. A 48-bit term leaves 15 bits for that.
+_STRETCH_BITS = 12
 _MIGRATION_LOCK = int.from_bytes(b"TnKp")
 _ROWS_PER_INSERT = 500
 # Every query is written to walk an index and stop early. The alternatives look cheap for a typical user's
@@ -93,11 +96,16 @@ class PostgresDatabase(Database):
         pool = self._pool or self._start_pool()
         try:
             return pool, pool.getconn()
-        except (PoolTimeout, PoolClosed):
+        except PoolClosed:
+            return self.connect()
+        except PoolTimeout:
             # Either the server is away or every connection is in use. Dialling tells which, and why.
-            self.discard(pool)
-            pool = self._pool or self._start_pool()
-            return pool, pool.getconn()
+            try:
+                psycopg.connect(**self._options).close()
+            except psycopg.Error:
+                self.discard(pool)
+                raise
+            return pool, pool.getconn(_BUSY_POOL_WAIT)
 
     def close(self) -> None:
         self._closed = True
@@ -191,7 +199,11 @@ class _Session(Session):
         self._statements.append(sql.replace("%", "%%"))
 
     def index(self, owner: bytes, documents: Sequence[tuple[int, Iterable[int]]]) -> None:
-        self.insert("tk_search", [(owner, position, _array(terms)) for position, terms in documents])
+        rows = [
+            (owner, position, _array(term << 15 | position >> _STRETCH_BITS & 0x7FFF for term in terms))
+            for position, terms in documents
+        ]
+        self.insert("tk_search", rows)
 
     def unindex(self, owner: bytes, positions: Sequence[int]) -> None:
         self.write("DELETE FROM tk_search WHERE owner = ? AND position IN [?]", owner, list(positions))
@@ -200,13 +212,12 @@ class _Session(Session):
         # Terms are keyed by owner, so the GIN index alone is selective. OFFSET 0 keeps the planner from
         # walking all of the owner's rows in the hope of an early match.
         rows = self.read(
-            "SELECT ARRAY(SELECT position FROM "
-            "(SELECT owner, position FROM tk_search WHERE terms @> wanted::bigint[] OFFSET 0) AS found "
-            "WHERE owner = ? AND position <= ? ORDER BY position DESC LIMIT ?) "
+            "SELECT ARRAY(SELECT position FROM generate_series(?, 0, -1) AS stretch, LATERAL (SELECT position FROM "
+            "(SELECT owner, position FROM tk_search WHERE terms @> "
+            "ARRAY(SELECT (term << 15) | (stretch & 32767) FROM unnest(wanted::bigint[]) AS term) OFFSET 0) AS found "
+            "WHERE owner = ? AND position <= ? ORDER BY position DESC) AS newest LIMIT ?) "
             "FROM unnest(?::text[]) WITH ORDINALITY AS groups (wanted, number) ORDER BY number",
-            owner,
-            upto,
-            limit,
+            *(upto >> _STRETCH_BITS, owner, upto, limit),
             [_array(terms) for terms in groups],
         )
         return [found for (found,) in rows]

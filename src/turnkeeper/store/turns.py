@@ -24,6 +24,10 @@ class Opening(msgspec.Struct, frozen=True, array_like=True):
     last: int
     """The position on the branch that the reply follows."""
     now: int
+    replaced: int = 0
+    """For an edit or a regeneration, the head of the branch that it replaces."""
+    feeds: bool = True
+    """Whether its caller lets it feed memory and recall."""
 
 
 class TurnRow(msgspec.Struct, frozen=True):

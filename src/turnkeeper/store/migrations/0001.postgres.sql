@@ -4,8 +4,8 @@ CREATE TABLE tk_search (
     terms BIGINT[] NOT NULL,
     PRIMARY KEY (owner, position)
 );
--- Every search reads the whole pending list, so keep it at its smallest.
-CREATE INDEX tk_search_terms ON tk_search USING GIN (terms) WITH (gin_pending_list_limit = 64);
+-- Every lookup would read the whole of a pending list, so there is none.
+CREATE INDEX tk_search_terms ON tk_search USING GIN (terms) WITH (fastupdate = off);
 
 -- Statistics describe the typical user, who has a handful of rows. A plan made for them can take seconds
 -- for a heavy user. With none, the planner prefers whichever index matches the most columns.

@@ -14,7 +14,7 @@ CREATE TABLE tk_owners (
     said BIGINT NOT NULL,       -- the newest live event's `said`
     indexed BIGINT NOT NULL,    -- messages up to here are in the search index
     remembered BIGINT NOT NULL, -- position of the newest memory, or 0
-    retired BIGINT NOT NULL     -- position at which a memory last stopped holding, or 0
+    retired BIGINT NOT NULL     -- the latest `said` at which a memory stopped holding, or 0
 ) {clustered};
 
 -- The log. Rows are only added, except that forgetting empties the body of a memory's events.
@@ -27,6 +27,7 @@ CREATE TABLE tk_events (
     kind TEXT NOT NULL,
     role TEXT,
     realm BIGINT,               -- a hash of its project and agent, or 0; NULL feeds neither memory nor recall
+    parent BIGINT,              -- the message that this one followed, or 0
     cancelled INTEGER NOT NULL,
     at BIGINT NOT NULL,
     said BIGINT NOT NULL,       -- like `at`, but for live events it never goes back when the clock does
@@ -109,10 +110,11 @@ CREATE TABLE tk_memories (
     profile INTEGER NOT NULL,   -- its claim to a place in every prompt, or 0
     supersedes TEXT,
     updated BIGINT NOT NULL,
-    retired BIGINT,
+    retired BIGINT,             -- the `said` at which it stopped holding
     mark {blob},
+    expires BIGINT NOT NULL,
     PRIMARY KEY (owner, position)
-) {clustered};
+);
 CREATE UNIQUE INDEX tk_memories_one_active ON tk_memories (slot, owner) WHERE status = 'active';
 CREATE INDEX tk_memories_uncertain ON tk_memories (slot, owner) WHERE status = 'uncertain';
 CREATE INDEX tk_memories_by_slot ON tk_memories (slot, owner, contends, said, position);
@@ -124,7 +126,7 @@ CREATE TABLE tk_sources (
     memory BIGINT NOT NULL,
     source BIGINT NOT NULL,
     PRIMARY KEY (owner, memory, source)
-) {clustered};
+);
 CREATE INDEX tk_sources_by_message ON tk_sources (source, owner);
 
 CREATE TABLE tk_memory_terms (
@@ -132,6 +134,7 @@ CREATE TABLE tk_memory_terms (
     purpose INTEGER NOT NULL,   -- what the term finds; see store/memories.py
     term BIGINT NOT NULL,
     memory BIGINT NOT NULL,
+    expires BIGINT NOT NULL,
     PRIMARY KEY (owner, purpose, term, memory)
 ) {clustered};
 CREATE INDEX tk_memory_terms_by_memory ON tk_memory_terms (memory, owner);
