@@ -24,7 +24,7 @@ from turnkeeper.domain.errors import (
     TurnNotCommitted,
     TurnOvertaken,
 )
-from turnkeeper.domain.memory import Memory, Status
+from turnkeeper.domain.memory import ExtractionCost, Memory, Status
 from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
 from turnkeeper.domain.records import Event, Hit, Job, Message, Reply, Usage, Violation
 from turnkeeper.engine.conversation import Conversation, Preview
@@ -46,6 +46,7 @@ __all__ = [
     "DatabaseUnavailable",
     "Event",
     "Exclusion",
+    "ExtractionCost",
     "Hit",
     "IdempotencyConflict",
     "InvalidInput",

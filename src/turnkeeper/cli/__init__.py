@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper.cli import chat, operations, plans
+from turnkeeper.cli import chat, memories, operations, plans
 from turnkeeper.cli.output import complain, say
 from turnkeeper.domain.errors import TurnkeeperError
 
@@ -16,7 +16,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (chat.chat, plans.plan, operations.worker, operations.jobs, operations.verify, operations.backup):
+for command in (
+    chat.chat,
+    plans.plan,
+    memories.memories,
+    memories.rebuild,
+    operations.worker,
+    operations.jobs,
+    operations.verify,
+    operations.backup,
+):
     app.command()(command)
 
 

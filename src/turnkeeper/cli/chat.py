@@ -11,6 +11,7 @@ import typer
 
 from turnkeeper import Conversation, InvalidInput, Keeper, LimitExceeded, TurnkeeperError, User
 from turnkeeper.cli import options
+from turnkeeper.cli.memories import show_memories
 from turnkeeper.cli.output import complain, say, say_table
 from turnkeeper.cli.plans import show_plan
 from turnkeeper.domain.inputs import MAX_TEXT_BYTES
@@ -31,13 +32,16 @@ def chat(
     db: options.Database = options.DEFAULT_DATABASE,
     user: options.UserId = options.DEFAULT_NAME,
     conversation: options.ConversationId = None,
-    model: Annotated[str | None, typer.Option(envvar="TURNKEEPER_MODEL", help="openai:NAME or anthropic:NAME.")] = None,
+    model: options.Model = None,
+    memory_model: options.MemoryModel = None,
     system: Annotated[str | None, typer.Option(envvar="TURNKEEPER_SYSTEM", help="The system text.")] = None,
     budget: Annotated[int, typer.Option(envvar="TURNKEEPER_BUDGET", help="The most tokens in a prompt.")] = 8000,
     tenant: options.Tenant = options.DEFAULT_NAME,
 ) -> None:
     """Chat, and be remembered next time. Piped input is read as one message per line."""
-    with Keeper(db, model=model or None, system=system, budget=budget) as keeper:
+    with Keeper(
+        db, model=model or None, memory_model=options.memory_model(memory_model), system=system, budget=budget
+    ) as keeper:
         owner = keeper.user(user, tenant=tenant)
         recent = owner.conversations() if conversation is None else [owner.conversation(conversation)]
         session = _Session(owner, recent[0] if recent else owner.new_conversation())
@@ -118,10 +122,7 @@ class _Session:
         say(f"Remembered as {memory.id}" + (f", replacing {memory.supersedes}." if memory.supersedes else "."))
 
     def _memories(self, which: str) -> None:
-        found = self._user.memories(None if which == "all" else which or "active")
-        say_table([(memory.id, memory.status, " ".join(memory.content.split())) for memory in found])
-        if not found:
-            say("Nothing is remembered. Add a fact with /remember.")
+        show_memories(self._user.memories(None if which == "all" else which or "active"))
 
     def _forget(self, name: str) -> None:
         if not name:

@@ -4,7 +4,7 @@ import logging
 import signal
 import threading
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -15,16 +15,18 @@ from turnkeeper.cli.output import say, say_json, say_table
 
 def worker(
     db: options.Database = options.DEFAULT_DATABASE,
+    model: options.Model = None,
+    memory_model: options.MemoryModel = None,
     drain: Annotated[bool, typer.Option("--drain", help="Exit once no job is pending.")] = False,
 ) -> None:
     """Run background jobs until SIGTERM or Ctrl-C, which let the current step finish."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    with Keeper(db, create=False, background=not drain) as keeper:
+    with Keeper(
+        db, model=model or None, memory_model=options.memory_model(memory_model), create=False, background=not drain
+    ) as keeper:
         if drain:
             keeper.settle()
-            parked = sum(job.status == "parked" for job in keeper.jobs())
-            say(f"{parked} parked after failing. See turnkeeper jobs." if parked else "All jobs are done.")
-            raise typer.Exit(bool(parked))
+            report_jobs(keeper)
         stopping = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())
@@ -32,6 +34,16 @@ def worker(
         while not stopping.wait(0.5):
             pass
     say("Stopped.")
+
+
+def report_jobs(keeper: Keeper) -> NoReturn:
+    left = len(keeper.jobs())
+    say(
+        f"Not done: {left}, parked or waiting for a memory model. See turnkeeper jobs."
+        if left
+        else "All jobs are done."
+    )
+    raise typer.Exit(bool(left))
 
 
 def jobs(

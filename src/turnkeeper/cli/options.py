@@ -1,6 +1,6 @@
 """Options that several commands take. Each also comes from a `TURNKEEPER_*` variable."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,4 +14,15 @@ ConversationId = Annotated[
     str | None,
     typer.Option("--conversation", envvar="TURNKEEPER_CONVERSATION", help="By default, the user's most recent."),
 ]
+Model = Annotated[str | None, typer.Option("--model", envvar="TURNKEEPER_MODEL", help="openai:NAME or anthropic:NAME.")]
+MemoryModel = Annotated[
+    str | None,
+    typer.Option(
+        "--memory-model", envvar="TURNKEEPER_MEMORY_MODEL", help="Extracts memories. By default the model; or 'none'."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def memory_model(name: str | None) -> str | Literal[False] | None:
+    return False if name == "none" else name or None

@@ -155,10 +155,11 @@ class _Assembly:
         corrected = self._fit_corrections()
         # However much there is to remember, the newest history keeps a part of the room.
         reserve = min(_tokens(self.optional), self.room // 3)
+        settled = corrected | self._already_shown([*knowledge.profile, *knowledge.memories], reserve)
         overflow: list[Exclusion] = []
-        self._fill(Section.PROFILE, (i for i in knowledge.profile if i.id not in corrected), reserve, overflow)
+        self._fill(Section.PROFILE, (i for i in knowledge.profile if i.id not in settled), reserve, overflow)
         self.span -= self.blocks[Section.PROFILE].tokens
-        placed = corrected | {item.id for item in self.blocks[Section.PROFILE].items}
+        placed = settled | {item.id for item in self.blocks[Section.PROFILE].items}
         relevant = {item.id for item in knowledge.memories}
         self.excluded += [left for left in overflow if left.id not in relevant]
         self._fill(Section.MEMORIES, (i for i in knowledge.memories if i.id not in placed), reserve, self.excluded)
@@ -178,6 +179,15 @@ class _Assembly:
             self.optional = [unit for unit in self.optional if unit.position > newest]
         self.room -= block.tokens
         return corrected
+
+    def _already_shown(self, items: Sequence[Item], room: int) -> set[str]:
+        """The ids of items that only repeat a message which even a window of `room` holds."""
+        if not any(item.position for item in items):
+            return set()
+        shown = _shown(window.choose(self.optional, room, self.span, self.settings.policy, None, self.count).kept)
+        repeated = dict.fromkeys(item.id for item in items if item.position in shown)
+        self.excluded += [Exclusion(identity, Reason.DUPLICATE) for identity in repeated]
+        return set(repeated)
 
     def _fill(self, section: Section, items: Iterable[Item], reserve: int, excluded: list[Exclusion]) -> None:
         block = self.blocks[section]
@@ -222,8 +232,8 @@ class _Assembly:
             "current": current_tokens,
         }
         chosen = {section: [item.id for item in block.items] for section, block in blocks.items()}
-        recalled = set(chosen[Section.RECALLED])
-        reasons = {left.id: left for left in reversed(self.excluded) if left.id not in recalled}
+        placed = {identity for ids in chosen.values() for identity in ids}
+        reasons = {left.id: left for left in reversed(self.excluded) if left.id not in placed}
         for identity in _ids(entries):
             reasons.pop(identity, None)
         return PromptPlan(

@@ -43,6 +43,8 @@ class Item(msgspec.Struct, frozen=True):
     """Items are chosen by merit, and then shown in this order."""
     position: int = 0
     """The log position of the message that it quotes, if any."""
+    renews: bool = False
+    """Whether using it should be recorded, so that it does not fade."""
 
 
 class Block:

@@ -1,4 +1,4 @@
-"""Long-term memory's records."""
+"""Long-term memory's records, and the changes to it that the log keeps."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,6 +22,7 @@ class Method(StrEnum):
     USER_CONFIRMED = "user-confirmed"
     APPLICATION = "application"
     EXTRACTED = "extracted"
+    IMPORTED = "imported"
 
 
 class MemoryType(StrEnum):
@@ -32,21 +33,43 @@ class MemoryType(StrEnum):
     EPISODE = "episode"
 
 
+class Scope(StrEnum):
+    """From the narrowest to the widest."""
+
+    SESSION = "session"
+    AGENT = "agent"
+    PROJECT = "project"
+    USER = "user"
+    ORG = "org"
+
+
 class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What was put forward as a memory, as the log keeps it."""
+    """What was put forward as a memory, and the gate's verdict on it."""
 
     content: str
     method: Method
     type: MemoryType = MemoryType.FACT
+    scope: Scope = Scope.USER
+    scope_id: str | None = None
     key: str | None = None
     source_ids: tuple[str, ...] = ()
     quote: str | None = None
+    evidence: str = "user"
     confidence: float = 1.0
     importance: float = 0.5
     standing: bool = False
     expires_at: datetime | None = None
+    dates: dict[str, str] = {}
+    """What its relative dates meant when they were said."""
+    found_by: str = ""
+    """More words to find it by: a correction may not repeat what it is about."""
+    by_rule: bool = False
     verdict: Status = Status.ACTIVE
     reason: Reason | None = None
+
+    @property
+    def vouched(self) -> bool:
+        return self.method in (Method.USER_CONFIRMED, Method.APPLICATION)
 
 
 class Mark(msgspec.Struct, frozen=True, array_like=True):
@@ -54,7 +77,7 @@ class Mark(msgspec.Struct, frozen=True, array_like=True):
 
     reason: Reason
     before: int
-    """Only what was said before this moment is stale: the user may state it anew."""
+    """Only what the user said before this moment is stale: they may state it anew."""
     terms: frozenset[int]
     value: frozenset[int]
     """The terms that the correction does not repeat."""
@@ -62,19 +85,60 @@ class Mark(msgspec.Struct, frozen=True, array_like=True):
     """Log positions of the messages that the fact cited."""
 
 
+class Change(msgspec.Struct, frozen=True, tag_field="change", tag=str.lower):
+    """A decision that was taken about memory. Replaying one takes no judgement and no model."""
+
+
+class Stated(Change, frozen=True):
+    claim: Claim
+    slot: int
+    sources: tuple[int, ...]
+    said: int | None = None
+    """None if someone vouches for it as of this event."""
+    merges: tuple[int, ...] = ()
+    """Slots that turned out to hold the same fact."""
+
+
+class Repeated(Change, frozen=True):
+    memory: int
+    sources: tuple[int, ...]
+    said: int | None = None
+
+
+class Rejected(Change, frozen=True):
+    memory: int
+
+
+class Reported(Change, frozen=True):
+    memory: int
+    success: bool
+
+
+class Forgotten(Change, frozen=True):
+    marks: dict[int, Mark | None]
+
+
+AnyChange = Stated | Repeated | Rejected | Reported | Forgotten
+
+
 @dataclass(frozen=True, slots=True)
 class Memory:
     id: str
     owner_id: str
-    scope: str
+    scope: Scope
+    scope_id: str
     type: MemoryType
     key: str | None
     content: str
     source_ids: list[str]
     quote: str | None
+    evidence: str
+    """Whose word it rests on: `"user"`, `"tool"`, `"assistant"` or `"application"`."""
     method: Method
     confidence: float
     importance: float
+    strength: float
+    """From 0 to 1: what age, disuse and a procedure's failures have left of it."""
     standing: bool
     """Whether it applies to every turn, as an allergy does, however unrelated the words."""
     status: Status
@@ -84,3 +148,12 @@ class Memory:
     created_at: datetime
     updated_at: datetime
     expires_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class ExtractionCost:
+    """What it would take for the memory model to read all of a user's messages."""
+
+    messages: int
+    calls: int
+    input_tokens: int

@@ -22,6 +22,7 @@ class Draft(NamedTuple):
     body: Json
     id: str | None = None
     at: datetime | None = None
+    imported: bool = False
 
 
 def text_of(message: Json) -> str:

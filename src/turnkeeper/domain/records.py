@@ -18,7 +18,6 @@ class Kind(StrEnum):
     ONCE = "once"
     FAILURE = "failure"
     MEMORY = "memory"
-    FORGET = "forget"
     REWIND = "rewind"
     FORK = "fork"
 

@@ -62,14 +62,7 @@ def begin(runtime: Runtime, ask: Ask, *, streaming: bool = False) -> Attempt | R
             raise TurnOvertaken("This turn failed, and the conversation has since moved on. Send it with a new key.")
         compiled = ask.compiler.compile(tx, conversation, opening, opening.last, open_loop(conversation, inputs))
         turn = TurnRow(
-            ask.turn_id,
-            conversation.number,
-            fingerprint,
-            TurnStatus.RUNNING,
-            token(),
-            streaming,
-            False,
-            opening,
+            ask.turn_id, conversation.number, fingerprint, TurnStatus.RUNNING, token(), streaming, False, opening
         )
         turns.start(tx, turn, runtime.config.lease, compiled.prompt.plan)
         conversation.turn = turn.id
@@ -90,10 +83,7 @@ def preview(runtime: Runtime, ask: Ask) -> Prompt:
         inputs = _unanswered(runtime, tx, conversation, ask)
         unsaved = [
             entry_for(
-                tx.owner.position + number,
-                draft.id or f"{_UNSAVED}:{number}",
-                draft.body,
-                ask.compiler.settings.count,
+                tx.owner.position + number, draft.id or f"{_UNSAVED}:{number}", draft.body, ask.compiler.settings.count
             )
             for number, draft in enumerate(ask.drafts[len(inputs) :], 1)
         ]

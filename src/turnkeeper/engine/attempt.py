@@ -9,21 +9,16 @@ import msgspec
 from turnkeeper.context.entries import MESSAGE_TOKENS
 from turnkeeper.context.request import Prompt
 from turnkeeper.context.tokens import fewest_tokens
-from turnkeeper.domain.errors import (
-    DatabaseUnavailable,
-    LeaseLost,
-    TurnCancelled,
-    TurnkeeperError,
-)
+from turnkeeper.domain.errors import DatabaseUnavailable, LeaseLost, TurnCancelled, TurnkeeperError
 from turnkeeper.domain.messages import Draft, Json, calls_of, check_messages, text_of
 from turnkeeper.domain.records import Reply, Usage
-from turnkeeper.engine import branching, indexing, replies
+from turnkeeper.engine import branching, replies
 from turnkeeper.engine.asking import Ask
 from turnkeeper.engine.line import abandon
 from turnkeeper.engine.prompts import Compiled
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.signals import log as logger
-from turnkeeper.store import conversations, turns
+from turnkeeper.store import conversations, memories, turns
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.database import Mode
 from turnkeeper.store.owners import Tx
@@ -137,8 +132,7 @@ class Attempt:
                 turn = turns.find(tx, self.turn.id)
                 if turn and turn.lease == self.turn.lease and turn.status is TurnStatus.RUNNING:
                     cause = error.code if isinstance(error, TurnkeeperError) else type(error).__name__
-                    abandon(tx, self.place.find(tx)[0], turn, cause)
-                    indexing.catch_up(self.runtime, tx)
+                    abandon(self.runtime, tx, self.place.find(tx)[0], turn, cause)
         except TurnkeeperError as second:
             logger.info("Could not mark %s as failed, so its lease will lapse: %s", self.turn.id, second)
         finally:
@@ -150,6 +144,7 @@ class Attempt:
             # Either it was cancelled, or our last try did commit and only the answer was lost.
             if turn.status is TurnStatus.DONE:
                 return replies.stored(tx, turn, replayed=False)
+            memories.touch(tx, [item.order for item in self.prompt.reminders if item.renews])
             conversation = copy(self._conversation)
             conversation.anchor = self.prompt.anchor
             identity = replies.write(

@@ -2,7 +2,7 @@
 
 from turnkeeper.domain.errors import InvalidInput, NotFound
 from turnkeeper.domain.records import Kind
-from turnkeeper.engine import indexing, remembering
+from turnkeeper.engine import indexing, ledger
 from turnkeeper.engine.place import Place, note
 from turnkeeper.store import branches, conversations, log
 from turnkeeper.store.conversations import ConversationRow
@@ -41,7 +41,7 @@ def move(tx: Tx, conversation: ConversationRow, head: int, turn: str | None = No
     tx.session.unindex(tx.identity.key, dead)
     indexing.restore(tx, [message for message in messages if message.position in revived])
     if tx.owner.remembered:
-        remembering.reconsider(tx, [*dead, *revived])
+        ledger.reconsider(tx, [*dead, *revived])
 
 
 def fork(tx: Tx, place: Place, source: ConversationRow, identity: str, at: str | None) -> ConversationRow:

@@ -9,15 +9,8 @@ from turnkeeper.domain.inputs import check_count, check_id, check_payload, optio
 from turnkeeper.domain.messages import Content, Draft, Json
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Event, Kind, Message, Reply
-from turnkeeper.engine import admission, branching, generation, indexing, replies, stream, streaming
-from turnkeeper.engine.asking import (
-    Ask,
-    ModelArguments,
-    PromptArguments,
-    TurnArguments,
-    check_ask,
-    read_drafts,
-)
+from turnkeeper.engine import admission, aftermath, branching, generation, indexing, replies, stream, streaming
+from turnkeeper.engine.asking import Ask, ModelArguments, PromptArguments, TurnArguments, check_ask, read_drafts
 from turnkeeper.engine.asynchrony import delegate
 from turnkeeper.engine.line import when_free
 from turnkeeper.engine.place import Place, as_event, as_message, note
@@ -32,6 +25,8 @@ from turnkeeper.store.owners import Tx
 Record = TypeVar("Record")
 
 _ALL = 2**31 - 1
+# More messages than this at once, or any with a date of its own, are an import.
+_MOST_LIVE = 50
 
 
 class Preview(NamedTuple):
@@ -131,6 +126,7 @@ class Conversation:
     def append(self, messages: Content) -> list[Message]:
         """Add history with no model call, all or nothing. A message whose `id` is known adds nothing."""
         drafts = read_drafts(self._runtime, messages)
+        drafts = [draft._replace(imported=bool(draft.at) or len(drafts) > _MOST_LIVE) for draft in drafts]
         return when_free(self._runtime, self._place, lambda tx, row: self._append(tx, row, drafts))
 
     def messages(self, *, after: str | None = None, limit: int | None = None) -> list[Message]:
@@ -211,7 +207,7 @@ class Conversation:
             if any(draft.body["role"] != "tool" for draft in new.values()):
                 conversation.frame = None
             conversations.save(tx, conversation)
-            indexing.catch_up(self._runtime, tx, indexing.FOR_AN_APPEND)
+            aftermath.follow_up(self._runtime, tx, indexing.FOR_AN_APPEND)
         keys = (draft.id or number for number, draft in enumerate(drafts))
         return [as_message(tx, stored.get(key) or known[str(key)]) for key in keys]
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from turnkeeper.domain.errors import LeaseLost, TurnkeeperError
-from turnkeeper.engine import indexing
+from turnkeeper.engine import aftermath, extraction, indexing
 from turnkeeper.engine.runtime import Runtime, token
 from turnkeeper.engine.signals import log
 from turnkeeper.store import jobs
@@ -17,9 +17,12 @@ from turnkeeper.store.owners import Identity, Tx
 Handler = Callable[[Runtime, Identity, Callable[[Tx, bool], None]], object]
 """Does one bounded step outside any transaction, then calls `finish(tx, more)` where it writes its results."""
 
-_HANDLERS: dict[str, Handler] = {indexing.JOB: indexing.index_batch}
 _POLL = 1.0
 _CANDIDATES = 8
+# Jobs that call a model spend their time waiting, so several run at once.
+_THREADS_WITH_A_MODEL = 4
+# How long `stop` waits for a model call under way. A job that is left behind runs again when its lease lapses.
+_STOP_WAIT = 5.0
 
 
 class Worker:
@@ -27,47 +30,55 @@ class Worker:
         """A job that fails waits each of `delays` in turn, and is then parked."""
         self._runtime = runtime
         self._delays = delays
-        self._stopping = False
+        self._handlers: dict[str, Handler] = {indexing.JOB: indexing.index_batch, aftermath.JOB: aftermath.run}
+        if runtime.config.memory_model:
+            self._handlers[extraction.JOB] = extraction.run
+        self._stopping = threading.Event()
         self._woken = threading.Event()
-        self._thread: threading.Thread | None = None
+        self._threads: list[threading.Thread] = []
         self._process = 0
 
     def wake(self) -> None:
-        """Look for work now, on a background thread. A forked child gets a thread of its own."""
-        if self._process != os.getpid() and not self._stopping:
-            self._process, self._woken = os.getpid(), threading.Event()
-            thread = threading.Thread(target=self.run, name="turnkeeper-jobs", daemon=True)
-            thread.start()
-            self._thread = thread
+        """Look for work now, in the background. A forked child gets threads of its own."""
+        if self._process != os.getpid() and not self._stopping.is_set():
+            self._process, self._woken, self._threads = os.getpid(), threading.Event(), []
+            for _ in range(_THREADS_WITH_A_MODEL if self._runtime.config.memory_model else 1):
+                thread = threading.Thread(target=self._run, name="turnkeeper-jobs", daemon=True)
+                thread.start()
+                self._threads.append(thread)
         self._woken.set()
 
-    def run(self) -> None:
-        while not self._stopping:
+    def stop(self) -> None:
+        """Lets the steps under way commit. The rest stays queued for the next process."""
+        self._stopping.set()
+        deadline = time.monotonic() + _STOP_WAIT
+        while (running := [thread for thread in self._threads if thread.is_alive()]) and time.monotonic() < deadline:
+            self._woken.set()
+            running[0].join(0.01)
+
+    def settle(self) -> None:
+        while (pause := self.step()) is not None:
+            if pause:
+                time.sleep(min(pause, 0.01))
+                with self._runtime.database.transaction(Mode.WRITE) as session:
+                    jobs.hasten(session)
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
             self._woken.clear()
             try:
                 pause = self.step()
             except TurnkeeperError as error:
                 log.warning("Could not run background jobs, and will try again: %s", error)
                 pause = None
-            if pause != 0 and not self._stopping:
+            if pause != 0 and not self._stopping.is_set():
                 self._woken.wait(min(pause or _POLL, _POLL))
-
-    def stop(self) -> None:
-        """Returns when the step under way has committed. The rest stays queued for the next process."""
-        self._stopping = True
-        self._woken.set()
-        if self._thread:
-            self._thread.join()
-
-    def settle(self) -> None:
-        while (pause := self.step()) is not None:
-            time.sleep(min(pause, 0.01))
 
     def step(self) -> float | None:
         """Run one job if any is due. Returns the seconds until one may be, or None if none is pending."""
         database = self._runtime.database
         with database.transaction(Mode.READ) as session:
-            pending = jobs.due(session, list(_HANDLERS), _CANDIDATES)
+            pending = jobs.due(session, list(self._handlers), _CANDIDATES)
         for identity, kind, seconds in pending:
             if seconds > 0:
                 return seconds
@@ -95,7 +106,7 @@ class Worker:
             return
         runtime.heartbeat.keep(claim.lease, renew)
         try:
-            _HANDLERS[claim.kind](runtime, claim.identity, finish)
+            self._handlers[claim.kind](runtime, claim.identity, finish)
         except Exception as error:
             # Only our own errors are sure to hold none of the user's text.
             self._fail(claim, str(error) if isinstance(error, TurnkeeperError) else type(error).__name__)

@@ -1,27 +1,31 @@
 """The entry point."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
 from functools import partial
-from typing import Self
+from typing import Literal, Self
 
 from turnkeeper.context.request import Settings
 from turnkeeper.context.tokens import CountTokens, estimate_tokens
 from turnkeeper.context.window import Policy
 from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.memory import MemoryType
 from turnkeeper.domain.records import Job, Violation
-from turnkeeper.engine import upkeep
+from turnkeeper.engine import extraction, upkeep
 from turnkeeper.engine.asynchrony import delegate
 from turnkeeper.engine.jobs import Worker
 from turnkeeper.engine.runtime import Config, Runtime
 from turnkeeper.engine.user import User
 from turnkeeper.providers.choose import ModelChoice, model_for
+from turnkeeper.providers.model import Model
 from turnkeeper.store import jobs
 from turnkeeper.store.connect import open_database
 from turnkeeper.store.database import Mode
 from turnkeeper.store.owners import Identity
+
+_CONFIDENCE = 0.85
 
 
 class Keeper:
@@ -30,12 +34,16 @@ class Keeper:
     Args:
         database: A SQLite file's path, or a `postgresql://` URL.
         model: `"openai:NAME"`, `"anthropic:NAME"`, or a callable from messages to a string or a message.
+        memory_model: Extracts memories in the background. By default `model`, if that is a string. False is none.
         system: The system text of every prompt.
         budget: The most tokens in a prompt.
         count_tokens: Counts a text's tokens. The default needs no download and errs high.
         window: `"contiguous"`, `"skip"` for every message that fits, or a number of turns.
         recall: Whether turns are reminded of past messages. Memories reach prompts either way.
-        confidence: The least confidence at which a supported claim is stated as fact.
+        rules: Whether explicit statements and corrections are remembered with no model.
+        confidence: The least confidence at which a supported claim is stated as fact: one number, or one by type.
+        second_opinion: Settles claims that the evidence check cannot: a model, or a function of the claim and the
+            user's sentence that gives True, False or None.
         lease: Seconds after which the turn or job of a worker that went silent is taken over.
         wait: Seconds that a turn waits for the one before it. 0 refuses at once.
         background: Whether this process runs background jobs. If not, run `turnkeeper worker`.
@@ -49,12 +57,15 @@ class Keeper:
         database: str | os.PathLike[str],
         *,
         model: ModelChoice = None,
+        memory_model: ModelChoice | Literal[False] = None,
         system: str | None = None,
         budget: int = 8000,
         count_tokens: CountTokens | None = None,
         window: Policy = "contiguous",
         recall: bool = True,
-        confidence: float = 0.85,
+        rules: bool = True,
+        confidence: float | Mapping[str, float] = _CONFIDENCE,
+        second_opinion: ModelChoice = None,
         lease: float = 30.0,
         wait: float = 60.0,
         background: bool = True,
@@ -69,19 +80,27 @@ class Keeper:
         if count_tokens:
             inputs.check_count(count_tokens("text"), "result of count_tokens", 0)
         system = inputs.check_text(system or "", "system text")
+        memory_model = model if memory_model is None and isinstance(model, str) else memory_model
+        chat, extractor = model_for(model), model_for(None if memory_model is False else memory_model)
+        judge = (
+            model_for(second_opinion)
+            if isinstance(second_opinion, str | Model) or not callable(second_opinion)
+            else None
+        )
         config = Config(
             Settings(
-                inputs.check_count(budget, "budget"),
-                count_tokens or estimate_tokens,
-                window,
-                system.strip() and system,
+                inputs.check_count(budget, "budget"), count_tokens or estimate_tokens, window, system.strip() and system
             ),
-            model_for(model),
+            chat,
             recall,
             inputs.check_number(lease, "lease", 0.05, 86_400),
             inputs.check_number(wait, "wait", 0),
-            inputs.check_number(confidence, "confidence", 0, 1),
+            _thresholds(confidence),
+            rules,
+            extractor,
+            extraction.opinion_of(judge) if judge else second_opinion if callable(second_opinion) else None,
             clock or partial(datetime.now, UTC),
+            tuple(filter(None, (chat, extractor, judge))),
         )
         delays = [inputs.check_number(delay, "backoff", 0, 86_400) for delay in backoff]
         self._runtime = Runtime(open_database(database, create=create, stall=max(lease, 2)), config)
@@ -90,10 +109,12 @@ class Keeper:
             self._runtime.on_queued = self._worker.wake
             self._worker.wake()
 
-    def user(self, id: str, *, tenant: str = "default", timezone: str | tzinfo | None = None) -> User:
-        """A user is their tenant and id, compared exactly. `timezone` dates what they are reminded of."""
+    def user(
+        self, id: str, *, tenant: str = "default", org: str | None = None, timezone: str | tzinfo | None = None
+    ) -> User:
+        """A user is their tenant and id, compared exactly. Members of an `org` share its memories."""
         identity = Identity.of(inputs.check_id(tenant, "tenant"), inputs.check_id(id, "user id"))
-        return User(self._runtime, identity, _zone(timezone))
+        return User(self._runtime, identity, _zone(timezone), inputs.optional_id(org, "org"))
 
     def settle(self) -> None:
         """Return once all background work is done or parked, helping with it meanwhile."""
@@ -115,6 +136,11 @@ class Keeper:
         """Audit the whole database against the invariants. Safe while others write to it."""
         return upkeep.verify(self._runtime)
 
+    def rebuild(self) -> None:
+        """Derive every user's memories and search index from the log again. It calls no model."""
+        for identity in upkeep.everyone(self._runtime):
+            upkeep.rebuild(self._runtime, identity)
+
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Write a consistent copy of a SQLite database to a new file. Safe while others write to it."""
         upkeep.backup(self._runtime, path)
@@ -129,6 +155,7 @@ class Keeper:
     ajobs = delegate(jobs)
     aretry_jobs = delegate(retry_jobs)
     averify = delegate(verify)
+    arebuild = delegate(rebuild)
     abackup = delegate(backup)
 
     async def aclose(self) -> None:
@@ -148,6 +175,15 @@ class Keeper:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+
+def _thresholds(confidence: float | Mapping[str, float]) -> dict[MemoryType, float]:
+    given = confidence if isinstance(confidence, Mapping) else dict.fromkeys(MemoryType, confidence)
+    checked = {
+        inputs.check_choice(kind, MemoryType, "type"): inputs.check_number(least, "confidence", 0, 1)
+        for kind, least in given.items()
+    }
+    return dict.fromkeys(MemoryType, _CONFIDENCE) | checked
 
 
 def _zone(timezone: str | tzinfo | None) -> tzinfo:

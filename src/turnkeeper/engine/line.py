@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from turnkeeper.domain.errors import ConversationBusy, DatabaseError, LeaseLost
 from turnkeeper.domain.records import Kind
-from turnkeeper.engine import branching
+from turnkeeper.engine import aftermath, branching
 from turnkeeper.engine.place import Place, note
 from turnkeeper.engine.runtime import Runtime, token
 from turnkeeper.store import conversations, turns
@@ -48,7 +48,7 @@ def when_free(
                 conversations.stand_in_line(tx, line, caller)
                 return None
             if occupancy.running and (stalled := turns.find(tx, conversation.turn or "")):
-                abandon(tx, conversation, stalled, LeaseLost.code)
+                abandon(runtime, tx, conversation, stalled, LeaseLost.code)
             result = act(tx, conversation)
         if line:
             conversations.leave_line(tx, line, caller)
@@ -71,10 +71,12 @@ def when_free(
         raise
 
 
-def abandon(tx: Tx, conversation: ConversationRow, turn: TurnRow, cause: str) -> None:
+def abandon(runtime: Runtime, tx: Tx, conversation: ConversationRow, turn: TurnRow, cause: str) -> None:
     """End an attempt with no reply. Its key may run again, and what it was to replace is put back."""
     turns.end(tx, turn, TurnStatus.FAILED)
     note(tx, turn.conversation, Kind.FAILURE, {"cause": cause}, turn=turn.id)
+    # While its input is still live: a retry may bring that back, and it is not read twice.
+    aftermath.follow_up(runtime, tx)
     if turn.opening.replaced:
         branching.move(tx, conversation, turn.opening.replaced, turn.id)
         conversations.save(tx, conversation)

@@ -1,14 +1,15 @@
 """Names one conversation of one user, and writes to its log."""
 
 from collections.abc import Sequence
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 from typing import NamedTuple
 
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.inputs import from_micros, to_micros
+from turnkeeper.domain.memory import Scope
 from turnkeeper.domain.messages import Draft, text_of
 from turnkeeper.domain.records import Event, Kind, Message
-from turnkeeper.store import branches, conversations, log
+from turnkeeper.store import branches, conversations, log, memories
 from turnkeeper.store.conversations import Access, ConversationRow, Occupancy
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Identity, Tx
@@ -23,6 +24,7 @@ class Place(NamedTuple):
     project: str | None = None
     agent: str | None = None
     access: Access = Access.FEED
+    org: Identity | None = None
 
     @property
     def key(self) -> tuple[bytes, str]:
@@ -63,14 +65,9 @@ class Place(NamedTuple):
         return events
 
     def new_message(
-        self,
-        tx: Tx,
-        conversation: ConversationRow,
-        draft: Draft,
-        turn: str | None,
-        *,
-        cancelled: bool = False,
+        self, tx: Tx, conversation: ConversationRow, draft: Draft, turn: str | None, *, cancelled: bool = False
     ) -> EventRow:
+        offset = None if self.zone is UTC else (draft.at or from_micros(tx.now)).astimezone(self.zone).utcoffset()
         return log.new_event(
             tx,
             Kind.MESSAGE.value,
@@ -82,7 +79,9 @@ class Place(NamedTuple):
             realm=realm_of(tx, conversation) if self.may(conversation, Access.FEED) else None,
             parent=conversation.head,
             cancelled=cancelled,
+            imported=draft.imported,
             at=to_micros(draft.at) if draft.at else None,
+            zone=int(offset.total_seconds() // 60) if offset else 0,
         )
 
 
@@ -93,14 +92,14 @@ def realm_of(tx: Tx, conversation: ConversationRow) -> int:
     return tx.digest(f"realm\0{conversation.project or ''}\0{conversation.agent or ''}") + 1
 
 
+def scopes_of(tx: Tx, conversation: ConversationRow) -> list[int]:
+    """The scopes of the memories that a conversation can see."""
+    names = {Scope.SESSION: conversation.id, Scope.AGENT: conversation.agent, Scope.PROJECT: conversation.project}
+    return [0, *(memories.scope_key(tx, scope, name) for scope, name in names.items() if name)]
+
+
 def note(
-    tx: Tx,
-    conversation: int | None,
-    kind: str,
-    data: object,
-    *,
-    turn: str | None = None,
-    identity: str | None = None,
+    tx: Tx, conversation: int | None, kind: str, data: object, *, turn: str | None = None, identity: str | None = None
 ) -> EventRow:
     """Log an event that is not a message."""
     event = log.new_event(tx, str(kind), data, conversation=conversation, turn=turn, identity=identity)

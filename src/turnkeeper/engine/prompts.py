@@ -13,8 +13,9 @@ from turnkeeper.context.request import Knowledge, Prompt, Request, Settings
 from turnkeeper.domain.errors import BudgetExceeded
 from turnkeeper.domain.messages import text_of
 from turnkeeper.engine import history
-from turnkeeper.engine.knowledge import Occasion, gather
-from turnkeeper.engine.place import Place, realm_of
+from turnkeeper.engine.excerpts import Occasion
+from turnkeeper.engine.knowledge import gather
+from turnkeeper.engine.place import Place, realm_of, scopes_of
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.store.conversations import Access, ConversationRow
 from turnkeeper.store.owners import Tx
@@ -98,6 +99,8 @@ class Compiler(NamedTuple):
                 horizon=frame.horizon,
                 now=opening.now,
                 realm=realm_of(tx, conversation),
+                scopes=scopes_of(tx, conversation) if tx.owner.remembered else (),
+                org=self.place.org,
                 zone=self.place.zone,
             )
             knowledge = gather(runtime, tx, occasion)

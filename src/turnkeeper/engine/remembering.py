@@ -1,204 +1,238 @@
-"""Writes to long-term memory. Versions of a fact share a slot, and the one that was said last holds it."""
+"""Takes in a claim: gates it unless someone vouches for it, and finds the fact that it is a version of."""
 
 from collections.abc import Sequence
+from datetime import date, timedelta
+from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
 from turnkeeper.domain.errors import NotFound
 from turnkeeper.domain.inputs import from_micros
-from turnkeeper.domain.memory import Claim, Mark, Memory, Method, Status
+from turnkeeper.domain.memory import Claim, Mark, MemoryType, Method, Repeated, Scope, Stated, Status
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
-from turnkeeper.engine import staleness
-from turnkeeper.engine.knowledge import searchable_text
+from turnkeeper.engine import ledger, staleness
 from turnkeeper.engine.place import note
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.memory import evidence, marks, standing
+from turnkeeper.memory import dates, evidence, marks, revision, standing
+from turnkeeper.memory.statements import either
 from turnkeeper.memory.wording import gist
-from turnkeeper.recall.terms import terms
-from turnkeeper.store import log, memories
+from turnkeeper.store import branches, conversations, log, memories
+from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
-from turnkeeper.store.memories import Purpose, Version
+from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Tx
 
+_RELATED = 16
+# A wish that was made in this many conversations is taken to be a preference.
+_PROMOTED_AT = 3
+# How many messages back "it" may point.
+_NEARBY = 4
 
-def remember(tx: Tx, claim: Claim) -> Memory:
+
+class Judged(NamedTuple):
+    claim: Claim
+    source: EventRow | None
+
+
+def remember(tx: Tx, claim: Claim, slot: int | None = None) -> Version:
     sources = log.with_ids(tx, claim.source_ids, live=True)
     if missing := [identity for identity in claim.source_ids if identity not in sources]:
         raise NotFound(f"This user has no message {missing[0]!r} on a live branch.")
-    return _store(tx, claim, list(sources.values()), said=None)
+    return store(tx, claim, list(sources.values()), None, slot)
 
 
-def propose(runtime: Runtime, tx: Tx, claim: Claim) -> Memory:
-    cited = log.with_ids(tx, claim.source_ids, live=True)
-    own = [event for event in cited.values() if event.role == "user" and event.realm is not None]
-    own.sort(key=lambda event: (event.said, event.position))
-    texts = [text_of(tx.decode(event.body)) for event in own]
-    status, reason, quote, number = evidence.judge(
-        claim.content, claim.quote, texts, claim.confidence, runtime.config.confidence
+def propose(
+    runtime: Runtime, tx: Tx, claim: Claim, replaces: Version | None = None, *, trusted: bool = True
+) -> Version:
+    """`replaces` is the fact that the proposer says it corrects. Unless `trusted`, that needs grounds."""
+    rival = replaces or next(
+        iter(memories.holders(tx, [_slot(tx, claim)] if claim.key else []) or _akin(tx, claim)), None
     )
-    source = None if number is None else own[number]
-    if source and (retired := _restated(runtime, tx, claim, source)):
-        status, reason = (
-            Status.SUPERSEDED if retired.reason is Reason.SUPERSEDED else Status.REJECTED,
-            retired.reason,
-        )
-    source_ids = tuple(identity for identity in claim.source_ids if identity in cited)
-    claim = msgspec.structs.replace(claim, verdict=status, reason=reason, quote=quote, source_ids=source_ids)
-    if reason is Reason.FORGOTTEN:
+    same = bool(rival and revision.repeats(rival.claim.content, claim.content))
+    # A rule may have made this very correction already. The claim is then checked against what that replaced.
+    earlier = memories.predecessors(tx, rival.slot, 1) if rival and same else []
+    claim, source = judge(runtime, tx, claim, earlier[0] if earlier else rival)
+    if claim.reason is Reason.FORGOTTEN:
         # Keeping the refused claim would put the forgotten text back.
-        return described(tx, [_version(tx, claim, note(tx, None, Kind.MEMORY, None), None)])[0]
-    return _store(tx, claim, [source] if source else [], source.said if source else None)
+        event = note(tx, None, Kind.MEMORY, None)
+        return Version(event.position, 0, Status.REJECTED, False, 0, None, tx.now, 0, 0, 0, event.id, event.at, claim)
+    slot = None
+    if rival and source and not same:
+        old, quote = rival.claim.content, claim.quote or ""
+        if trusted:
+            holds = not revision.coexists(old, claim.content, quote)
+        else:
+            holds = revision.corrects(old, claim.content, quote, adjacent=is_adjacent(tx, rival, source))
+        if holds and _same_reach(claim, rival.claim):
+            claim, slot = inheriting(claim, rival.claim), rival.slot
+        else:
+            claim = replace(claim, key=None)
+    version = store(tx, claim, [source] if source else [], source.said if source else None, slot)
+    _promote(tx, version)
+    return version
 
 
-def forget(tx: Tx, identity: str) -> None:
-    """Takes the text of every version out of the log, and leaves marks that keep it out of recall."""
-    event = log.with_ids(tx, [identity]).get(identity)
-    versions = memories.at_positions(tx, [event.position]) if event else []
-    if not versions:
-        raise NotFound(f"This user has no memory {identity!r}.")
-    # A claim that never passed the gate is no version of the fact whose key it named.
-    if versions[0].claim.verdict is Status.ACTIVE:
-        versions = memories.in_slot(tx, versions[0].slot)
-    said = note(tx, None, Kind.FORGET, {"memory_ids": [version.id for version in versions]}).said
-    for version in versions:
-        was_said = version.claim.verdict is not Status.REJECTED
-        mark = _mark(tx, version, Reason.FORGOTTEN, "", said) if was_said else None
-        memories.change(tx, version.position, contends=0)
-        memories.retire(tx, version.position, memories.FORGOTTEN, mark)
-    log.empty(tx, [version.position for version in versions])
-
-
-def reconsider(tx: Tx, messages: Sequence[int]) -> None:
-    """These messages left every live branch, or came back. A version stands while one of its sources is live."""
-    versions = memories.citing(tx, messages)
-    sources = memories.sources(tx, [version.position for version in versions])
-    returning: list[Version] = []
-    for version in versions:
-        claim, live = version.claim, [source.said for source in sources[version.position] if source.live]
-        if not live:
-            memories.change(tx, version.position, contends=0)
-            memories.retire(tx, version.position, Status.RETRACTED.value, None)
-            continue
-        if claim.method is Method.EXTRACTED:
-            memories.change(tx, version.position, said=max(live))
-        if version.status is Status.RETRACTED:
-            contends = claim.verdict is Status.ACTIVE
-            status = Status.SUPERSEDED if contends else claim.verdict
-            memories.change(tx, version.position, contends=int(contends), status=status.value)
-            returning += [version] if contends else []
-            if status is Status.UNCERTAIN:
-                _make_findable(tx, version)
-    for slot in dict.fromkeys(version.slot for version in versions):
-        _elect(tx, slot, [version for version in returning if version.slot == slot])
-
-
-def described(tx: Tx, versions: Sequence[Version]) -> list[Memory]:
-    sources = memories.sources(tx, [version.position for version in versions])
-    described = []
-    for version in versions:
-        claim = version.claim
-        status = standing.status_at(version.status, claim, tx.now)
-        repeats = [source.id for source in sources[version.position] if source.is_message]
-        shared = (
-            "type",
-            "key",
-            "content",
-            "quote",
-            "method",
-            "confidence",
-            "importance",
-            "standing",
-            "expires_at",
+def judge(runtime: Runtime, tx: Tx, claim: Claim, rival: Version | None) -> Judged:
+    """The claim with its verdict, and the message that supports it."""
+    cited = log.with_ids(tx, claim.source_ids, live=True)
+    claim = replace(claim, source_ids=tuple(identity for identity in claim.source_ids if identity in cited))
+    usable = sorted((event for event in cited.values() if event.realm is not None), key=lambda e: (e.said, e.position))
+    sources = [
+        evidence.Source(
+            event.role or "",
+            text_of(tx.decode(event.body)),
+            day_of(event),
+            bool(rival and event.role == "user" and is_adjacent(tx, rival, event)),
         )
-        memory = Memory(
-            id=version.id,
-            owner_id=tx.identity.name,
-            scope="user",
-            source_ids=list(dict.fromkeys([*claim.source_ids, *repeats])),
-            status=status,
-            reason=standing.exclusion(status, claim),
-            supersedes=version.supersedes,
-            created_at=from_micros(version.created),
-            updated_at=from_micros(version.updated),
-            **{field: getattr(claim, field) for field in shared},
-        )
-        described.append(memory)
-    return described
+        for event in usable
+    ]
+    verdict = evidence.judge(
+        claim, sources, runtime.config.confidence[claim.type], rival.claim.content if rival else None
+    )
+    claim = replace(claim, verdict=verdict.status, reason=verdict.reason, quote=verdict.quote)
+    if verdict.source is None:
+        return Judged(claim, None)
+    source = usable[verdict.source]
+    claim = replace(
+        claim,
+        content=verdict.content or claim.content,
+        evidence=source.role or "",
+        method=Method.IMPORTED if source.imported else Method.EXTRACTED,
+        standing=claim.standing and source.role == "user",
+        dates=dates.resolve(verdict.quote or "", day_of(source)),
+    )
+    if claim.scope is not Scope.SESSION and either("FOR_NOW").search(verdict.quote or ""):
+        claim = replace(claim, scope=Scope.SESSION, scope_id=conversations.numbered(tx, source.conversation or 0).id)
+    if retired := _restated(runtime, tx, claim, source):
+        status = Status.SUPERSEDED if retired.reason is Reason.SUPERSEDED else Status.REJECTED
+        claim = replace(claim, verdict=status, reason=retired.reason)
+    return Judged(claim, source)
 
 
-def _store(tx: Tx, claim: Claim, sources: Sequence[EventRow], said: int | None) -> Memory:
-    """`said` is when the user said it, or None if someone vouches for it now."""
-    slot = _slot(tx, claim)
-    may_hold = claim.verdict in (Status.ACTIVE, Status.UNCERTAIN)
-    held = memories.holders(tx, [slot], claim.verdict) if may_hold else []
-    if version := next((version for version in held if _repeats(claim, version, tx.now)), None):
-        event = note(tx, None, Kind.MEMORY, {"repeats": version.id, "source_ids": claim.source_ids})
-        memories.change(tx, version.position, said=max(version.said, event.said if said is None else said))
-    else:
-        event = note(tx, None, Kind.MEMORY, claim)
-        version = _version(tx, claim, event, said)
-        memories.add(tx, version, standing.profile_rank(claim))
-        if version.status is Status.UNCERTAIN:
-            _make_findable(tx, version)
-    memories.add_sources(tx, version.position, [source.position for source in sources] or [event.position])
-    if may_hold:
-        _elect(tx, slot, [version] if version.contends else [])
-    return described(tx, memories.at_positions(tx, [version.position]))[0]
+def store(tx: Tx, claim: Claim, sources: Sequence[EventRow], said: int | None, slot: int | None = None) -> Version:
+    """`said` is when the user said it, or None if someone vouches for it now. `slot` is that of what it replaces."""
+    positions, merges = tuple(source.position for source in sources), []
+    if claim.verdict in (Status.ACTIVE, Status.UNCERTAIN):
+        own = memories.holders(tx, [slot or _slot(tx, claim)], claim.verdict)
+        akin = own + _akin(tx, claim) if claim.verdict is Status.ACTIVE else own
+        twins = [version for version in akin if revision.repeats(version.claim.content, claim.content)]
+        if twin := next((version for version in twins if _adds_nothing(claim, version, tx.now)), None):
+            ledger.record(tx, Repeated(twin.position, positions, said))
+            return memories.at_positions(tx, [twin.position])[0]
+        if slot is None and not claim.key and (first := next(iter(twins or akin), None)):
+            claim, slot = inheriting(claim, first.claim), first.slot
+        slot = slot or _slot(tx, claim)
+        for holder in memories.holders(tx, [slot]) if claim.verdict is Status.ACTIVE else ():
+            if not revision.repeats(holder.claim.content, claim.content):
+                akin += copies(tx, holder, claim.content)
+        merges = [version.slot for version in akin if version.slot != slot and not version.claim.key]
+        if said is not None and twins:
+            # It takes a twin's place, so it takes its evidence too.
+            inherited = memories.sources(tx, [twins[0].position])[twins[0].position]
+            said, positions = max(said, twins[0].said), tuple({*positions, *(s.position for s in inherited)})
+    event = ledger.record(tx, Stated(claim, slot or _slot(tx, claim), positions, said, tuple(dict.fromkeys(merges))))
+    return memories.at_positions(tx, [event.position])[0]
 
 
-def _version(tx: Tx, claim: Claim, event: EventRow, said: int | None) -> Version:
-    """One that passed the gate is not active until it is elected: a slot never has two holders."""
-    contends = claim.verdict is Status.ACTIVE
-    status = Status.SUPERSEDED if contends else claim.verdict
-    said = event.said if said is None else said
-    return Version(event.position, _slot(tx, claim), status, contends, said, None, tx.now, event.id, event.at, claim)
+def related(tx: Tx, text: str, statement: str, scopes: Sequence[int] | None, limit: int = _RELATED) -> list[Version]:
+    """The active versions that share most words with `text`, or the topic of `statement`."""
+    if not tx.owner.remembered:
+        return []
+    found = memories.at_positions(tx, memories.matching(tx, ledger.lookup_terms(tx, text, statement), scopes, limit))
+    return [version for version in reversed(found) if version.status is Status.ACTIVE]
 
 
-def _elect(tx: Tx, slot: int, newcomers: Sequence[Version]) -> None:
-    winner = memories.latest_contender(tx, slot)
-    if winner is None:
-        return
-    holders = memories.holders(tx, [slot])
-    losers = {version.position: version for version in [*holders, *newcomers]}
-    losers.pop(winner.position, None)
-    for loser in losers.values():
-        changed = gist(loser.claim.content) != gist(winner.claim.content)
-        mark = _mark(tx, loser, Reason.SUPERSEDED, winner.claim.content, winner.said) if changed else None
-        memories.retire(tx, loser.position, Status.SUPERSEDED.value, mark)
-    for doubt in memories.holders(tx, [slot], Status.UNCERTAIN):
-        if doubt.said <= winner.said:
-            memories.retire(tx, doubt.position, Status.SUPERSEDED.value, None)
-    if winner.status is not Status.ACTIVE:
-        replaced = holders[0].id if holders else winner.supersedes
-        memories.change(tx, winner.position, status=Status.ACTIVE.value, supersedes=replaced, retired=None, mark=None)
-        _make_findable(tx, winner)
+def copies(tx: Tx, version: Version, successor: str = "") -> list[Version]:
+    """Extracted memories in other slots that say what `version` does in other words. They must go when it goes."""
+    mark, content = ledger.mark_of(tx, version, Reason.SUPERSEDED, 1, successor), version.claim.content
+    others = related(tx, content, content, None)
+    extracted = (
+        v for v in others if v.slot != version.slot and not v.claim.vouched and v.claim.type is not MemoryType.EPISODE
+    )
+    return [other for other in extracted if staleness.restates(tx, other.claim.content, mark)]
+
+
+def inheriting(claim: Claim, old: Claim) -> Claim:
+    """A correction stays where its fact was, and under its name."""
+    standing = claim.standing or (old.standing and claim.by_rule)
+    return replace(claim, key=old.key or claim.key, scope=old.scope, scope_id=old.scope_id, standing=standing)
+
+
+def reach_of(conversation: ConversationRow, *, lasting: bool) -> tuple[Scope, str | None]:
+    """The scope of what is extracted from a conversation. What an agent is told stays with that agent."""
+    if not lasting:
+        return Scope.SESSION, conversation.id
+    return (Scope.AGENT, conversation.agent) if conversation.agent else (Scope.USER, None)
+
+
+def nearby(tx: Tx, message: EventRow) -> list[int]:
+    """Positions of the few messages before `message`, newest first."""
+    return [row[0] for row in branches.newest(tx, message.conversation or 0, 0, message.position - 1, _NEARBY)]
+
+
+def is_adjacent(tx: Tx, version: Version, message: EventRow) -> bool:
+    sources = memories.sources(tx, [version.position])[version.position]
+    return not {source.position for source in sources}.isdisjoint(nearby(tx, message))
+
+
+def day_of(event: EventRow) -> date:
+    return (from_micros(event.at) + timedelta(minutes=event.zone)).date()
 
 
 def _slot(tx: Tx, claim: Claim) -> int:
-    return tx.digest(f"key\0{claim.key}" if claim.key else f"content\0{gist(claim.content)}")
+    """Episodes are never versions of one another, so the same words on another day are another one."""
+    day = f"{tx.now // standing.DAY} {sorted(claim.dates.values())}" if claim.type is MemoryType.EPISODE else ""
+    name = f"key\0{claim.key}" if claim.key and not day else f"content\0{gist(claim.content)}\0{day}"
+    return tx.digest(f"{memories.scope_of(tx, claim)}\0{name}")
 
 
-def _make_findable(tx: Tx, version: Version) -> None:
-    memories.set_terms(
-        tx, version.position, Purpose.CURRENT, map(tx.digest, terms(searchable_text(version))), version.expires
+def _akin(tx: Tx, claim: Claim) -> list[Version]:
+    """Versions in other slots that say the same or the opposite. What people vouched for, only keys connect."""
+    if claim.type is MemoryType.EPISODE:
+        return []
+    return [
+        version
+        for version in related(tx, claim.content, claim.content, [memories.scope_of(tx, claim)])
+        if not (version.claim.key and claim.key) and not (version.claim.vouched and claim.vouched)
+        if version.claim.type is not MemoryType.EPISODE
+        if revision.repeats(version.claim.content, claim.content)
+        or revision.contradicts(version.claim.content, claim.content)
+    ]
+
+
+def _adds_nothing(claim: Claim, twin: Version, now: int) -> bool:
+    """Whether the claim is only more evidence for `twin`, rather than a better or differently set version."""
+    held = twin.claim
+    if standing.status_at(twin.status, held, now) is Status.EXPIRED or claim.dates != held.dates:
+        return False
+    if claim.vouched:
+        return replace(claim, content=held.content, source_ids=held.source_ids) == held
+    return claim.by_rule or (not held.by_rule and claim.key in (None, held.key))
+
+
+def _same_reach(claim: Claim, old: Claim) -> bool:
+    """A wish for one conversation does not replace a lasting preference, and nothing replaces an episode."""
+    return (claim.scope is Scope.SESSION) <= (old.scope is Scope.SESSION) and MemoryType.EPISODE not in (
+        claim.type,
+        old.type,
     )
 
 
-def _repeats(claim: Claim, version: Version, now: int) -> bool:
-    """A repeat adds evidence. Vouching for a fact anew with other settings makes a new version."""
-    held = version.claim
-    if gist(claim.content) != gist(held.content) or standing.status_at(version.status, held, now) is Status.EXPIRED:
-        return False
-    same = msgspec.structs.replace(claim, content=held.content, source_ids=held.source_ids) == held
-    return same or claim.method is Method.EXTRACTED
-
-
-def _mark(tx: Tx, version: Version, reason: Reason, successor: str, before: int) -> Mark:
-    old, new = (staleness.words_of(tx, text) for text in (version.claim.content, successor))
-    sources = memories.sources(tx, [version.position])[version.position]
-    return marks.mark(reason, old, new, before, [source.position for source in sources])
+def _promote(tx: Tx, wish: Version) -> None:
+    claim = wish.claim
+    if claim.scope is not Scope.SESSION or claim.type is not MemoryType.PREFERENCE or wish.status is not Status.ACTIVE:
+        return
+    same = [
+        v
+        for v in related(tx, claim.content, claim.content, None, 64)
+        if revision.repeats(v.claim.content, claim.content)
+    ]
+    if len({v.claim.scope_id for v in same}) >= _PROMOTED_AT and all(v.claim.scope is Scope.SESSION for v in same):
+        cited = list(log.with_ids(tx, [source for v in same for source in v.claim.source_ids], live=True).values())
+        lasting = replace(claim, scope=Scope.USER, scope_id=None, standing=True, source_ids=tuple(e.id for e in cited))
+        store(tx, lasting, cited, wish.said)
 
 
 def _restated(runtime: Runtime, tx: Tx, claim: Claim, source: EventRow) -> Mark | None:

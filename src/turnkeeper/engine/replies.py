@@ -4,7 +4,7 @@ from turnkeeper.domain.errors import NotFound
 from turnkeeper.domain.messages import Draft, Json, is_blank
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Kind, Reply, Usage
-from turnkeeper.engine import branching, indexing
+from turnkeeper.engine import aftermath, branching
 from turnkeeper.engine.place import Place
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.store import branches, conversations, log, turns
@@ -38,12 +38,7 @@ def write(
         reply = place.new_message(tx, conversation, Draft(message), turn.id, cancelled=cancelled)
     # Ids are unique in the log, so whatever else goes wrong, the database refuses a second of these.
     charge = log.new_event(
-        tx,
-        Kind.USAGE.value,
-        usage,
-        conversation=conversation.number,
-        turn=turn.id,
-        identity=f"{turn.id}:usage",
+        tx, Kind.USAGE.value, usage, conversation=conversation.number, turn=turn.id, identity=f"{turn.id}:usage"
     )
     log.add(tx, reply, charge)
     if joins:
@@ -52,7 +47,7 @@ def write(
     turns.end(tx, turn, TurnStatus.DONE, reply.position, plan)
     conversation.answered, conversation.frame = conversation.head, frame
     conversations.save(tx, conversation)
-    indexing.catch_up(runtime, tx)
+    aftermath.follow_up(runtime, tx)
     return reply.id
 
 

@@ -4,7 +4,7 @@ import os
 import secrets
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import copy_context
@@ -16,6 +16,7 @@ from turnkeeper.context.request import Settings
 from turnkeeper.domain.errors import Closed, InvalidInput
 from turnkeeper.domain.inputs import to_micros
 from turnkeeper.domain.memo import Memo
+from turnkeeper.domain.memory import MemoryType
 from turnkeeper.engine.signals import Heartbeat, Locks, Signals
 from turnkeeper.memory.marks import Part, Words
 from turnkeeper.providers.callables import is_waiting_for_this_thread
@@ -37,8 +38,13 @@ class Config(NamedTuple):
     recall: bool
     lease: float
     wait: float
-    confidence: float
+    confidence: Mapping[MemoryType, float]
+    rules: bool
+    memory_model: Model | None
+    second_opinion: Callable[[str, str | None], object] | None
     clock: Callable[[], datetime]
+    models: tuple[Model, ...]
+    """Every model that the keeper calls."""
 
 
 class Runtime:
@@ -103,8 +109,8 @@ class Runtime:
         _open.discard(self)
         self.heartbeat.stop()
         self.database.close()
-        if self.config.model:
-            self.config.model.close()
+        for model in self.config.models:
+            model.close()
 
     def _prepare_threads(self) -> None:
         self._threads = ThreadPoolExecutor(_MOST_THREADS, "turnkeeper")
@@ -136,8 +142,8 @@ def _after_fork(*, child: bool) -> None:
         runtime.database.after_fork(child=child)
         if child:
             runtime._prepare_threads()
-            if runtime.config.model:
-                runtime.config.model.forget_connections()
+            for model in runtime.config.models:
+                model.forget_connections()
 
 
 if hasattr(os, "register_at_fork"):

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from turnkeeper.context.entries import Entry
+from turnkeeper.domain.languages import korean
+from turnkeeper.domain.memory import Mark
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine.runtime import Runtime
@@ -13,23 +15,36 @@ from turnkeeper.store import branches, log, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Tx
 
+# 25일 is one value, not a value and a subject.
+_COUNTERS = frozenset(korean.COUNTERS)
+
 
 def words_of(tx: Tx, text: str) -> Words:
-    return frozenset(map(tx.digest, set(wording.meaning(text))))
+    words = set(wording.meaning(text))
+    return frozenset(map(tx.digest, words - _COUNTERS if any(map(str.isdigit, words)) else words))
 
 
 def statement(
     runtime: Runtime, tx: Tx, text: str, said: int, position: int = 0, role: str | None = "user"
 ) -> Statement:
     key = tx.owner.secret, text
-    if (found := runtime.clauses.get(key)) is None:
-        parts = [
-            Part(clause, words_of(tx, clause), frozenset(map(tx.digest, people)))
-            for sentence in sentences(text)
-            for clause, people in wording.about_whom(sentence[0])
-        ]
-        found = runtime.clauses.put(key, (frozenset().union(*(part.words for part in parts)), parts), len(text) + 100)
+    found = runtime.clauses.get(key) or runtime.clauses.put(key, _clauses(tx, text), len(text) + 100)
     return Statement(position, said, *found, echo=role != "user")
+
+
+def restates(tx: Tx, text: str, mark: Mark) -> bool:
+    """Whether a memory says little more than the fact that `mark` retires."""
+    words, parts = _clauses(tx, text)
+    return len(words - mark.terms) <= 2 and bool(marks.stale_parts(Statement(0, 0, words, parts), mark))
+
+
+def _clauses(tx: Tx, text: str) -> tuple[Words, list[Part]]:
+    parts = [
+        Part(clause, words_of(tx, clause), frozenset(map(tx.digest, people)))
+        for sentence in sentences(text)
+        for clause, people in wording.about_whom(sentence[0])
+    ]
+    return frozenset().union(*(part.words for part in parts)), parts
 
 
 def marks_against(tx: Tx, statements: Sequence[Statement]) -> list[memories.Marked]:

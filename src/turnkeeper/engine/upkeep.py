@@ -8,14 +8,15 @@ from pathlib import Path
 import msgspec
 
 from turnkeeper.domain.errors import DatabaseError, InvalidInput
-from turnkeeper.domain.memory import Method, Status
+from turnkeeper.domain.memory import Status
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.records import Violation
+from turnkeeper.engine import indexing, ledger
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory.wording import own_words
 from turnkeeper.store import audit, log, memories, turns
 from turnkeeper.store.database import Mode
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.owners import Identity, Tx
 from turnkeeper.store.sqlite import SqliteDatabase
 
 _PAGE = 500
@@ -27,18 +28,12 @@ def verify(runtime: Runtime) -> list[Violation]:
     """Each user is audited in one snapshot. No promise spans users."""
     with runtime.database.transaction(Mode.READ) as session:
         violations = [Violation("storage_is_sound", "", "", "", problem) for problem in session.damage()]
-    after = b""
-    while True:
-        with runtime.database.transaction(Mode.READ) as session:
-            owners = audit.owners(session, after, _PAGE)
-        if not owners:
-            return violations
-        for identity in owners:
-            with runtime.read(identity) as tx:
-                found = [(check.invariant, record, check.detail) for check, record in audit.failures(tx)]
-                found += [*_unsound_plans(tx), *_unsupported_facts(tx)]
-            violations += [Violation(name, identity.tenant, identity.name, *rest) for name, *rest in found]
-        after = owners[-1].key
+    for identity in everyone(runtime):
+        with runtime.read(identity) as tx:
+            found = [(check.invariant, record, check.detail) for check, record in audit.failures(tx)]
+            found += [*_unsound_plans(tx), *_unsupported_facts(tx)]
+        violations += [Violation(name, identity.tenant, identity.name, *rest) for name, *rest in found]
+    return violations
 
 
 def _unsound_plans(tx: Tx) -> Iterator[Finding]:
@@ -59,13 +54,33 @@ def _unsound_plans(tx: Tx) -> Iterator[Finding]:
 def _unsupported_facts(tx: Tx) -> Iterator[Finding]:
     for version in memories.everything(tx, [Status.ACTIVE.value]):
         claim = version.claim
-        if claim.method is Method.EXTRACTED:
+        if not claim.vouched:
             sources = log.with_ids(tx, claim.source_ids).values()
-            said = [text_of(tx.decode(source.body)) for source in sources if source.role == "user"]
+            said = [text_of(tx.decode(source.body)) for source in sources if source.role == claim.evidence]
             # The quote is checked, not the verdict: a later release may judge the same words otherwise.
-            quoted = claim.quote and any(claim.quote in own_words(text) for text in said)
+            quoted = claim.quote and any(claim.quote in text or claim.quote in own_words(text) for text in said)
             if claim.verdict is not Status.ACTIVE or not quoted:
                 yield "evidence_required", version.id, "An active fact is not borne out by the user's words."
+
+
+def rebuild(runtime: Runtime, identity: Identity) -> None:
+    """Derive one owner's memories and index from their log again."""
+    with runtime.write(identity) as tx:
+        ledger.rebuild(tx)
+        tx.session.unindex(identity.key, range(1, tx.owner.indexed + 1))
+        tx.owner.indexed = 0
+        indexing.catch_up(runtime, tx)
+
+
+def everyone(runtime: Runtime) -> Iterator[Identity]:
+    after = b""
+    while True:
+        with runtime.database.transaction(Mode.READ) as session:
+            owners = audit.owners(session, after, _PAGE)
+        if not owners:
+            return
+        yield from owners
+        after = owners[-1].key
 
 
 def backup(runtime: Runtime, path: str | os.PathLike[str]) -> None:

@@ -21,13 +21,63 @@ Pairs = list[tuple[int, int]]
 """For each of the claim's content words: its index in the claim, and its index in the clause."""
 
 
-def agrees(claim: str, clause: str, earlier: str) -> bool:
-    """`earlier` is the part of the sentence before `clause`, which may hold its subject."""
-    if wording.is_korean(claim):
-        claimed, said = wording.tokens(claim), wording.tokens(clause)
-        return any(_korean(claimed, said, pairs, wording.tokens(earlier)) for pairs in _alignments(claimed, said))
-    claimed, said = _with_self(wording.tokens(claim)), _with_self(wording.tokens(clause))
-    return any(_english(claimed, order, pairs) for order in _orders(said) for pairs in _alignments(claimed, order))
+def agrees(claimed: list[Token], clause: str, earlier: str, *, tensed: bool) -> bool:
+    """`earlier` is the sentence before `clause`, which may hold its subject. If `tensed`, tenses must match."""
+    said = wording.tokens(clause, claimed)
+    if said == claimed:
+        return True
+    if wording.is_korean(clause):
+        return _korean(claimed, said, wording.tokens(earlier), tensed)
+    # When something happened may be said anywhere.
+    claimed = _with_self(
+        [token._replace(stem="") if _is_time(token) and token.word.isalpha() else token for token in _untimed(claimed)]
+    )
+    orders = _orders(_with_self(_untimed(said)))
+    return any(_english(claimed, order, pairs, tensed) for order in orders for pairs in _alignments(claimed, order))
+
+
+def is_owned(claim: str, clause: str) -> bool:
+    """Whether the claim is that the user has a thing which the clause calls "my thing"."""
+    owning = pattern(english.OWNING).fullmatch(wording.gist(claim))
+    if not owning or wording.is_negated(claim) or not (thing := wording.meaning(owning["thing"])):
+        return False
+    for owned in pattern(english.OWNED).finditer(clause):
+        words = wording.tokens(owned["thing"])
+        stems, after = (
+            [token.stem for token in words[: len(thing)]],
+            clause[owned.start("thing") :].split()[: len(thing)],
+        )
+        if (
+            stems == thing
+            and "'" not in " ".join(after)
+            and not wording.people(" ".join(t.word for t in words[len(thing) :][:1]))
+        ):
+            return True
+    return False
+
+
+def is_past(text: str) -> bool:
+    """Whether its main verb is in the past tense."""
+    words = wording.tokens(text)
+    if wording.is_korean(text):
+        return any(hangul.is_past(token.word) for token in words[-3:])
+    verb = next(
+        (index for index, token in enumerate(words) if token.stem or token.word in ("was", "were", "had", "did")), 0
+    )
+    return bool(words) and (words[verb].word in ("was", "were", "had", "did") or _is_past(words, verb, perfect=False))
+
+
+def is_ahead(text: str) -> bool:
+    return bool(pattern(english.ARRANGED, korean.ARRANGED).search(text))
+
+
+def _untimed(tokens: list[Token]) -> list[Token]:
+    """Without the preposition of a time, which would be taken for that of the next noun."""
+    return [
+        token
+        for token, following in zip(tokens, [*tokens[1:], None], strict=True)
+        if not (token.word in _RELATIONS and following and _is_time(following))
+    ]
 
 
 def _alignments(claimed: Sequence[Token], said: Sequence[Token]) -> Iterator[Pairs]:
@@ -56,7 +106,7 @@ def _orders(said: list[Token]) -> Iterator[list[Token]]:
             yield [*said[index + 1 :], token, *said[:index]]
 
 
-def _english(claimed: list[Token], said: list[Token], pairs: Pairs) -> bool:
+def _english(claimed: list[Token], said: list[Token], pairs: Pairs, tensed: bool) -> bool:
     first, last = pairs[0][1], pairs[-1][1]
     if any(token.stem not in ("", _SELF) and not _is_time(token) for token in said[:first]):
         return False
@@ -67,11 +117,13 @@ def _english(claimed: list[Token], said: list[Token], pairs: Pairs) -> bool:
     negated = wording.is_negated(_text(said[: last + 1]))
     if negated != wording.is_negated(_text(claimed)):
         return False
-    for (claim_from, said_from), (claim_to, said_to) in pairwise([(-1, first - 1), *pairs]):
+    for (claim_from, said_from), (claim_to, said_to) in pairwise(pairs):
         asked, gap = claimed[claim_from + 1 : claim_to], said[said_from + 1 : said_to]
-        speaker = said[said_from] if claim_from >= 0 and said[said_from].stem == _SELF else None
+        speaker = said[said_from] if said[said_from].stem == _SELF else None
         if not _same_link(asked, gap, speaker, negated):
             return False
+    if not tensed:
+        return True
     verb = next(((c, s) for c, s in pairs if claimed[c].stem != _SELF), pairs[0])
     return _is_past(claimed, verb[0], perfect=False) <= _is_past(said, verb[1], perfect=True) and (
         _is_past(said, verb[1], perfect=False) <= _is_past(claimed, verb[0], perfect=True)
@@ -126,19 +178,39 @@ def _text(tokens: Sequence[Token]) -> str:
     return " ".join(token.word for token in tokens).replace("n t ", "n't ")
 
 
-def _korean(claimed: list[Token], said: list[Token], pairs: Pairs, earlier: list[Token]) -> bool:
-    if wording.is_negated(_text(said)) != wording.is_negated(_text(claimed)):
+def _korean(claimed: list[Token], said: list[Token], earlier: list[Token], tensed: bool) -> bool:
+    """Word order is free, so particles are compared instead, and only numbers must keep their order."""
+    places = {token.stem: index for index, token in enumerate(said)}
+    pairs = [(token, said[places[token.stem]]) for token in claimed if token.stem in places and token.stem]
+    matched = [places[token.stem] for token, _ in pairs]
+    if not matched or wording.is_negated(_text(said)) != wording.is_negated(_text(claimed)):
         return False
-    if any(token.stem for token in said[pairs[-1][1] + 1 :]) or hangul.is_past(said[-1].word) != hangul.is_past(
-        claimed[-1].word
-    ):
+    tail = said[max(matched) :]
+    if any(token.stem and not pattern(korean.AUXILIARY).match(token.word) for token in tail[1:]):
+        return False
+    if tensed and any(hangul.is_past(t.word) for t in tail) != any(hangul.is_past(t.word) for t in claimed[-2:]):
+        return False
+    numbers = [places[token.stem] for token, _ in pairs if token.stem.isdigit()]
+    if numbers != sorted(numbers):
         return False
     # Korean leaves "I" out, so the subject is the last one named, in this clause or an earlier one.
     stems = {token.stem for token in claimed}
-    for token in reversed([*earlier, *said[: pairs[0][1]]]):
+    for token in reversed([*earlier, *said[: max(matched)]]):
         if pattern(korean.SELF).match(token.word):
             break
         if token.stem and token.stem not in stems and pattern(korean.SUBJECT).search(token.word):
             return False
-    relations = [pattern(ending) for ending in korean.RELATIONS.values()]
-    return all(bool(r.search(claimed[c].word)) == bool(r.search(said[s].word)) for c, s in pairs for r in relations)
+    return all(_same_part(ours.word, theirs.word) for ours, theirs in pairs)
+
+
+def _same_part(ours: str, theirs: str) -> bool:
+    if any(
+        bool(pattern(ending).search(ours)) != bool(pattern(ending).search(theirs))
+        for ending in korean.RELATIONS.values()
+    ):
+        return False
+    return not any(
+        pattern(a).search(x) and pattern(b).search(y)
+        for a, b in korean.OPPOSED
+        for x, y in ((ours, theirs), (theirs, ours))
+    )

@@ -1,14 +1,32 @@
-"""Whether a version may be stated as fact, and whether it belongs in every prompt."""
+"""Whether a version may be stated as fact, how it ages, and whether it belongs in every prompt."""
+
+from typing import NamedTuple
 
 from turnkeeper.domain.inputs import to_micros
-from turnkeeper.domain.memory import Claim, Method, Status
+from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
 from turnkeeper.domain.plan import Reason
+from turnkeeper.memory.statements import situation_of
 
-_REASONS = {
-    Status.SUPERSEDED: Reason.SUPERSEDED,
-    Status.EXPIRED: Reason.EXPIRED,
-    Status.RETRACTED: Reason.RETRACTED,
+
+class _Rule(NamedTuple):
+    half_life: int
+    """Days without new evidence or use in which its strength halves."""
+    profile: bool
+    """Whether an important one may be in every prompt."""
+
+
+_RULES = {
+    MemoryType.FACT: _Rule(730, profile=True),
+    MemoryType.PREFERENCE: _Rule(365, profile=True),
+    MemoryType.PROCEDURE: _Rule(365, profile=False),
+    MemoryType.DECISION: _Rule(180, profile=False),
+    MemoryType.EPISODE: _Rule(60, profile=False),
 }
+_REASONS = {Status.SUPERSEDED: Reason.SUPERSEDED, Status.EXPIRED: Reason.EXPIRED, Status.RETRACTED: Reason.RETRACTED}
+DAY = 86_400_000_000
+# Below this strength a memory is demoted: it enters a prompt only when a message is mostly about it.
+FADED = 0.3
+IMPORTANT = 0.7
 
 
 def status_at(stored: Status, claim: Claim, now: int) -> Status:
@@ -19,11 +37,25 @@ def status_at(stored: Status, claim: Claim, now: int) -> Status:
 
 def exclusion(status: Status, claim: Claim) -> Reason | None:
     """Why a version may not be stated as fact, or None if it may."""
+    if status is Status.REJECTED and claim.verdict is not Status.REJECTED:
+        return Reason.REJECTED
     return _REASONS.get(status, claim.reason)
 
 
+def strength(claim: Claim, *, idle: int, successes: int, failures: int) -> float:
+    """Age counts in whole days, so that the same date gives the same prompt."""
+    days = 0 if claim.vouched or claim.standing else max(idle // DAY, 0)
+    return float(0.5 ** (days / _RULES[claim.type].half_life) * (successes + 1) / (successes + failures + 1))
+
+
 def profile_rank(claim: Claim) -> int:
-    """Standing constraints come first, then what someone vouched for. The rest enter only when relevant."""
-    if not claim.standing and claim.method is Method.EXTRACTED:
+    """Standing constraints come first, then what someone vouched for, then what matters most. 0 is no place."""
+    if claim.standing or claim.scope is Scope.SESSION:
+        return 2000 + round(claim.importance * 100)
+    if not _RULES[claim.type].profile or situation_of(claim.content):
         return 0
-    return 1 + round(claim.importance * 100) + (1000 if claim.standing else 0)
+    return (
+        round(claim.importance * 100) + 1000
+        if claim.vouched
+        else round(claim.importance * 100) * (claim.importance >= IMPORTANT)
+    )

@@ -1,9 +1,10 @@
 """Reads what a statement says: its words, its negation, its hedges, and whose words it is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from turnkeeper.domain.languages import english, korean, pattern
+from turnkeeper.recall import hangul
 from turnkeeper.recall.terms import fold, split_words, stem_of
 
 _ALIKE = {stem_of(word): stem_of(line[0]) for line in english.ALIKE + korean.ALIKE for word in line}
@@ -11,11 +12,14 @@ _ALIKE |= {
     stem_of(past): _ALIKE.get(stem_of(verb), stem_of(verb)) for verb, *forms in english.IRREGULAR for past in forms
 }
 _FILLERS = frozenset(map(stem_of, english.FILLERS + korean.FILLERS))
+_NO_SUBJECT = english.NO_SUBJECT.replace("{irregular}", f"(?:{'|'.join(forms[1] for forms in english.IRREGULAR)})")
+_HEDGING = f"{english.HEDGING}|{korean.HEDGING}"
 _PASTED = (
     r"(?s:```.*?(?:```|\Z))|(?m:^[ \t]*>.*$)"
     # A quoted name is a word or two. Anything longer is somebody's text.
     r"|[\"“](?:[^\s\"“”]++\s++){2}[^\"“”]*+[\"”]|(?<!\w)['‘](?:[^\s'‘’]++ ){2}(?:[^'‘’\n]|(?<=\w)['’](?=\w))*+['’]"
     rf"|(?i:{english.TASKS}|{korean.TASKS})[^:.!?\n]{{0,60}}+:\s(?s:.*)"
+    rf"|(?i:{english.TASKS}|{korean.TASKS})[^\n]{{0,80}}+\n\s*\n(?s:.*)|:\s*[\"“][^\"“”]*+[\"”]"
 )
 
 
@@ -26,12 +30,25 @@ class Token(NamedTuple):
     """Empty if the word carries no content. Like words share one."""
 
 
-def tokens(text: str) -> list[Token]:
-    """Every word, and the commas."""
-    parts = pattern(r",(?!\d)").split(text)
-    words = [word for part in parts for word in (",", *split_words(part))][1:]
+def tokens(text: str, like: Sequence[Token] = ()) -> list[Token]:
+    """Every word, and the commas. A word that is a form of one in `like` gets that one's stem."""
+    words = [word for part in pattern(r",(?!\d)").split(text) for word in (",", *split_words(part))][1:]
     stems = ("" if word == "," else stem_of(word) for word in words)
-    return [Token(w, "" if stem in _FILLERS else _ALIKE.get(stem, stem)) for w, stem in zip(words, stems, strict=True)]
+    found = [Token(w, "" if stem in _FILLERS else _ALIKE.get(stem, stem)) for w, stem in zip(words, stems, strict=True)]
+    missing = [token for token in like if token.stem and all(token.stem != other.stem for other in found)]
+    return [next((Token(t.word, m.stem) for m in missing if _is_form(t, m)), t) for t in found] if missing else found
+
+
+def _is_form(token: Token, of: Token) -> bool:
+    if "가" <= of.stem[-1] <= "힣":
+        return hangul.is_form_of(token.word, of.stem, verb=of.word.endswith(("다", "지", "고", "기로", "할", "던")))
+    # People clip long words, as in "prod" and "admin".
+    return (
+        token.word.isalpha()
+        and len(token.word) >= 4
+        and len(of.word) >= len(token.word) + 4
+        and of.word.startswith(token.word)
+    )
 
 
 def meaning(text: str) -> list[str]:
@@ -40,11 +57,26 @@ def meaning(text: str) -> list[str]:
 
 
 def readings(sentence: str) -> list[str]:
-    """The sentence, and what it plainly implies: whoever moved to a place lives there."""
+    """The sentence, what it plainly implies, and each with the "I" or "my" that a speaker left out."""
     implied = folded = fold(sentence)
     for phrase, sense in (english.IMPLICATIONS | korean.IMPLICATIONS).items():
         implied = pattern(phrase).sub(sense, implied)
-    return [folded] if implied == folded else [folded, implied]
+    found = [folded, implied]
+    for text in (folded, implied):
+        for opening, word in ((_NO_SUBJECT, "i "), (english.NO_OWNER, "my ")):
+            found.append(pattern(opening).sub(word, text, count=1))
+    return list(dict.fromkeys(found))
+
+
+def unhedged(text: str) -> str:
+    """`text` without the words that only hedge it, which a paraphrase is free to change."""
+    markers = (
+        english.CLAUSE_HEDGES["consider"],
+        english.CLAUSE_HEDGES["wish"],
+        english.CLAUSE_HEDGES["plan"],
+        _HEDGING,
+    )
+    return pattern(*markers).sub(lambda found: " not " if found[0] == "won't" else " ", fold(text))
 
 
 def gist(text: str) -> str:
@@ -66,7 +98,8 @@ def hedges(clause: str, sentence: str, message: str) -> set[str]:
         (fold(sentence), english.SENTENCE_HEDGES, korean.SENTENCE_HEDGES),
         (fold(clause), english.CLAUSE_HEDGES, korean.CLAUSE_HEDGES),
     )
-    return {kind for text, ours, theirs in reaches for kind in ours if pattern(ours[kind], theirs[kind]).search(text)}
+    found = {kind for text, ours, theirs in reaches for kind in ours if pattern(ours[kind], theirs[kind]).search(text)}
+    return found | {"plan"} if pattern(english.FUTURE, korean.FUTURE).search(fold(clause)) else found
 
 
 def takes_back(following: str) -> bool:

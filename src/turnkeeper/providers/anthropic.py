@@ -32,11 +32,7 @@ class AnthropicModel(Model):
         self._given = client
 
     def generate(
-        self,
-        messages: list[Json],
-        tools: Sequence[Json],
-        options: Mapping[str, Any],
-        listener: Listener | None,
+        self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
     ) -> Completion:
         import anthropic
 
@@ -63,6 +59,9 @@ class AnthropicModel(Model):
                 if not finished:
                     raise ModelUnavailable(f"The model {self.name} ended its stream before its reply. Retry the turn.")
                 return read_completion(stream.get_final_message())
+
+    def structured(self, schema: Json) -> Json:
+        return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
 
     @cached_property
     def _own_client(self) -> "anthropic.Anthropic":

@@ -25,11 +25,7 @@ class CallableModel(Model):
         self._function = function
 
     def generate(
-        self,
-        messages: list[Json],
-        tools: Sequence[Json],
-        options: Mapping[str, Any],
-        listener: Listener | None,
+        self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
     ) -> Completion:
         offered = {**options, "tools": list(tools)} if tools else options
         keywords = {name: value for name, value in offered.items() if accepts(self._function, messages, **{name: 0})}

@@ -51,13 +51,13 @@ class Model(ABC):
 
     @abstractmethod
     def generate(
-        self,
-        messages: list[Json],
-        tools: Sequence[Json],
-        options: Mapping[str, Any],
-        listener: Listener | None,
+        self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
     ) -> Completion:
         """One reply. With a `listener`, its text is also emitted as it arrives."""
+
+    def structured(self, schema: Json) -> Json:
+        """The options that make the reply JSON of this shape, if the provider has any."""
+        return {}
 
     def forget_connections(self) -> Any:
         """Drop the SDK client that a subclass made for itself, if any. The next call makes another."""

@@ -31,11 +31,7 @@ class OpenAIModel(Model):
         self._alternating = False
 
     def generate(
-        self,
-        messages: list[Json],
-        tools: Sequence[Json],
-        options: Mapping[str, Any],
-        listener: Listener | None,
+        self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
     ) -> Completion:
         alternating = self._alternating
         try:
@@ -45,6 +41,14 @@ class OpenAIModel(Model):
                 raise
         self._alternating = True
         return self.generate(messages, tools, options, listener)
+
+    def structured(self, schema: Json) -> Json:
+        return {
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "answer", "strict": True, "schema": schema},
+            }
+        }
 
     @cached_property
     def _own_client(self) -> "openai.OpenAI":
@@ -57,11 +61,7 @@ class OpenAIModel(Model):
         return openai.OpenAI(api_key=key or "none")
 
     def _request(
-        self,
-        messages: list[Json],
-        tools: Sequence[Json],
-        options: Mapping[str, Any],
-        listener: Listener | None,
+        self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
     ) -> Completion:
         import openai
 
@@ -72,11 +72,7 @@ class OpenAIModel(Model):
             transport["timeout"] = rest.pop("timeout")
         body: Json = {"model": self._model, "stream_options": {"include_usage": True} if listener else None}
         body |= {**rest.pop("extra_body", {}), **rest}
-        body |= {
-            "messages": [_named(m) for m in messages],
-            "tools": tools or None,
-            "stream": bool(listener) or None,
-        }
+        body |= {"messages": [_named(m) for m in messages], "tools": tools or None, "stream": bool(listener) or None}
         body = {field: value for field, value in body.items() if value is not None}
         # Plain dicts in and out keep unknown fields, and skip the SDK's slow walk over every message.
         client: Any = self._given or self._own_client

@@ -4,8 +4,8 @@ from turnkeeper.domain.languages import korean
 
 _FIRST = ord("가")
 _FINALS = " ㄱㄲㄳㄴㄵㄶㄷㄹㄺㄻㄼㄽㄾㄿㅀㅁㅂㅄㅅㅆㅇㅈㅊㅋㅌㅍㅎ"
-# Vowels, by their index in a syllable, that an ending contracts with: ㅝ from ㅜ, ㅘ from ㅗ, ㅕ from ㅣ.
-_UNCONTRACTED = {14: 13, 9: 8, 6: 20}
+# Vowels, by their index in a syllable, that an ending contracts with: ㅝ from ㅜ, ㅘ from ㅗ, ㅕ from ㅣ, ㅓ from ㅡ.
+_UNCONTRACTED = {14: 13, 9: 8, 6: 20, 4: 18}
 _PARTICLES = sorted(
     [
         *((particle, 1, True) for particle in korean.AFTER_CONSONANT),
@@ -27,7 +27,7 @@ def stem(word: str) -> str:
         return verb.replace("해", "하")
     # A noun may itself end like a particle or a verb, and 고양이는 must agree with 고양이, 판다가 with 판다.
     noun = _without_particle(word)
-    return stem(noun) if noun != word and (len(noun) > 2 or noun.endswith("다")) else noun
+    return stem(noun) if noun != word else noun
 
 
 def _without_particle(word: str) -> str:
@@ -48,8 +48,10 @@ def _verb_stem(word: str) -> str | None:
             return _with_lost_final(rest) if ending[0] in "는네세" else rest
         if _final(rest) == jamo:
             return (_uncontracted if jamo == "ㅆ" else _with_lost_final)(_with_final(rest, " "))
-    if len(word) > 2 and word.endswith("해"):
-        return word
+    if len(word) > 2 and word.endswith(("해", "할", "함")):
+        return word[:-1] + "하"
+    if len(word) > 3 and word.endswith("하려고"):
+        return word[:-2]
     for ending in (*korean.SHORT_ENDINGS, ""):
         if word.endswith(ending) and (rest := word.removesuffix(ending)):
             rest = (
@@ -64,6 +66,26 @@ def _verb_stem(word: str) -> str | None:
             ):
                 return rest
     return word[:-1] if len(word) > 2 and word.endswith("하는") else None
+
+
+def is_form_of(word: str, root: str, *, verb: bool) -> bool:
+    """Whether `word` is `root` and then only particles or endings, however colloquial: 키움 is a form of 키우."""
+    head, rest = word[: len(root)], word[len(root) :]
+    if len(head) < len(root) or not all(syllable in korean.GRAMMATICAL for syllable in rest):
+        return False
+    if head == root or not verb or not all("가" <= text[-1] <= "힣" for text in (head, root)):
+        return head == root
+    # An ending may add a final consonant to the stem's last syllable, take its ㄹ, or contract with its vowel.
+    bare = _with_final(head, " ")
+    return (
+        _final(root) in " ㄹ"
+        and _final(head) in " ㄴㄹㅁㅂㅆ"
+        and _with_final(root, " ") in (bare.replace("해", "하"), _uncontracted(bare))
+    )
+
+
+def ends_in_consonant(word: str) -> bool:
+    return _final(word) != " "
 
 
 def is_past(word: str) -> bool:

@@ -53,7 +53,8 @@ def terms(text: str) -> list[str]:
 @lru_cache(maxsize=50_000)
 def stem_of(word: str) -> str:
     """Empty for a function word, or for a particle that followed a word of another script."""
-    if word in _FUNCTION_WORDS:
+    # Bare jamo, as in ㅋㅋ, are laughter and tears.
+    if word in _FUNCTION_WORDS or "\u1100" <= word[0] <= "\u11ff":
         return ""
     if "가" <= word[0] <= "힣":
         stem = hangul.stem(word)

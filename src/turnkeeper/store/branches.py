@@ -81,8 +81,9 @@ def cut(tx: Tx, conversation: ConversationRow, head: int) -> list[int]:
 
 
 def abandoned(tx: Tx, positions: list[int]) -> list[int]:
-    """Those of `positions` that no live branch holds."""
-    sql = f"SELECT e.position FROM tk_events e WHERE e.owner = ? AND e.position IN [?] AND NOT {IS_LIVE}"
+    """Those of `positions` that are of messages which no live branch holds."""
+    dead = f"e.role IS NOT NULL AND NOT {IS_LIVE}"
+    sql = f"SELECT e.position FROM tk_events e WHERE e.owner = ? AND e.position IN [?] AND {dead}"
     return [position for (position,) in tx.read(sql, positions)] if positions else []
 
 

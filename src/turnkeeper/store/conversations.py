@@ -58,6 +58,12 @@ def find(tx: Tx, identity: str) -> tuple[ConversationRow, Occupancy] | None:
     return ConversationRow(*fields), Occupancy(bool(running), bool(lapsed), next_caller)
 
 
+def numbered(tx: Tx, number: int) -> ConversationRow:
+    return ConversationRow(
+        *tx.read(f"SELECT {_COLUMNS} FROM tk_conversations WHERE owner = ? AND number = ?", number)[0]
+    )
+
+
 def create(tx: Tx, identity: str, project: str | None, agent: str | None, memory: int) -> ConversationRow:
     row = ConversationRow(identity, tx.next_position(), project, agent, int(memory))
     tx.insert("tk_conversations", [msgspec.structs.astuple(row)])

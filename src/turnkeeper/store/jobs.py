@@ -16,9 +16,14 @@ class Claim(msgspec.Struct, frozen=True):
     attempts: int
 
 
-def queue(tx: Tx, kind: str) -> None:
-    tx.write("INSERT INTO tk_jobs VALUES (?, ?, {now}, NULL, 0, NULL) ON CONFLICT DO NOTHING", kind)
+def queue(tx: Tx, kind: str, delay: float = 0) -> None:
+    tx.write("INSERT INTO tk_jobs VALUES (?, ?, {now} + ?, NULL, 0, NULL) ON CONFLICT DO NOTHING", kind, delay)
     tx.queued = True
+
+
+def hasten(session: Session) -> None:
+    """End the wait of jobs that were only gathering work. One that failed still backs off."""
+    session.write("UPDATE tk_jobs SET due = {now} WHERE attempts = 0 AND due > {now}")
 
 
 def due(session: Session, kinds: list[str], limit: int) -> list[tuple[Identity, str, float]]:

@@ -7,11 +7,11 @@ import msgspec
 
 from turnkeeper.store.owners import Tx
 
-COLUMNS = (
-    "e.position, e.id, e.conversation, e.turn, e.kind, e.role, e.realm, e.parent, e.cancelled, e.at, e.said, e.body"
-)
+_FIELDS = "position id conversation turn kind role realm parent cancelled imported at zone said body"
+COLUMNS = ", ".join(f"e.{field}" for field in _FIELDS.split())
 # Unlike EXISTS, this is never rewritten as a join, so it stays one lookup for each event.
 IS_LIVE = "((SELECT 1 FROM tk_branches b WHERE b.owner = e.owner AND b.position = e.position LIMIT 1) IS NOT NULL)"
+_OWN_WORDS = f"e.role = 'user' AND e.realm IS NOT NULL AND {IS_LIVE}"
 # An id ends in its position. What comes before is the same for one user in one process, so that plans compress,
 # and differs between users, and from the ids of a database that was restored from a backup.
 _SALT = os.urandom(8)
@@ -27,7 +27,9 @@ class EventRow(msgspec.Struct, frozen=True):
     realm: int | None
     parent: int | None
     cancelled: int
+    imported: int
     at: int
+    zone: int
     said: int
     body: bytes
 
@@ -44,7 +46,9 @@ def new_event(
     realm: int | None = None,
     parent: int | None = None,
     cancelled: bool = False,
+    imported: bool = False,
     at: int | None = None,
+    zone: int = 0,
 ) -> EventRow:
     """The owner's next event, for `add`. One with its own `at` is ordered by that; others as they come."""
     position = tx.next_position()
@@ -57,7 +61,8 @@ def new_event(
         identity or f"{'msg' if role else 'mem' if kind == 'memory' else 'evt'}_{tx.digest(_SALT):012x}{position:x}"
     )
     body = tx.encode(data)
-    return EventRow(position, identity, conversation, turn, kind, role, realm, parent, int(cancelled), at, said, body)
+    flags = int(cancelled), int(imported)
+    return EventRow(position, identity, conversation, turn, kind, role, realm, parent, *flags, at, zone, said, body)
 
 
 def add(tx: Tx, *events: EventRow) -> None:
@@ -89,6 +94,22 @@ def searchable(tx: Tx, after: int, limit: int, *, live: bool = True) -> list[Eve
     """What the user and the assistant said in conversations that feed recall, oldest first."""
     spoken = f"e.realm IS NOT NULL AND e.role IN ('user', 'assistant') AND {IS_LIVE if live else 'TRUE'}"
     return select(tx, f"e.position > ? AND {spoken} ORDER BY e.position LIMIT ?", after, limit)
+
+
+def from_the_user(tx: Tx, after: int, limit: int) -> list[EventRow]:
+    return select(tx, f"e.position > ? AND {_OWN_WORDS} ORDER BY e.position LIMIT ?", after, limit)
+
+
+def newest_from_the_user(tx: Tx, first: int, last: int, realm: int, limit: int) -> list[EventRow]:
+    condition = f"e.position >= ? AND e.position <= ? AND e.realm = ? AND {_OWN_WORDS} ORDER BY e.position DESC LIMIT ?"
+    return select(tx, condition, first, last, realm, limit)
+
+
+def unread(tx: Tx, first: int, imports: int, limit: int) -> list[EventRow]:
+    """Messages for the memory model. Imported ones count only up to the position `imports`."""
+    said = f"e.role IN ('user', 'assistant', 'tool') AND e.realm IS NOT NULL AND {IS_LIVE}"
+    condition = f"e.position >= ? AND (e.imported = 0 OR e.position <= ?) AND {said} ORDER BY e.position LIMIT ?"
+    return select(tx, condition, first, imports, limit)
 
 
 def last_usage(tx: Tx, conversation: int) -> EventRow | None:

@@ -6,19 +6,23 @@ from enum import IntEnum
 import msgspec
 
 from turnkeeper.domain.inputs import to_micros
-from turnkeeper.domain.memory import Claim, Mark, Status
+from turnkeeper.domain.memory import Claim, Mark, Scope, Stated, Status
+from turnkeeper.store.database import Row
 from turnkeeper.store.log import IS_LIVE
 from turnkeeper.store.owners import Tx
 
-# The status of a version that keeps only its mark.
-FORGOTTEN = "forgotten"
+# Statuses that callers never see: a version that keeps only its mark, and one that another absorbed.
+FORGOTTEN, MERGED = "forgotten", "merged"
 _NEVER = 2**62
 _SELECT = (
-    "SELECT m.position, m.slot, m.status, m.contends, m.said, m.supersedes, m.updated, e.id, e.at, e.body "
-    "FROM tk_memories m CROSS JOIN tk_events e WHERE m.owner = ? AND e.owner = m.owner "
+    "SELECT m.position, m.slot, m.status, m.contends, m.said, m.supersedes, m.updated, m.used, m.successes, "
+    "m.failures, e.id, e.at, e.body FROM tk_memories m CROSS JOIN tk_events e WHERE m.owner = ? AND e.owner = m.owner "
     f"AND e.position = m.position AND m.status <> '{FORGOTTEN}' AND "
 )
-
+_MATCHING = (
+    "SELECT 1, memory, count(*) FROM tk_memory_terms WHERE owner = ? AND purpose = 0 AND term IN [?] AND expires > ? "
+    "AND (? OR scope IN [?]) GROUP BY memory ORDER BY count(*) DESC, memory DESC LIMIT ?"
+)
 
 Marked = tuple[int, Mark]
 
@@ -38,45 +42,84 @@ class Version(msgspec.Struct, frozen=True):
     said: int
     supersedes: str | None
     updated: int
+    used: int
+    successes: int
+    failures: int
     id: str
     created: int
     claim: Claim
+    merged: bool = False
 
     @property
     def expires(self) -> int:
         return to_micros(self.claim.expires_at) if self.claim.expires_at else _NEVER
 
 
+def scope_key(tx: Tx, scope: Scope, identity: str | None) -> int:
+    return 0 if scope in (Scope.USER, Scope.ORG) else tx.digest(f"{scope}\0{identity}") + 1
+
+
+def scope_of(tx: Tx, claim: Claim) -> int:
+    return scope_key(tx, claim.scope, claim.scope_id)
+
+
 def select(tx: Tx, condition: str, *parameters: object) -> list[Version]:
-    return [
-        Version(position, slot, Status(status), bool(contends), *rest, tx.decode(body, Claim))  # type: ignore[call-arg]
-        for position, slot, status, contends, *rest, body in tx.read(_SELECT + condition, *parameters)
-    ]
+    versions = []
+    for position, slot, status, contends, *rest, body in tx.read(_SELECT + condition, *parameters):
+        shown = Status.SUPERSEDED if status == MERGED else Status(status)
+        fields: Row = position, slot, shown, bool(contends), *rest, tx.decode(body, Stated).claim, status == MERGED
+        versions.append(Version(*fields))
+    return versions
 
 
 def add(tx: Tx, version: Version, profile: int) -> None:
-    row = version.position, version.slot, version.status.value, int(version.contends), version.said, profile
-    tx.insert("tk_memories", [(*row, None, version.updated, None, None, version.expires)])
+    row = version.position, version.slot, version.status.value, int(version.contends), version.said, profile, None
+    tx.insert(
+        "tk_memories", [(*row, version.updated, None, None, version.expires, scope_of(tx, version.claim), 0, 0, 0)]
+    )
     tx.owner.remembered = version.position
+
+
+def bury(tx: Tx, position: int, mark: Mark | None) -> None:
+    """Leave only a version's mark. In a rebuild it has no row yet, since its text is gone from the log."""
+    tx.write("DELETE FROM tk_memories WHERE owner = ? AND position = ?", position)
+    tx.insert("tk_memories", [(position, 0, FORGOTTEN, 0, 0, 0, None, tx.now, None, None, 0, 0, 0, 0, 0)])
+    retire(tx, position, FORGOTTEN, mark)
+    add_sources(tx, position, mark.sources if mark else ())
+
+
+def move(tx: Tx, slots: Sequence[int], into: int) -> None:
+    for slot in slots:
+        tx.update("tk_memories", "slot = ?", slot, slot=into)
+
+
+def clear(tx: Tx) -> list[tuple[int, int]]:
+    """Delete all that derives from the log. Returns the (position, time) of each version's last use."""
+    used = tx.read("SELECT position, used FROM tk_memories WHERE owner = ? AND used > 0")
+    for table in ("tk_memories", "tk_sources", "tk_memory_terms"):
+        tx.write(f"DELETE FROM {table} WHERE owner = ?")
+    tx.owner.remembered = tx.owner.retired = 0
+    return used
+
+
+def touch(tx: Tx, positions: list[int]) -> None:
+    if positions:
+        tx.update("tk_memories", "position IN [?]", positions, used=tx.now)
 
 
 def change(tx: Tx, position: int, **values: object) -> None:
     tx.update("tk_memories", "position = ?", position, updated=tx.now, **values)
 
 
-def set_terms(tx: Tx, position: int, purpose: Purpose, terms: Iterable[int], expires: int = _NEVER) -> None:
+def set_terms(
+    tx: Tx, position: int, purpose: Purpose, terms: Iterable[int], expires: int = _NEVER, scope: int = 0
+) -> None:
     tx.write("DELETE FROM tk_memory_terms WHERE owner = ? AND memory = ?", position)
-    tx.insert("tk_memory_terms", [(int(purpose), term, position, expires) for term in set(terms)])
+    tx.insert("tk_memory_terms", [(int(purpose), term, position, expires, scope) for term in set(terms)])
 
 
 def retire(tx: Tx, position: int, status: str, mark: Mark | None) -> None:
-    change(
-        tx,
-        position,
-        status=status,
-        retired=mark and mark.before,
-        mark=mark and msgspec.msgpack.encode(mark),
-    )
+    change(tx, position, status=status, retired=mark and mark.before, mark=mark and msgspec.msgpack.encode(mark))
     set_terms(tx, position, Purpose.STALE, mark.value if mark else ())
     if mark:
         tx.owner.retired = max(tx.owner.retired, mark.before)
@@ -106,20 +149,32 @@ def latest_contender(tx: Tx, slot: int) -> Version | None:
     return found[0] if found else None
 
 
-def candidates(tx: Tx, terms: Sequence[int], upto: int, now: int, limit: int) -> tuple[list[int], list[int], list[int]]:
+def predecessors(tx: Tx, slot: int, limit: int) -> list[Version]:
+    """Earlier values of a fact, the latest first."""
+    condition = "m.slot = ? AND m.contends = 1 AND m.status = 'superseded' AND m.mark IS NOT NULL"
+    return select(tx, f"{condition} ORDER BY m.said DESC, m.position DESC LIMIT ?", slot, limit)
+
+
+def matching(tx: Tx, terms: Sequence[int], scopes: Sequence[int] | None, limit: int) -> list[int]:
+    """Positions of the versions that hold most of `terms`, in these scopes or in any."""
+    return [row[1] for row in tx.read(_MATCHING, list(terms), tx.now, scopes is None, list(scopes or ()), limit)]
+
+
+def candidates(
+    tx: Tx, terms: Sequence[int], scopes: Sequence[int], upto: int, now: int, limit: int
+) -> tuple[list[int], list[int], list[int]]:
     """Positions of: the best claims to the profile, the best matches for `terms`, and the newest versions."""
-    key = tx.identity.key
+    key, scopes = tx.identity.key, list(scopes)
     rows = tx.read(
         "SELECT * FROM (SELECT 0, position, profile FROM tk_memories WHERE owner = ? AND status = 'active' "
-        "AND profile > 0 AND expires > ? ORDER BY profile DESC, position DESC LIMIT ?) AS profile UNION ALL "
-        "SELECT * FROM (SELECT 1, memory, count(*) FROM tk_memory_terms WHERE owner = ? AND purpose = 0 "
-        "AND term IN [?] AND expires > ? GROUP BY memory "
-        "ORDER BY count(*) DESC, memory DESC LIMIT ?) AS matching UNION ALL "
-        "SELECT * FROM (SELECT 2, position, 0 FROM tk_memories WHERE owner = ? AND position <= ? "
-        "ORDER BY position DESC LIMIT ?) AS newest",
-        *(now, limit),
-        *(key, list(terms), now, limit),
-        *(key, upto, limit // 2),
+        "AND profile > 0 AND expires > ? AND scope IN [?] ORDER BY profile DESC, position DESC LIMIT ?) AS profile "
+        "UNION ALL "
+        f"SELECT * FROM ({_MATCHING}) AS matching UNION ALL "
+        "SELECT 2, position, 0 FROM (SELECT position, scope FROM tk_memories WHERE owner = ? AND position <= ? "
+        "ORDER BY position DESC LIMIT ?) AS newest WHERE scope IN [?]",
+        *(now, scopes, limit),
+        *(key, list(terms), now, False, scopes, limit),
+        *(key, upto, limit // 2, scopes),
     )
     lists: tuple[list[int], list[int], list[int]] = [], [], []
     for which, position, _ in sorted(rows, key=lambda row: (-row[2], -row[1])):

@@ -1,7 +1,9 @@
 """The owner of every row, and the transaction that is confined to one."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -9,7 +11,12 @@ import msgspec
 
 from turnkeeper.store.database import Row, Session
 
-_SELECT = "SELECT secret, position, said, indexed, remembered, retired FROM tk_owners WHERE owner = ?"
+_COLUMNS = "secret, position, said, indexed, noticed, unread, imports, remembered, retired"
+_SELECT = f"SELECT {_COLUMNS} FROM tk_owners WHERE owner = ?"
+
+
+class Undone(Exception):
+    """A savepoint was rolled back. The transaction can go on."""
 
 
 class Identity(NamedTuple):
@@ -22,12 +29,19 @@ class Identity(NamedTuple):
         """Ids cannot hold NUL, so different pairs never give the same bytes."""
         return cls(blake2b(f"{tenant}\0{name}".encode(), digest_size=16).digest(), tenant, name)
 
+    def org(self, name: str) -> "Identity":
+        """An organisation owns its shared memories as a user owns theirs, under a key that no user can have."""
+        return Identity(Identity.of(self.tenant, f"\0org\0{name}").key, self.tenant, name)
+
 
 class Owner(msgspec.Struct):
     secret: bytes
     position: int = 0
     said: int = 0
     indexed: int = 0
+    noticed: int = 0
+    unread: int = 0
+    imports: int = 0
     remembered: int = 0
     retired: int = 0
 
@@ -43,7 +57,7 @@ class Tx:
         rows = self.read(_SELECT + " {lock}" if lock else _SELECT)
         if not rows and lock:
             self.write(
-                "INSERT INTO tk_owners VALUES (?, ?, ?, ?, 0, 0, 0, 0, 0) ON CONFLICT DO NOTHING",
+                "INSERT INTO tk_owners VALUES (?, ?, ?, ?, 0, 0, 0, 0, 0, 0, 0, 0) ON CONFLICT DO NOTHING",
                 identity.tenant,
                 identity.name,
                 os.urandom(32),
@@ -83,6 +97,18 @@ class Tx:
         hasher = self._hasher.copy()
         hasher.update(text.encode() if isinstance(text, str) else text)
         return int.from_bytes(hasher.digest())
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """If the block fails for a reason of ours rather than the database's, only its own writes are undone."""
+        before = copy(self.owner)
+        self.session.write("SAVEPOINT attempt")
+        try:
+            yield
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            self.session.write("ROLLBACK TO SAVEPOINT attempt")
+            self.owner = before
+            raise Undone(type(error).__name__) from error
 
     def save(self) -> None:
         """Write back the owner's counters, if they moved."""

@@ -70,11 +70,7 @@ class PostgresDatabase(Database):
             Mode.WRITE: f"{guard}; SET LOCAL synchronous_commit = off",
             Mode.DURABLE: guard,
         }
-        self._options |= {
-            "autocommit": True,
-            "prepare_threshold": None,
-            "cursor_factory": psycopg.ClientCursor,
-        }
+        self._options |= {"autocommit": True, "prepare_threshold": None, "cursor_factory": psycopg.ClientCursor}
         self._lock = threading.Lock()
         self._pool: ConnectionPool | None = None
         self._inherited: list[ConnectionPool | None] = []

@@ -12,12 +12,7 @@ from typing import Any, ClassVar
 import apsw
 import msgspec
 
-from turnkeeper.domain.errors import (
-    Closed,
-    DatabaseError,
-    DatabaseUnavailable,
-    NotATurnkeeperDatabase,
-)
+from turnkeeper.domain.errors import Closed, DatabaseError, DatabaseUnavailable, NotATurnkeeperDatabase
 from turnkeeper.store.database import Database, Mode, Row, Session
 
 _APPLICATION_ID = int.from_bytes(b"TnKp")

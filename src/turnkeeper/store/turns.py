@@ -56,16 +56,7 @@ def find(tx: Tx, identity: str) -> TurnRow | None:
     started = msgspec.msgpack.decode(opening, type=Opening)
     flags = bool(streaming), bool(cancelling)
     return TurnRow(
-        identity,
-        conversation,
-        fingerprint,
-        TurnStatus(status),
-        lease,
-        *flags,
-        started,
-        reply,
-        plan,
-        bool(lapsed),
+        identity, conversation, fingerprint, TurnStatus(status), lease, *flags, started, reply, plan, bool(lapsed)
     )
 
 

@@ -13,13 +13,15 @@ would wouldn yeah yes you your yours yourself yourselves
 # Words that can be added to a statement, or left out, without changing what it asserts.
 FILLERS = """
 user actually absolutely already always anyway anymore btw currently definitely especially finally fyi got honestly
-longer never nowadays really recently remember note still totally truly way well
+longer never nowadays really recently remember note still totally truly way well yet ever regularly basically
+haha lol tbh ugh phew hmm um wow omg yep nope yay sadly unfortunately luckily thankfully officially successfully
 """.split()
 
 # Words that say when or how often. They may stand beside a statement without governing it.
 TIME_WORDS = """
 today yesterday tonight last every daily weekly usually often mostly morning evening night day week weekend month year
-since spring summer autumn winter monday tuesday wednesday thursday friday saturday sunday twice
+since spring summer autumn winter monday tuesday wednesday thursday friday saturday sunday twice ago next back
+fall afternoon
 """.split()
 
 # A full stop after one of these does not end a sentence.
@@ -38,7 +40,16 @@ ALIKE = [
     colour color
     child children kid
     mother mom mum
-    father dad
+    father dad daddy
+    grandmother grandma gran granny nana
+    grandfather grandpa grandad
+    husband hubby
+    apartment flat
+    movie film
+    phone mobile
+    vacation holiday
+    university uni
+    colleague coworker
     buy purchase
     start begin
     finish complete
@@ -73,6 +84,14 @@ IMPLICATIONS = {
     r"\bwork(?:s|ing)? as\b|\bjob is\b": "am",
     r"\b(?:employed (?:at|by)|work(?:s|ing)? for)\b": "work at",
     r"\bown(?:s)?(?= (?:an?|\d+|two|three)\b)": "have",
+    r"\bon (?:my|his|her|their) own\b|\bby (?:my|him|her)self\b": "alone",
+    r"\b(?:don't|dont|do not|can't|cannot) (?:like|stand)\b": "dislike",
+    r"\bwhen i was (?:little|young|small|a (?:kid|child))\b|\bgrowing up\b": "as a child",
+    r"^as (?=an? [^,]+, i\b)([^,]+), ": r"i am \1; ",
+    r"^(?:since|because|as) (?=i\b)": "",
+    r"\bserved as\b": "was",
+    r"\bdon't have any\b|\bhaven't got any\b": "have no",
+    r"^no (?=\w+ here\b)": "i have no ",
     r"\bcall me\b": "my name is",
     r"\b(?:a )?(?:big |huge )?fan of\b": "like",
 }
@@ -92,31 +111,41 @@ CONTRARY = (
 )
 
 NEGATION = r"\b(?:not|no|never|none|neither|without|cannot|hardly|dont|didnt|doesnt|cant|except|instead of|rather than|apart from|other than|anything but|everything but)\b|n't\b"
-_SUBJECTS = r"(?:i|my|we|our|he|she|they|it|you|that|there|please|what|how|can|could|do|any)\b"
-CLAUSE_BREAK = rf"[;:]\s|\s[-–—]\s|,\s(?=not\b|{_SUBJECTS})|,?\s(?=(?:(?<!thing )but|so|because|although|though|whereas|while)\s|and {_SUBJECTS})"
+_SUBJECTS = r"(?:i|my|we|our|he|she|they|it|you|that|there|please|what|how|can|could|do|any|which|where|why|who|is|are|should|would|will|believe|best|wish me)\b"
+CLAUSE_BREAK = rf"[;:]\s|\s[-–—]\s|,\s(?=not\b|{_SUBJECTS})|,?\s(?=(?:(?<!thing )but|so|because|although|though|whereas|while|anyway)\s|and (?:{_SUBJECTS}|the \w+ (?:is|are)\b))"
 ASKING = r"^\W*(?:am|are|is|was|were|do|does|did|should|could|would|can|will|what|why|how|who|where)\s+(?:i|my|we|our|if|you|do|is)\b"
 
 # A claim must be as hedged as its evidence. These reach across the whole message...
 MESSAGE_HEDGES = {
-    "play": r"\b(?:kidding|joking|jk|a lie|i lied|not true|role-?play(?:ing)?|pretend|imagine|hypothetical(?:ly)?|in character|yeah,? right)\b",
+    "play": r"\b(?:kidding|joking|jk|a lie|i lied|not true|role-?play(?:ing)?|pretend|imagine|hypothetical(?:ly)?|in character|yeah,? right)\b"
 }
 # ...these across their sentence...
 SENTENCE_HEDGES = {
-    "condition": r"\b(?:if|unless|suppose|supposing|assume|assuming|whether|let's say|for example|once i|when i)\b",
-    "hearsay": r"(?<!\bi )\b(?:says?|said|told|claims?|thinks|believes?|assumes?)\b|\b(?:heard|rumou?r(?:ed)?|apparently|supposedly|according to|dreamt|dreamed|in my dreams?)\b",
+    "condition": r"\b(?:if|unless|suppose|supposing|assume|assuming|whether|let's say|for example|in case|provided|as long as|should i|were i|had i)\b",
+    "hearsay": r"(?<!\bi )\b(?:says?|said|told|tells|claims?|thinks|believes|assumes?|reckons|insists|swears)\b|\b(?:heard|rumou?r(?:ed)?|apparently|supposedly|according to|dreamt|dreamed|in my dreams?)\b",
 }
 # ...and these only across their own clause.
 CLAUSE_HEDGES = {
-    "doubt": r"\b(?:might|may(?= [a-z])|maybe|perhaps|probably|possibly|could|would|should|almost|nearly|think(?:ing)?|guess|right\?)|'d\b",
-    "intent": r"\b(?:will|won't|going to|gonna|about to|plan(?:s|ned|ning)? (?:to|on)|want(?:s|ed)?|wish(?:es)?|hop(?:e|es|ing)|tr(?:y|ies|ied|ying) to|consider(?:s|ing)?|intends?|needs? to|ha(?:ve|s) to|someday|one day|tomorrow|soon|next (?:week|month|year))\b|'ll\b",
-    "past": r"\b(?:used to|formerly|previously|was|were|had|until|back then|as a (?:child|kid))\b",
+    "doubt": r"\b(?:might|may(?= [a-z])|maybe|perhaps|probably|possibly|could|would(?! l[io][kv]e)|should|almost|nearly|think(?! about)|guess|right\?|tr(?:y|ies|ied|ying) to|(?:once|when) i(?! was))\b|'d\b(?! l[io][kv]e)",
+    "consider": r"\b(?:consider(?:s|ing)|thinking (?:about|of)|looking into|toying with|tempted to|debating)\b",
+    "wish": r"\b(?:want(?:s|ed)?|wanna|wish(?:es)?|hop(?:e|es|ing)|dream(?:s|ing)? of|someday|one day|needs? to|ha(?:ve|s) to)\b|(?:would|'d) l[io][kv]e\b",
+    "plan": r"\b(?:will|won't|going to|gonna|about to|plan(?:s|ned|ning)? (?:is )?(?:to|on)|intends?|(?:is|am|are) scheduled to|soon)\b|'ll\b",
+    "past": r"\b(?:used to|formerly|previously|was|were|had|until|back then|in the past|as a (?:child|kid))\b",
 }
+# These show a plan too, and unlike the others they are part of what is said.
+FUTURE = r"\b(?:tomorrow|next (?:week|month|year|spring|summer|autumn|fall|winter|\w+day))\b"
+# A speaker often leaves out "I" before these, and "my" before a relative.
+NO_SUBJECT = r"^\W*(?:(?:ugh|oh|well|so|yeah|ok|just|finally|still|already|also|actually|currently)\W+)*(?=never\b|been\b|got\b|gonna\b|haven't|can't|don't|didn't|quit\b|used to|love\b|hate\b|allergic|\w+ed\b|\w+ing (?!\w+ (?:is|are)\b)|{irregular}\b)"
+NO_OWNER = r"^\W*(?:the |(?=(?:mum|mom|dad|grand\w+|wife|husband|hubby|son|daughter|brother|sister|partner)\b))"
+# A claim that the user has something, which "my something" bears out even inside a question.
+OWNING = r"(?:the )?user (?:has|owns) (?:an? )?(?P<thing>.+)"
+OWNED = r"\b(?:my|our) (?!future|next|dream|ideal|old|former|ex\b|late\b)(?P<thing>(?:[\w-]+ ?){1,5})"
 # At the start of the next sentence or clause, these take a statement back.
 SECOND_THOUGHTS = r"^\W*(?:no\b|wait\b|sorry\b|oops\b|actually\b|i mean|or rather|scratch that|correction|never ?mind|not really|not any ?more)"
 
 OTHER_PEOPLE = (
     r"\b(?:he|she|they|his|her|their|mother|father|mom|mum|dad|parent|sister|brother|wife|husband|partner|son|daughter"
-    r"|uncle|aunt|cousin|grand(?:ma|pa|mother|father)|friend|boss|colleague|coworker|neighbou?r|roommate|girlfriend|boyfriend)s?\b"
+    r"|uncle|aunt|cousin|niece|nephew|grand(?:ma|pa|mother|father|son|daughter|parent)|friend|boss|landlord|colleague|coworker|neighbou?r|roommate|girlfriend|boyfriend)s?\b"
 )
 
 # Facts that apply to a turn whatever it is about.
@@ -134,3 +163,216 @@ TASKS = (
 # How a clause opens when it is about a relative or a friend, and what shows that it is about the user again.
 ANOTHER_SUBJECT = rf"(?:\w+,? ){{0,2}}?(?:my|your|our) (?:\w+ )?{OTHER_PEOPLE}(?! and (?:i|you)\b)"
 OWN_SUBJECT = r"\b(?:i|my|we|you|your)\b"
+
+# --- Statements. These patterns ignore case, except within (?-i:...). ---
+
+# Said around a statement, and no part of it.
+OPENERS = r"^(?:(?:and|but|so|oh|ah|well|also|anyway|actually|sorry|oops|wait|no|ugh|hmm|typo|scratch that|my bad|my mistake|hi|hey|hello|ok|okay|yes|yeah|btw|fyi|please|by the way|you know|to be honest|for the record|honestly|just so you know|heads up|(?:quick |small )?(?:update|correction)|i mean)\b[\s,.:!—–-]+)+"
+ADVERBS = r"^(?:note|remember) that |\b(?:actually|really|absolutely|totally|definitely|just|recently|currently|still|also|(?<!from )now|finally|truly|always|usually|mostly|generally|severely|very|quite|these days|nowadays|lately)\s+|,?\s+(?:now|these days|nowadays|lately|instead|too|though|by the way|btw)(?=\W*$)"
+AS_THE_USER = {
+    r"\bthe user's\b|^user's\b": "my",
+    r"\b(?:the |^)user is\b|\bi'?m\b": "I am",
+    r"\b(?:the |^)user has\b|\bi've\b": "I have",
+    r"\b(?:the |^)user\b": "I",
+    r"\b(?:doesn't|does not|don't|dont)\b": "do not",
+}
+
+COLOURS = "red|orange|yellow|green|blue|purple|pink|brown|black|white|gr[ae]y|silver|teal|navy|beige"
+# Kinds of value that one correction can stand in for another of.
+VALUES = {
+    "email": r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
+    "weekday": r"\b(?:mon|tues|wednes|thurs|fri|satur|sun)days?\b",
+    "date": r"\b(?:january|february|march|april|(?-i:May)|june|july|august|september|october|november|december)\b(?: \d{1,2}(?:st|nd|rd|th)?\b)?",
+    "number": r"[$€£#]?\b[a-z]{0,3}-?\d(?:[\d:.,/-]*\d)?(?:[a-z]{1,2}\b| ?[ap]m\b)?|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|noon|second|third|fourth|fifth|sixth|seventh|eighth|ninth|tenth)\b",
+    "colour": rf"\b(?:{COLOURS})\b",
+    "name": r"(?<=[\w,] )(?-i:(?!I\b)(?:[A-Z]|i[A-Z])[\w+#-]*(?:\.? [A-Z][\w-]+)*)",
+}
+_NAME = (
+    r"(?P<value>(?:the )?(?-i:[A-Z]).*|(?!(?:a|an|the|my|this|that|it|here|there|home|night|bed|fear)\b)\w+(?: \w+)?)"
+)
+_THING = r"(?P<value>(?!(?:.*\blike th(?:at|is)|it|that|this|these|those|them|you|your|how|what|when|where|the (?:idea|sound|way|thought|concept)|to (?:know|hear|see|think|learn))\b).+)"
+# Things that a person has one of at a time.
+ATTRIBUTES = r"favou?rite|name|nickname|number|address|e-?mail|birthday|anniversary|time ?zone|size|budget|salary|rent|job|title|major|blood type|pronouns|username|handle|plan|goal|deadline|hobby|editor|language|preferred"
+_TRADES = r"nurse|doctor|teacher|student|engineer|developer|programmer|designer|lawyer|accountant|manager|chef|writer|researcher|analyst|consultant|pilot|architect|artist|musician|professor|freelancer|\w+(?:ologist|macist|entist|alist|rapist|trician)"
+
+# (topic, whether a new value replaces the old, type, pattern). A topic may hold the pattern's groups.
+FRAMES = [
+    (
+        "name",
+        True,
+        "fact",
+        r"(?:my name is|call me|I go(?:es)? by) (?P<value>(?!back|later|when|if|at|on|tomorrow)\w+(?: \w+)?)$",
+    ),
+    (
+        "home",
+        True,
+        "fact",
+        rf"(?:I|we) (?:lives? in|(?:am|are) (?:based|living) in|(?:have )?(?:moved|relocated)(?: back)?(?: from .+?)? to) {_NAME}$",
+    ),
+    (
+        "employer",
+        True,
+        "fact",
+        rf"I (?:works? (?:at|for)|am working (?:at|for)|(?:have )?(?:started(?: working| a new job)?|got a (?:new )?job) at) {_NAME}$",
+    ),
+    ("job", True, "fact", r"I (?:works?|am working) as (?P<value>an? .+)"),
+    (
+        "trade {value}",
+        False,
+        "fact",
+        rf"I am (?:not )?an? (?P<value>(?:\w+ ){{0,2}}(?:{_TRADES}))\b(?: (?:at|in|for|by) .+)?$",
+    ),
+    ("age", True, "fact", r"I (?:am (?=\d+(?: years? old)?$)|(?:have )?turned )(?P<value>\d{1,3})\b"),
+    ("car", True, "fact", r"I drives? (?P<value>an? .+)"),
+    ("diet", True, "fact", r"I am (?:not )?(?:a )?(?P<value>vegan|vegetarian|pescatarian)\b"),
+    (
+        "allergy {value}",
+        False,
+        "fact",
+        r"I (?:am (?:not )?allergic to|have an? (?:\w+ )?allergy to|(?:do not|can't|cannot) (?:eat|drink)) (?P<value>(?!it\b|that\b|much\b).+)",
+    ),
+    ("allergy {value}", False, "fact", r"I have an? (?:severe |mild )?(?P<value>\w+) (?:allergy|intolerance)"),
+    (
+        "speak {value}",
+        False,
+        "fact",
+        r"I (?:do not )?(?:speaks?|stud(?:y|ies)|teach(?:es)?|am (?:learning|studying)) (?P<value>(?!a lot|too|up\b|about).+)",
+    ),
+    (
+        "have {value}",
+        False,
+        "fact",
+        r"I (?:do not )?(?:have|owns?) (?:an?|\d+|two|three|four) (?P<value>(?:\w+ )?(?:cat|dog|puppy|kitten|rabbit|parrot|hamster|kid|child|children|son|daughter|brother|sister)s?\b.*)",
+    ),
+    (
+        "like {value}",
+        False,
+        "preference",
+        rf"I (?:do not |never )?(?:likes?|loves?|enjoys?|adores?|prefers?|hates?|dislikes?|can't stand|cannot stand|am (?:not )?(?:into|keen on|fond of|an? (?:big |huge )?fan of)) {_THING}",
+    ),
+    (
+        "my {subject}",
+        True,
+        "fact",
+        rf"my (?:new |current )?(?P<subject>(?:[\w'-]+ ){{0,3}}?(?:{ATTRIBUTES})(?: (?!is\b|are\b)[\w-]+){{0,2}}) (?:is|are) (?P<value>(?!to\b|that\b|not\b|so\b|too\b|\w+ing\b).+)",
+    ),
+    (
+        "my {subject} name",
+        True,
+        "fact",
+        r"my (?:new )?(?P<subject>(?!friend|colleague|coworker|neighbo)[\w'-]+(?: [\w-]+){0,2}) is (?:called|named) (?P<value>.+)",
+    ),
+    (
+        "my {subject} {kind}",
+        True,
+        "fact",
+        r"(?:my|our) (?:new )?(?P<subject>(?!friend|colleague|coworker|neighbo|question|answer|guess|point|problem)[\w'-]+(?: [\w-]+){0,2}) (?:is|are) (?:(?:on|at|in|the|an?|number) ){0,2}(?P<value>(?:[#$]?\d|(?-i:[A-Z])|\w+@).{0,40})$",
+    ),
+    (
+        "habit {value}",
+        False,
+        "fact",
+        r"I (?P<value>(?!am\b|have\b|think|feel|wonder|find|learn|see|hope|tr[yi])\w+ .*\b(?:every|each) (?:other )?(?:day|morning|evening|night|week|weekend|month|year|\w+day)\b.*)",
+    ),
+    (
+        "reply language",
+        True,
+        "instruction",
+        r"(?:from now on,? |going forward,? |always )(?:please )?(?:answer|reply|respond|write|speak|talk)(?: to me)?(?: only)? in (?P<value>(?-i:[A-Z])\w+)",
+    ),
+    (
+        "instruction {value}",
+        False,
+        "instruction",
+        r"(?:(?:from now on|going forward),? (?!I\b)|(?=(?:always|never) (?:answer|reply|respond|use|write|give|include|show|explain|keep|call|ask|suggest|recommend|add|mention|put|format|cite)\b))(?P<value>.+)",
+    ),
+    (
+        "wish {value}",
+        False,
+        "wish",
+        r"(?:keep (?:it|this|that|the|your)(?: \w+){0,2}|make (?:it|this)(?: \w+)?|be) (?P<value>short|brief|concise|simple|formal|casual|detailed)$",
+    ),
+]
+# A preference that holds only in some situation, and keeps it.
+SITUATION = r"\b(?:when(?:ever)?|while|during)\b[^,.]*|\b(?:in the (?:morning|afternoon|evening|summer|winter)s?|at (?:work|home|night)|on (?:week\w+|\w+days)|for (?:work|breakfast|lunch|dinner))\b"
+PREFERRING = r"\b(?:prefer|like|love|want)s?\b"
+# What holds only for the moment, and what only for this conversation.
+MOOD = r"\b(?:am|is|i'm|feel(?:s|ing)?)\b(?: \w+){0,2} (?:tired|exhausted|sleepy|hungry|bored|sad|happy|angry|annoyed|stressed|excited|grumpy|nervous)\b(?! (?:of|with|about|by|when)\b)"
+FOR_NOW = (
+    r"\b(?:right now|at the moment|for now|just this once|this (?:one|time|report|answer|reply|message|email|draft))\b"
+)
+
+REMEMBER = r"(?:(?:can|could) you )?(?:please )?(?:remember|note|keep in mind|don't forget|do not forget)(?: that|:|,| this:)? (?P<value>(?!when|to\b|how|what|the time|me\b)\S+ .+)"
+FORGET = r"(?:(?:can|could) you )?(?:please )?forget(?: (?:about )?that$| what I (?:just )?(?:said|told you)$| (?:(?:everything|what) I (?:said|told you) about|that|about|(?=my )) ?(?P<value>(?!it$).+))"
+
+# Words that mark a sentence as a correction.
+CORRECTING = r"\b(?:now|nowadays|these days|any ?more|no longer|used to|actually|instead|correction|typo|mistake|wrong|sorry|oops|wait|scratch that|make that|meant?|update[ds]?|changed?|moved|switched|swapped|replaced|renamed|rescheduled|postponed|pushed|upgraded|downgraded|traded|raised|lowered|bumped|increased|decreased|reduced|shifted|transferred|relocated|(?:went|gone) (?:\w+ )?(?:up|down|off)|stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|got rid|(?<!\bam )(?<!'m )left(?!-)|new|my bad|misspoke)\b|\*$|, not\b|\bnot \S+(?: \S+)?,? (?:but|it'?s)\b"
+_CHANGED = r"(?:changed|moved|switched|swapped|renamed|rescheduled|postponed|pushed|updated|upgraded|downgraded|raised|lowered|bumped|transferred|increased|decreased|reduced|cut|shifted|brought forward|went|gone)(?: (?:up|down|back|over))?"
+# Corrections that name the value which they withdraw.
+WITHDRAWING = [
+    rf"\b{_CHANGED}\b.*? from (?P<old>.+?) to (?P<new>[^,;]+)",
+    r"\b(?:replaced|swapped|traded(?: in)?) (?P<old>.+?) (?:with|for) (?P<new>[^,;]+)",
+    r"^(?P<new>\S+(?: \S+)?) (?:has )?(?:replaced|took over from|taken over from) (?P<old>\S+(?: (?!as\b)\S+)?)",
+    r"\binstead of (?P<old>[^,;]+)",
+    r"(?:,|\band| [—–-]) not (?P<old>[^,;]+)",
+    r"\b(?:is not|isn't|'s not|am not|^not) (?P<old>[^,;]+?)(?:[,;]| but) (?:but |it'?s |it is |I am )",
+]
+# Corrections that say a fact has ended.
+ENDING = [
+    r"\bused to (?:be )?(?P<old>.+?)(?:[,;]| but | and now|$)",
+    r"\bno longer (?P<old>[^,;]+?)(?:[,;]| but | so |$)",
+    r"(?:\bnot|n't) (?P<old>[^,;]+?) any ?more\b",
+    r"(?:\b(?:I|we)(?:'ve| have)? (?:just |finally )?|^)(?:stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|left|got rid of|(?:gone|went) (?:\w+ )?off) (?P<old>[^,;]+?)(?:[,;]| and | but | so | last | in | an? \w+ ago|$)",
+]
+# Corrections that name the thing whose value changed. Where `sure` matches, it need not be a name or a number.
+UPDATING = [
+    rf"\b(?P<sure>{_CHANGED}) (?:my |our |the )?(?P<subject>(?!to\b).+?)(?: back| up| over)? to (?P<new>[^,;]+)",
+    rf"^(?:my |our |the )?(?P<subject>.+?) (?:has |have |got |was |is |been )*(?P<sure>{_CHANGED}) (?:to|until) (?P<new>[^,;]+)",
+    r"^(?P<new>\S+(?: \S+)?) is (?:my|our) (?:new )?(?P<subject>[^,;]+)",
+    r"\b(?:my|our|the) (?P<sure>new) (?P<subject>.+?) (?:is|are) (?P<new>[^,;]+)",
+    r"\b(?:my|our|the) (?P<subject>[^,;]+?)(?:'s(?= on| at| in)| is| are| starts| ends| leaves| lives| works| goes| costs) (?P<new>[^,;]+)",
+    r"\b(?:I|we) (?:am |are )?(?P<sure>)(?P<subject>(?!(?:am|are|have|like|love|enjoy|speak|play|know|own|want|need|think|see|get|got|feel|can|do|understand|was|will)\b)\w+) (?P<new>[^,;]+)",
+]
+# A correction of what was just said, which names only the new value.
+ANAPHORIC = r"\b(?:it'?s|it is|it was|that'?s|they're|make (?:it|that)|I meant?|should be|(?:its|his|her) name is|(?:he|she)(?:'s| is)|(?:changed?|moved?|switched|pushed|renamed)(?: it| that| him| her)?(?: to)?) (?P<new>[^,;]+)"
+# A verb's new object replaces its old one with NOWADAYS, unless with BESIDES.
+NOWADAYS = r"\b(?:now|nowadays|these days|instead)\b"
+BESIDES = r"\b(?:also|too|right now|as well)\b"
+# What may come before and after a value without being part of it.
+DETERMINER = r"^(?:a|an|the|my) "
+AFTERTHOUGHT = r" (?:last|this|because|since|and|so|a \w+ ago)\b.*"
+# After one of these, a thing is only the setting of a statement: "I work in a coffee shop".
+PLACING = r"\b(?:at|in|for|from)\b"
+DISLIKING = r"\b(?:hate|dislike|detest)s?\b"
+ABOUT_THE_PAST = r"\b(?:did|was|were|had)\b.*\b(?:before(?: (?:that|this|I \w+))?|previously|originally|earlier|formerly|at first|back then)\W*$|\b(?:did|where|what|which|who)\b.*\bused? to\b|\b(?:what|where|which|who)\b.*\bmy (?:old|previous|former|original)\b"
+
+# Days from the day of speaking.
+DAYS = {
+    "the day before yesterday": -2,
+    "the day after tomorrow": 2,
+    "yesterday": -1,
+    "last night": -1,
+    "today": 0,
+    "tonight": 0,
+    "this morning": 0,
+    "tomorrow": 1,
+}
+COUNTED_DAYS = r"\b(?P<count>\d{1,3}|an?|two|three|four|five|six) (?P<unit>day|week)s? (?P<back>ago)\b|\bin (?P<count2>\d{1,3}|an?|two|three|four|five|six) (?P<unit2>day|week)s?\b"
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+ABOUT_A_PERSON = r"\b(?:user|customer|you|your|i|my)\b"
+# Nouns that a correction adds to its subject without changing it: "my lisinopril dose".
+GENERIC = "dose dosage account subscription membership plan date time day number routine slot amount price".split()
+# Verbs whose new object joins the old one, rather than replacing it.
+ADDITIVE = r"\b(?:have|has|like|love|enjoy|speak|play|know|own|want|need|think|see|feel|can|allergic)s?\b"
+# How a statement that could be corrected begins.
+CORRECTABLE = r"^(?:i|my|we|our|the|(?-i:(?!Th|It|You|Wh)[A-Z])\w+(?:'s| is))\b"
+MISTYPED = r"\btypo\b|\*$|\bspel"
+# Hedges that are words of their own, beside those in CLAUSE_HEDGES that a paraphrase may exchange.
+HEDGING = r"\b(?:used to|formerly|previously|in the past|once)\b"
+CONTRAST = r"(?i)\W*(?:but|anyway|however)\b"
+# An arrangement, told in the present tense.
+ARRANGED = r"(?:\b(?:am|is|are)|'m|'re|'s) \w+ing\b|\b(?:starts?|leaves?|begins?)\b"
+AND = r" and "
+INSTEAD = r"\binstead\b"
+# The subject of a statement that says what something is.
+COPULAR = r"^(?:my|our|the) (?P<subject>.+?)(?: (?:for|of|at|in|with|on) .+?)? (?:is|are) "

@@ -13,6 +13,9 @@ CREATE TABLE tk_owners (
     position BIGINT NOT NULL,   -- of the newest event
     said BIGINT NOT NULL,       -- the newest live event's `said`
     indexed BIGINT NOT NULL,    -- messages up to here are in the search index
+    noticed BIGINT NOT NULL,    -- the rules have read the messages up to here
+    unread BIGINT NOT NULL,     -- the first position that the memory model has yet to read, or 0
+    imports BIGINT NOT NULL,    -- it was asked to read imported messages too, up to here
     remembered BIGINT NOT NULL, -- position of the newest memory, or 0
     retired BIGINT NOT NULL     -- the latest `said` at which a memory stopped holding, or 0
 ) {clustered};
@@ -29,7 +32,9 @@ CREATE TABLE tk_events (
     realm BIGINT,               -- a hash of its project and agent, or 0; NULL feeds neither memory nor recall
     parent BIGINT,              -- the message that this one followed, or 0
     cancelled INTEGER NOT NULL,
+    imported INTEGER NOT NULL,
     at BIGINT NOT NULL,
+    zone INTEGER NOT NULL,      -- minutes by which the user's clock was ahead of UTC
     said BIGINT NOT NULL,       -- like `at`, but for live events it never goes back when the clock does
     body {blob} NOT NULL,
     PRIMARY KEY (owner, position),
@@ -52,6 +57,7 @@ CREATE TABLE tk_conversations (
     frame {blob},               -- how to compile that prompt again, while a tool loop is open
     PRIMARY KEY (owner, id)
 ) {clustered};
+CREATE INDEX tk_conversations_by_number ON tk_conversations (number, owner);
 
 -- The messages on each conversation's live branch. A fork shares its parent's.
 CREATE TABLE tk_branches (
@@ -113,6 +119,10 @@ CREATE TABLE tk_memories (
     retired BIGINT,             -- the `said` at which it stopped holding
     mark {blob},
     expires BIGINT NOT NULL,
+    scope BIGINT NOT NULL,      -- a keyed hash of its scope, or 0 for the widest
+    used BIGINT NOT NULL,       -- when it last served a turn, to the day
+    successes INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
     PRIMARY KEY (owner, position)
 );
 CREATE UNIQUE INDEX tk_memories_one_active ON tk_memories (slot, owner) WHERE status = 'active';
@@ -135,6 +145,7 @@ CREATE TABLE tk_memory_terms (
     term BIGINT NOT NULL,
     memory BIGINT NOT NULL,
     expires BIGINT NOT NULL,
+    scope BIGINT NOT NULL,
     PRIMARY KEY (owner, purpose, term, memory)
 ) {clustered};
 CREATE INDEX tk_memory_terms_by_memory ON tk_memory_terms (memory, owner);

@@ -1,0 +1,96 @@
+"""`turnkeeper memories` and `turnkeeper rebuild`."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from turnkeeper import InvalidInput, Keeper, Memory
+from turnkeeper.cli import options
+from turnkeeper.cli.operations import report_jobs
+from turnkeeper.cli.output import say, say_json, say_table
+
+
+class Action(StrEnum):
+    LIST = "list"
+    SHOW = "show"
+    EDIT = "edit"
+    CONFIRM = "confirm"
+    REJECT = "reject"
+    FORGET = "forget"
+
+
+def memories(
+    action: Annotated[Action, typer.Argument()] = Action.LIST,
+    memory_id: Annotated[str, typer.Argument(help="The memory to act on.")] = "",
+    text: Annotated[str, typer.Argument(help="Its new text, for edit.")] = "",
+    db: options.Database = options.DEFAULT_DATABASE,
+    user: options.UserId = options.DEFAULT_NAME,
+    tenant: options.Tenant = options.DEFAULT_NAME,
+    status: Annotated[str, typer.Option(help="Which to list: a status, or 'all'.")] = "active",
+    as_of: Annotated[str | None, typer.Option(help="List what held at this ISO time.")] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """List a user's memories, show one's versions and sources, or edit, confirm, reject or forget it."""
+    if text and action is not Action.EDIT:
+        raise InvalidInput("Only edit takes a text.")
+    with Keeper(db, create=False, background=False) as keeper:
+        owner = keeper.user(user, tenant=tenant)
+        if action is Action.FORGET:
+            owner.forget(memory_id)
+            return say("Forgotten.")
+        found = {
+            Action.LIST: lambda: owner.memories(None if status == "all" else status, as_of=as_of),
+            Action.SHOW: lambda: owner.versions(memory_id),
+            Action.EDIT: lambda: [owner.edit(memory_id, text)],
+            Action.CONFIRM: lambda: [owner.confirm(memory_id)],
+            Action.REJECT: lambda: [owner.reject(memory_id)],
+        }[action]()
+        if as_json:
+            return say_json(found)
+        if action is not Action.SHOW:
+            return show_memories(found)
+        for version in found:
+            show_memories([version])
+            say(f"  {version.type}, {version.method}, confidence {version.confidence:g}")
+            for source in owner.sources(version.id):
+                quote = " ".join((version.quote or source.text)[:200].split())
+                say(f"  from {source.id} on {source.at.date()}: {quote}")
+    return None
+
+
+def rebuild(
+    db: options.Database = options.DEFAULT_DATABASE,
+    extract: Annotated[
+        bool, typer.Option("--extract", help="Instead, have the memory model read a user's log afresh.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="With --extract, go ahead at the cost shown.")] = False,
+    user: options.UserId = options.DEFAULT_NAME,
+    tenant: options.Tenant = options.DEFAULT_NAME,
+    model: options.Model = None,
+    memory_model: options.MemoryModel = None,
+) -> None:
+    """Derive all memories and the search index from the log again, with no model."""
+    extractor = options.memory_model(memory_model) if extract else False
+    with Keeper(db, model=model or None, memory_model=extractor, create=False, background=False) as keeper:
+        if not extract:
+            keeper.rebuild()
+            keeper.settle()
+            say("Rebuilt.")
+            return
+        owner = keeper.user(user, tenant=tenant)
+        cost = owner.extraction_cost()
+        say(f"{cost.messages:,} messages: {cost.calls:,} calls and about {cost.input_tokens:,} input tokens.")
+        if not yes:
+            say("Add --yes to go ahead.")
+            return
+        owner.extract()
+        keeper.settle()
+        report_jobs(keeper)
+
+
+def show_memories(found: Sequence[Memory]) -> None:
+    say_table([(memory.id, memory.status, memory.scope, " ".join(memory.content.split())) for memory in found])
+    if not found:
+        say("Nothing is remembered.")

@@ -1,0 +1,49 @@
+"""What follows from new messages: they are indexed, read by the rules, and queued for the memory model."""
+
+from collections.abc import Callable, Sequence
+
+from turnkeeper.engine import extraction, indexing, noticing
+from turnkeeper.engine.runtime import Runtime
+from turnkeeper.engine.signals import log as logger
+from turnkeeper.store import jobs, log
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.owners import Identity, Tx, Undone
+
+JOB = "notice"
+_BATCH = 64
+# The rules take longer over a message than the index does.
+_MOST_INLINE = 256
+
+
+def follow_up(runtime: Runtime, tx: Tx, most: int = indexing.FOR_A_TURN) -> None:
+    indexing.catch_up(runtime, tx, most)
+    most, config = min(most, _MOST_INLINE), runtime.config
+    messages = log.from_the_user(tx, tx.owner.noticed, most + 1) if config.rules or config.memory_model else []
+    if len(messages) > most:
+        jobs.queue(tx, JOB)
+        return
+    try:
+        with tx.savepoint():
+            _take_in(runtime, tx, messages, tx.owner.position)
+    except Undone as fault:
+        # A fault in the rules must not cost a reply. The job meets it again, where it is retried and shown.
+        logger.warning("The rules failed on a message, and it is left to a job: %s", fault)
+        jobs.queue(tx, JOB)
+
+
+def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]) -> None:
+    # The rules look up earlier statements.
+    while runtime.config.recall and indexing.index_batch(runtime, identity):
+        pass
+    with runtime.write(identity) as tx:
+        messages = log.from_the_user(tx, tx.owner.noticed, _BATCH)
+        _take_in(runtime, tx, messages, messages[-1].position if len(messages) == _BATCH else tx.owner.position)
+        finish(tx, len(messages) == _BATCH)
+
+
+def _take_in(runtime: Runtime, tx: Tx, messages: Sequence[EventRow], upto: int) -> None:
+    tx.owner.noticed = upto
+    for message in messages if runtime.config.rules else ():
+        noticing.notice(runtime, tx, message)
+    if runtime.config.memory_model and (live := [message for message in messages if not message.imported]):
+        extraction.queue(tx, live[0].position)

@@ -1,0 +1,105 @@
+"""Reads explicit statements with no model: what a clause is about, and the value that it gives.
+
+The same patterns read a user's "I live in Seoul" and a memory's "The user lives in Seoul", so that a
+correction finds its fact whoever stored it.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from turnkeeper.domain.languages import english, korean, pattern
+from turnkeeper.memory import wording
+
+_LONGEST = 300
+
+
+class Fact(NamedTuple):
+    topic: str
+    """The same for two statements of the same matter."""
+    value: frozenset[str]
+    exclusive: bool
+    """Whether another value replaces this one."""
+    kind: str
+    """`"fact"`, `"preference"`, `"instruction"` or `"wish"`."""
+
+
+def language_of(text: str) -> Any:
+    return korean if wording.is_korean(text) else english
+
+
+def loose(source: str) -> re.Pattern[str]:
+    return pattern(f"(?i){source}")
+
+
+def either(name: str) -> re.Pattern[str]:
+    """Both languages' pattern of that name."""
+    return loose(f"{getattr(english, name)}|{getattr(korean, name)}")
+
+
+def trimmed(text: str) -> str:
+    """The user's words without greetings, openers and the final stop."""
+    text = unicodedata.normalize("NFC", text[:_LONGEST]).replace("’", "'").strip()
+    return loose(language_of(text).OPENERS).sub("", text).rstrip(" .!,。~")
+
+
+def plain(text: str) -> str:
+    """`trimmed`, in the first person and without adverbs, for patterns to match."""
+    language, text = language_of(text), trimmed(text)
+    for phrase, own in language.AS_THE_USER.items():
+        text = loose(phrase).sub(own, text)
+    # An instruction's leading "always" is its whole point.
+    return (
+        text[:1] + loose(language.ADVERBS).sub("", text[1:])
+        if text[:6].lower() == "always"
+        else loose(language.ADVERBS).sub("", text).strip()
+    )
+
+
+def is_asserted(clause: str, sentence: str, message: str, *, past: bool = False) -> bool:
+    """Whether the clause is said outright: not asked, wished, supposed or, unless `past`, over."""
+    hedges = wording.hedges(clause, sentence, message) - ({"past"} if past else set())
+    return len(clause) <= _LONGEST and not hedges and not wording.is_question(clause)
+
+
+@lru_cache(maxsize=4096)
+def fact_in(clause: str) -> Fact | None:
+    text = plain(clause)
+    situation = situation_of(text)
+    # "In the morning I prefer tea" says what "I prefer tea in the morning" does.
+    bare = either("SITUATION").sub("", text).strip(" ,") if situation else text
+    for topic, exclusive, kind, source in language_of(text).FRAMES:
+        if found := loose(source).match(bare if kind == "preference" else text):
+            parts = {name: " ".join(wording.meaning(part)) for name, part in found.groupdict().items()}
+            if all(parts.values()):
+                value_kind = next((name for name, _ in values(f"is {found['value']}")), "")
+                where = f" {' '.join(sorted(situation))}" if kind == "preference" and situation else ""
+                return Fact(
+                    topic.format(kind=value_kind, **parts) + where, frozenset(parts["value"].split()), exclusive, kind
+                )
+    return None
+
+
+def situation_of(text: str) -> frozenset[str]:
+    """The words of the condition on a preference, if it has one."""
+    if not either("PREFERRING").search(text):
+        return frozenset()
+    return frozenset(wording.meaning(" ".join(either("SITUATION").findall(text))))
+
+
+def values(text: str) -> Iterator[tuple[str, re.Match[str]]]:
+    """The names, numbers, days and the like in `text`, in order, each with its kind."""
+    kinds = [
+        (kind, "|".join(filter(None, (korean.VALUES.get(kind), source)))) for kind, source in english.VALUES.items()
+    ]
+    # ASCII, so that a number ends where its Korean counter begins.
+    for found in pattern("(?ia)" + "|".join(f"(?P<{kind}>{source})" for kind, source in kinds)).finditer(text):
+        yield found.lastgroup or "", found
+
+
+def requested(name: str, sentence: str) -> str | None:
+    """What a sentence asks to have remembered or forgotten: empty for "that", None if it asks no such thing."""
+    found = loose(getattr(language_of(sentence), name)).match(trimmed(sentence).rstrip("?").removesuffix(", please"))
+    return next(filter(None, found.groupdict().values()), "") if found else None
