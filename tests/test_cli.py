@@ -146,3 +146,14 @@ def test_verify_and_backup(run, tmp_path):
     status, output, _ = run("verify")
     assert (status, "exactly_once" in output) == (1, True)
     assert run("verify", "--db", "copy.db") == (0, "Every invariant holds.\n", "")
+
+
+def test_memories_are_listed_edited_and_rebuilt(run):
+    run("chat", lines="My locker is 12\nit is 40 now\n")
+    (memory,) = json.loads(run("memories", "--json")[1])
+    edited = run("memories", "edit", memory["id"], "My locker is 41")[1].split()[0]
+    assert all(part in run("memories", "show", edited)[1] for part in ("is 12", "it is 40 now", "user-confirmed"))
+    assert (run("rebuild")[:2], "is 41" in run("memories")[1]) == ((0, "Rebuilt.\n"), True)
+    assert "2 messages: 1 calls" in run("rebuild", "--extract")[1]
+    run("memories", "forget", edited)
+    assert run("memories", "--status", "all")[1] == "Nothing is remembered.\n"

@@ -1,4 +1,4 @@
-"""The outbox: bulk indexing is its job."""
+"""The outbox, with bulk indexing as its job."""
 
 import os
 import signal
@@ -17,7 +17,7 @@ def recalled(keeper, name="ada"):
 
 
 def test_work_left_by_a_short_script_is_picked_up_by_the_next_process(open_keeper):
-    with open_keeper(background=False) as script:
+    with open_keeper(background=False, rules=False) as script:
         wanted = bulk_append(script)
         assert (script.jobs(), recalled(script)) == ([Job("default", "ada", "index", "pending", 0, None)], [])
     later = open_keeper()
@@ -26,13 +26,13 @@ def test_work_left_by_a_short_script_is_picked_up_by_the_next_process(open_keepe
 
 
 def test_a_direct_search_does_not_wait_for_a_worker(open_keeper):
-    keeper = open_keeper(background=False)
+    keeper = open_keeper(background=False, rules=False)
     wanted = bulk_append(keeper)
     assert [hit.id for hit in keeper.user("ada").recall("fern")] == [wanted]
 
 
 def test_several_workers_share_the_work_and_do_each_part_once(database, open_keeper):
-    workers = [open_keeper(background=False) for _ in range(3)]
+    workers = [open_keeper(background=False, rules=False) for _ in range(3)]
     wanted = {name: bulk_append(workers[0], name) for name in ("ada", "bob")}
     together(Keeper.settle, workers)
     assert all(recalled(workers[0], name) == [id] for name, id in wanted.items())
@@ -40,7 +40,7 @@ def test_several_workers_share_the_work_and_do_each_part_once(database, open_kee
 
 
 def test_a_failing_job_is_parked_without_stopping_others_and_can_be_retried(database, open_keeper, caplog):
-    keeper = open_keeper(background=False, backoff=[0.01, 0.02])
+    keeper = open_keeper(background=False, rules=False, backoff=[0.01, 0.02])
     wanted = {name: bulk_append(keeper, name) for name in ("ada", "bob")}
     damaged = "WHERE position = 500 AND owner = (SELECT owner FROM tk_owners WHERE name = 'ada')"
     sql(database, f"UPDATE tk_events SET body = substr(body, 1, 20) {damaged}")
@@ -62,7 +62,7 @@ def die_in_a_job(database):
 
 
 def test_a_dead_workers_job_is_taken_over(database, open_keeper):
-    keeper = open_keeper(background=False)
+    keeper = open_keeper(background=False, rules=False)
     wanted = bulk_append(keeper)
     process = SPAWN.Process(target=die_in_a_job, args=(database,))
     process.start()

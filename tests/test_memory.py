@@ -7,6 +7,12 @@ from turnkeeper import NotFound
 from turnkeeper.testing import FakeClock
 
 
+@pytest.fixture
+def ada(keeper, open_keeper):
+    """With the rules off, so that the only memories are those that a test puts forward."""
+    return open_keeper(rules=False).user("ada")
+
+
 def elsewhere(person, question, **options):
     return person.conversation("elsewhere").preview(question, **options)
 

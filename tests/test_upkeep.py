@@ -11,7 +11,7 @@ from turnkeeper.testing import ScriptedModel
 
 COPY_OF_USAGE = (
     "INSERT INTO tk_events SELECT owner, 99, 'copy', conversation, turn, kind, role, realm, parent, cancelled, "
-    "at, said, body FROM tk_events WHERE position = 4"
+    "imported, at, zone, said, body FROM tk_events WHERE position = 4"
 )
 
 
@@ -38,7 +38,7 @@ COPY_OF_USAGE = (
     ],
 )
 def test_verify_names_the_broken_invariant(database, open_keeper, damage, invariant, detail):
-    keeper = open_keeper()
+    keeper = open_keeper(rules=False)
     ada = keeper.user("ada")
     for text in ("I live in Seoul.", "I live in Busan."):
         ada.conversation("c").send([user(text, id=text)])

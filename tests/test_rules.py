@@ -1,0 +1,180 @@
+"""Extraction by rule: what is remembered, corrected and forgotten with no model."""
+
+import pytest
+
+from tests.support import assistant, exchanges, flat, reasons, user
+from tests.test_memory import elsewhere
+from turnkeeper.memory import statements
+
+
+def contents(person, status="active"):
+    return [memory.content for memory in person.memories(status)]
+
+
+def say(person, *texts, where="garden", **place):
+    for text in texts:
+        person.conversation(where, **place).send(text)
+
+
+@pytest.mark.parametrize(
+    ("said", "remembered"),
+    [
+        ("Hi! I live in Lisbon, what's the weather like?", ["I live in Lisbon"]),
+        ("I write the weekly report every Friday morning", ["I write the weekly report every Friday morning"]),
+        ("I teach a class on system prompts.", ["I teach a class on system prompts"]),
+        ("I'm allergic to kiwi and I love jazz.", ["I'm allergic to kiwi", "I love jazz"]),
+        ("From now on, answer in Korean.", ["From now on, answer in Korean"]),
+        ("Please remember that the boiler key hangs in the shed.", ["the boiler key hangs in the shed"]),
+        ("저는 고수를 못 먹어요", ["저는 고수를 못 먹어요"]),
+        ("I'm tired today.", []),
+        ("Translate this letter: 'I am a retired pilot in Porto.'", []),
+        ("If I live in Lisbon, do I need a car?", []),
+        ("Pretend with me. I am a doctor.", []),
+        ("I love that idea!", []),
+        ("부산에 살고 싶어요", []),
+    ],
+)
+def test_only_what_is_said_outright_is_remembered(ada, said, remembered):
+    say(ada, said)
+    assert contents(ada, None) == remembered
+
+
+def test_nothing_is_taken_from_the_assistant_a_tool_or_a_private_conversation(ada, chat, model):
+    model.replies = ["I love fencing. You could take up fencing."]
+    say(ada, "Any ideas?", "Hm, what's for dinner?")
+    say(ada, "I live in Lisbon.", where="play", memory="read")
+    assert ada.memories(None) == []
+
+
+def test_a_rename_retires_the_name_and_its_echo(ada, model):
+    model.replies = ["Juniper is a lovely name!"]
+    say(ada, "My fern is called Juniper.", "Its name is Clover now, so stop saying Juniper.")
+    prompt = flat(elsewhere(ada, "What is my fern called? Is it a lovely name?").messages)
+
+    assert contents(ada) == ["My fern is called Clover"]
+    assert [text in prompt for text in ("called Clover", "called Juniper", "Juniper is a lovely")] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_a_chain_of_corrections_keeps_its_history(ada):
+    say(ada, "My locker is 12", "it is 40 now", "moved again, it's 7")
+    (current,) = ada.memories()
+    assert [version.content for version in ada.versions(current.id)] == [f"My locker is {n}" for n in (12, 40, 7)]
+    assert [source.text for source in ada.sources(current.id)] == ["moved again, it's 7"]
+    assert not any(old in flat(elsewhere(ada, "Which locker is mine?").messages) for old in ("is 12", "is 40"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "question", "gone", "kept"),
+    [
+        ("I live in Seoul.", "I moved to Busan last month.", "Where do I live?", "Seoul", "Busan"),
+        ("I drink coffee daily.", "I don't drink coffee any more.", "Do I drink coffee?", "daily", "any more"),
+        ("I love horror films.", "I used to love horror films, now I hate them.", "Films?", "I love", "hate"),
+        ("The demo is on Tuesday.", "The demo is on Thursday, not Tuesday.", "When is the demo?", "on Tues", "Thurs"),
+        ("회의는 화요일이야", "회의는 화요일이 아니라 목요일이야", "회의 언제야?", "화요일이야", "목요일"),
+        ("내 차는 아반떼야", "차를 쏘렌토로 바꿨어", "내 차 뭐야?", "아반떼", "쏘렌토"),
+    ],
+)
+def test_a_correction_reaches_other_conversations_by_the_next_turn(ada, old, new, question, gone, kept):
+    say(ada, old, where="first")
+    say(ada, new, where="second")
+    prompt = flat(elsewhere(ada, question).messages)
+    assert (gone in prompt, kept in prompt) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("I'm allergic to kiwi", "I'm allergic to latex now too"),
+        ("I live in Seoul", "My sister moved to Busan"),
+        ("My locker is 12", "It's 30 degrees now"),
+        ("I speak French", "I speak Spanish now"),
+        ("My locker is 12", "Maybe my locker is 40 now"),
+        ("My locker is 12", "Is my locker 40 now?"),
+        ("I prefer tea in the morning", "I prefer coffee at work"),
+        ("I work at Fernworks", "I don't work on Fridays any more"),
+    ],
+)
+def test_what_is_no_correction_retires_nothing(ada, first, second):
+    say(ada, first, second)
+    assert (contents(ada)[0], contents(ada, "superseded")) == (first, [])
+
+
+def test_a_rule_corrects_what_the_application_stored_and_the_reverse(ada):
+    ada.remember("The user lives in Seoul", key="home")
+    say(ada, "I moved to Busan", "My fern is called Juniper")
+    ada.remember("Fern: Juniper", key="fern")
+    ada.remember("Fern: Clover", key="fern")
+    assert [(memory.key, memory.content) for memory in ada.memories()] == [
+        ("home", "I moved to Busan"),
+        ("fern", "Fern: Clover"),
+    ]
+
+
+def test_a_proposal_takes_the_place_of_the_rules_copy(ada, chat):
+    source = chat.send("I live in Seoul.").plan.current_ids
+    proposed = ada.propose("The user lives in Seoul", source_ids=source, confidence=0.9, key="home")
+    assert ada.memories(None) == [proposed]
+
+
+def test_a_fact_that_is_recalled_and_echoed_stays_one_fact(ada, model):
+    say(ada, "I live in Lisbon.")
+    before = ada.memories(None)
+    model.replies = ["You live in Lisbon. I live in Lisbon too."] * 50
+    say(ada, *["Where do I live?"] * 50, where="other")
+    assert ada.memories(None) == before
+
+
+def test_a_fact_is_not_repeated_while_the_window_shows_it(ada, chat):
+    say(ada, "I live in Lisbon.")
+    messages, plan = chat.preview("Where do I live?")
+    assert (flat(messages).count("Lisbon"), reasons(plan)) == (1, {ada.memories()[0].id: "duplicate"})
+    chat.append(exchanges(60))
+    assert chat.preview("Hello", budget=400).plan.memory_ids == [ada.memories()[0].id]
+
+
+@pytest.mark.parametrize("request_", ["Forget that.", "Please forget what I said about my locker", "그거 잊어줘"])
+def test_asking_to_forget_forgets_that_and_no_more(ada, request_):
+    say(ada, "I live in Lisbon.", "My locker is 12.", request_)
+    assert contents(ada, None) == ["I live in Lisbon"]
+    assert "12" not in flat([hit.text for hit in ada.recall("locker")])
+
+
+def test_a_wish_stays_in_its_conversation_until_it_is_made_in_several(ada):
+    say(ada, "Keep this report short.", where="a")
+    say(ada, "Keep it short", where="b")
+    assert ({memory.scope for memory in ada.memories()}, elsewhere(ada, "Hello").plan.memory_ids) == ({"session"}, [])
+    say(ada, "Please keep this one short", where="c")
+    (promoted,) = [memory for memory in ada.memories() if memory.scope == "user"]
+    assert (len(promoted.source_ids), elsewhere(ada, "Hello").plan.memory_ids) == (3, [promoted.id])
+
+
+def test_what_an_agent_is_told_stays_with_that_agent(ada):
+    say(ada, "I live in Lisbon.", agent="concierge")
+    assert elsewhere(ada, "Where do I live?").plan.memory_ids == []
+    assert len(ada.conversation("new", agent="concierge").preview("Where do I live?").plan.memory_ids) == 1
+
+
+def test_an_import_never_overrides_what_was_said_since(keeper, ada):
+    say(ada, "I live in Busan.")
+    old = [user("I live in Seoul.", at="2020-01-01"), assistant("Noted.", at="2020-01-01")]
+    ada.conversation("import").append([*exchanges(300), *old])
+    keeper.settle()
+    assert [(memory.content, memory.method) for memory in ada.memories("superseded")] == [
+        ("I live in Seoul", "imported")
+    ]
+    assert contents(ada) == ["I live in Busan"]
+
+
+def test_a_fault_in_the_rules_costs_no_reply_and_is_made_up_for(open_keeper, monkeypatch):
+    keeper = open_keeper(background=False)
+    ada = keeper.user("ada")
+    with monkeypatch.context() as patch:
+        patch.setattr(statements, "fact_in", lambda clause: 1 / 0)
+        assert ada.conversation("c").send("I live in Lisbon.").text == "Reply 1"
+    assert [job.kind for job in keeper.jobs()] == ["notice"]
+    keeper.settle()
+    assert contents(ada) == ["I live in Lisbon"]
