@@ -12,7 +12,7 @@ from turnkeeper.domain.plan import Exclusion, Reason
 from turnkeeper.engine import staleness
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.search import Results
-from turnkeeper.memory import revision
+from turnkeeper.memory import corrections
 from turnkeeper.memory.wording import gist
 from turnkeeper.recall import ranker
 from turnkeeper.recall.terms import sentences, terms
@@ -84,7 +84,7 @@ def unread(runtime: Runtime, tx: Tx, facts: Sequence[Version], occasion: Occasio
     for message, (text, _) in zip(messages, texts, strict=True):
         older = [fact.claim.content for fact in facts if fact.said < message.said]
         # A correction need not share a word with its fact: "it's 40 now".
-        wanted = terms(" ".join(older)) + (terms(text[:300]) if older and revision.is_correcting(text[:300]) else [])
+        wanted = terms(" ".join(older)) + (terms(text[:300]) if older and corrections.is_correcting(text[:300]) else [])
         match = ranker.best_match(text, dict.fromkeys(wanted, 1.0))
         if match and gist(occasion.question) not in gist(match.text) and gist(match.text) not in map(gist, older):
             items.append(_item(message, match.text, occasion, ", newer than the stored facts"))

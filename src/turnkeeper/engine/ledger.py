@@ -10,7 +10,7 @@ from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.engine import staleness
 from turnkeeper.engine.place import note
-from turnkeeper.memory import marks, revision, standing
+from turnkeeper.memory import marks, standing, statements
 from turnkeeper.memory.statements import fact_in
 from turnkeeper.recall.terms import terms
 from turnkeeper.store import branches, log, memories
@@ -142,7 +142,7 @@ def _elect(tx: Tx, slot: int, newcomers: Sequence[Version]) -> None:
     for loser in {version.position: version for version in [*memories.holders(tx, [slot]), *newcomers]}.values():
         if loser.position == winner.position:
             continue
-        same = revision.repeats(loser.claim.content, winner.claim.content)
+        same = statements.repeats(loser.claim.content, winner.claim.content)
         mark = None if same else mark_of(tx, loser, Reason.SUPERSEDED, winner.said, winner.claim.content)
         # What a rule noticed gives way, unseen, to the same fact from a better source.
         absorbed = same and loser.claim.by_rule

@@ -11,7 +11,7 @@ from turnkeeper.engine import curation, remembering, staleness
 from turnkeeper.engine.place import scopes_of
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.search import search
-from turnkeeper.memory import revision, standing, statements, wording
+from turnkeeper.memory import corrections, revision, standing, statements, wording
 from turnkeeper.recall.ranker import query_terms
 from turnkeeper.recall.terms import sentences
 from turnkeeper.store import conversations, log, memories
@@ -46,7 +46,6 @@ def notice(runtime: Runtime, tx: Tx, message: EventRow) -> None:
 class _Reader:
     def __init__(self, runtime: Runtime, tx: Tx, message: EventRow, text: str) -> None:
         self.runtime, self.tx, self.message, self.text = runtime, tx, message, text
-        self.correcting = revision.is_correcting(text)
 
     def read(self, sentence: str) -> None:
         if (unwanted := statements.requested("FORGET", sentence)) is not None:
@@ -55,7 +54,7 @@ class _Reader:
             if not wording.is_question(sentence) and not self._correct(wanted, sentence):
                 self._keep(self._claim(wanted, sentence, important=True))
             return None
-        corrected = self._correct(sentence, sentence) if self.correcting else None
+        corrected = self._correct(sentence, sentence)
         covered = set(wording.meaning(corrected.claim.content)) if corrected else set()
         for clause in wording.clauses(sentence):
             stated = statements.fact_in(clause) and statements.is_asserted(clause, sentence, self.text)
@@ -90,14 +89,12 @@ class _Reader:
         return remembering.propose(self.runtime, self.tx, claim, replaces)
 
     def _correct(self, text: str, sentence: str) -> Version | None:
-        if not self.correcting or not any(
-            statements.is_asserted(c, text, self.text, past=True) for c in wording.clauses(text)
-        ):
+        if not corrections.may_correct(text, self.text):
             return None
         found = [
             (revised, earlier)
             for earlier in self._earlier(text)
-            if (revised := revision.revise(earlier.text, text, adjacent=earlier.adjacent, message=self.text))
+            if (revised := corrections.revise(earlier.text, text, adjacent=earlier.adjacent, message=self.text))
         ]
         if not found:
             return None

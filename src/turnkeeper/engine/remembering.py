@@ -15,7 +15,7 @@ from turnkeeper.domain.records import Kind
 from turnkeeper.engine import ledger, staleness
 from turnkeeper.engine.place import note
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.memory import dates, evidence, marks, revision, standing
+from turnkeeper.memory import dates, evidence, marks, revision, standing, statements
 from turnkeeper.memory.statements import either
 from turnkeeper.memory.wording import gist
 from turnkeeper.store import branches, conversations, log, memories
@@ -50,7 +50,7 @@ def propose(
     rival = replaces or next(
         iter(memories.holders(tx, [_slot(tx, claim)] if claim.key else []) or _akin(tx, claim)), None
     )
-    same = bool(rival and revision.repeats(rival.claim.content, claim.content))
+    same = bool(rival and statements.repeats(rival.claim.content, claim.content))
     # A rule may have made this very correction already. The claim is then checked against what that replaced.
     earlier = memories.predecessors(tx, rival.slot, 1) if rival and same else []
     claim, source = judge(runtime, tx, claim, earlier[0] if earlier else rival)
@@ -117,7 +117,7 @@ def store(tx: Tx, claim: Claim, sources: Sequence[EventRow], said: int | None, s
     if claim.verdict in (Status.ACTIVE, Status.UNCERTAIN):
         own = memories.holders(tx, [slot or _slot(tx, claim)], claim.verdict)
         akin = own + _akin(tx, claim) if claim.verdict is Status.ACTIVE else own
-        twins = [version for version in akin if revision.repeats(version.claim.content, claim.content)]
+        twins = [version for version in akin if statements.repeats(version.claim.content, claim.content)]
         if twin := next((version for version in twins if _adds_nothing(claim, version, tx.now)), None):
             ledger.record(tx, Repeated(twin.position, positions, said))
             return memories.at_positions(tx, [twin.position])[0]
@@ -125,7 +125,7 @@ def store(tx: Tx, claim: Claim, sources: Sequence[EventRow], said: int | None, s
             claim, slot = inheriting(claim, first.claim), first.slot
         slot = slot or _slot(tx, claim)
         for holder in memories.holders(tx, [slot]) if claim.verdict is Status.ACTIVE else ():
-            if not revision.repeats(holder.claim.content, claim.content):
+            if not statements.repeats(holder.claim.content, claim.content):
                 akin += copies(tx, holder, claim.content)
         merges = [version.slot for version in akin if version.slot != slot and not version.claim.key]
         if said is not None and twins:
@@ -197,8 +197,8 @@ def _akin(tx: Tx, claim: Claim) -> list[Version]:
         for version in related(tx, claim.content, claim.content, [memories.scope_of(tx, claim)])
         if not (version.claim.key and claim.key) and not (version.claim.vouched and claim.vouched)
         if version.claim.type is not MemoryType.EPISODE
-        if revision.repeats(version.claim.content, claim.content)
-        or revision.contradicts(version.claim.content, claim.content)
+        if statements.repeats(version.claim.content, claim.content)
+        or statements.contradicts(version.claim.content, claim.content)
     ]
 
 
@@ -227,7 +227,7 @@ def _promote(tx: Tx, wish: Version) -> None:
     same = [
         v
         for v in related(tx, claim.content, claim.content, None, 64)
-        if revision.repeats(v.claim.content, claim.content)
+        if statements.repeats(v.claim.content, claim.content)
     ]
     if len({v.claim.scope_id for v in same}) >= _PROMOTED_AT and all(v.claim.scope is Scope.SESSION for v in same):
         cited = list(log.with_ids(tx, [source for v in same for source in v.claim.source_ids], live=True).values())

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from turnkeeper.domain.languages import english, pattern
 from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
 from turnkeeper.domain.plan import Reason
-from turnkeeper.memory import alignment, dates, revision, wording
+from turnkeeper.memory import alignment, corrections, dates, wording
 from turnkeeper.memory.statements import either, situation_of
 from turnkeeper.recall.terms import sentences
 
@@ -79,7 +79,9 @@ def _by_the_user(claim: Claim, sources: Sequence[Source], replaced: str | None) 
     source = sources[best.source]
     content = dates.as_spoken(claim.content, dates.resolve(best.text, source.day))
     readings = wording.readings(best.text)
-    if replaced and (revised := revision.revise(replaced, best.text, adjacent=source.adjacent, message=best.message)):
+    if replaced and (
+        revised := corrections.revise(replaced, best.text, adjacent=source.adjacent, message=best.message)
+    ):
         readings += wording.readings(revised.content)
     objections = {_objection(content, reading, best) for reading in readings}
     if objections == {Reason.UNSUPPORTED}:
@@ -138,7 +140,7 @@ def _objection(claim: str, sentence: str, passage: _Passage) -> Reason | None:
         parts[max((n for n in range(start + 1) if pattern(english.CONTRAST).match(parts[n])), default=0) :]
     )
     claimed, stated = wording.hedges(claim, claim, claim), wording.hedges(clause, reach, passage.message)
-    over = alignment.is_past(clause) or revision.is_correcting(sentence) or wording.is_negated(clause)
+    over = alignment.is_past(clause) or corrections.is_correcting(sentence) or wording.is_negated(clause)
     if not (over or stated - {"doubt"}) and alignment.is_owned(claim, clause):
         return None
     if alignment.is_past(claim):

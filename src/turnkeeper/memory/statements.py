@@ -45,6 +45,7 @@ def trimmed(text: str) -> str:
     return loose(language_of(text).OPENERS).sub("", text).rstrip(" .!,。~")
 
 
+@lru_cache(maxsize=4096)
 def plain(text: str) -> str:
     """`trimmed`, in the first person and without adverbs, for patterns to match."""
     language, text = language_of(text), trimmed(text)
@@ -58,9 +59,9 @@ def plain(text: str) -> str:
     )
 
 
-def is_asserted(clause: str, sentence: str, message: str, *, past: bool = False) -> bool:
-    """Whether the clause is said outright: not asked, wished, supposed or, unless `past`, over."""
-    hedges = wording.hedges(clause, sentence, message) - ({"past"} if past else set())
+def is_asserted(clause: str, sentence: str, message: str, *, allowing: tuple[str, ...] = ()) -> bool:
+    """Whether the clause is said outright: not asked, and with no hedge but those in `allowing`."""
+    hedges = wording.hedges(clause, sentence, message) - set(allowing)
     return len(clause) <= _LONGEST and not hedges and not wording.is_question(clause)
 
 
@@ -103,3 +104,37 @@ def requested(name: str, sentence: str) -> str | None:
     """What a sentence asks to have remembered or forgotten: empty for "that", None if it asks no such thing."""
     found = loose(getattr(language_of(sentence), name)).match(trimmed(sentence).rstrip("?").removesuffix(", please"))
     return next(filter(None, found.groupdict().values()), "") if found else None
+
+
+def subjects(text: str) -> set[str]:
+    """The people other than the user whom a statement is about."""
+    return {person for _, people in wording.about_whom(plain(text)) for person in people}
+
+
+def repeats(old: str, new: str) -> bool:
+    if wording.gist(old) == wording.gist(new):
+        return True
+    before, after = fact_in(old), fact_in(new)
+    by_frame = before and after and (before.exclusive or before.kind == "wish")
+    if before != after or not (by_frame or wording.meaning(old) == wording.meaning(new) != []):
+        return False
+    return wording.is_negated(old) == wording.is_negated(new) and _hedges(old) == _hedges(new)
+
+
+def contradicts(old: str, new: str) -> bool:
+    """Whether both cannot hold, going by their words alone."""
+    before, after = fact_in(old), fact_in(new)
+    if not (before and after) or before.topic != after.topic or _hedges(old) or _hedges(new):
+        return False
+    if _is_against(old) != _is_against(new):
+        return before.value == after.value
+    nested = before.value <= after.value or after.value <= before.value
+    return before.exclusive and not _is_against(new) and not nested
+
+
+def _hedges(text: str) -> set[str]:
+    return wording.hedges(text, text, text)
+
+
+def _is_against(text: str) -> bool:
+    return wording.is_negated(text) != bool(either("DISLIKING").search(text))

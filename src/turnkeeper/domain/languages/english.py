@@ -306,15 +306,19 @@ REMEMBER = r"(?:(?:can|could) you )?(?:please )?(?:remember|note|keep in mind|do
 FORGET = r"(?:(?:can|could) you )?(?:please )?forget(?: (?:about )?that$| what I (?:just )?(?:said|told you)$| (?:(?:everything|what) I (?:said|told you) about|that|about|(?=my )) ?(?P<value>(?!it$).+))"
 
 # Words that mark a sentence as a correction.
-CORRECTING = r"\b(?:now|nowadays|these days|any ?more|no longer|used to|actually|instead|correction|typo|mistake|wrong|sorry|oops|wait|scratch that|make that|meant?|update[ds]?|changed?|moved|switched|swapped|replaced|renamed|rescheduled|postponed|pushed|upgraded|downgraded|traded|raised|lowered|bumped|increased|decreased|reduced|shifted|transferred|relocated|(?:went|gone) (?:\w+ )?(?:up|down|off)|stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|got rid|(?<!\bam )(?<!'m )left(?!-)|new|my bad|misspoke)\b|\*$|, not\b|\bnot \S+(?: \S+)?,? (?:but|it'?s)\b"
+MISTAKEN = r"\b(?:correction|typo|mistake|wrong|oops|whoops|scratch that|make (?:that|it)|I meant|my bad|misspoke|mixed (?:\w+ )?up)\b|^\W*(?:\w+\W+)?(?:sorry|wait|actually|no(?=,)|I mean)\b|\b(?:is|it's|are) actually\b|\*$"
+CORRECTING = (
+    r"\b(?:now|nowadays|these days|any ?more|no longer|used to|instead|changed|moved|switched|swapped|replaced|renamed|rescheduled|postponed|pushed|upgraded|downgraded|traded|raised|lowered|bumped|increased|decreased|reduced|shifted|transferred|relocated|updated|(?:went|gone) (?:\w+ )?(?:up|down|off)|stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|got rid|(?:I|we) left|took over|taken over|(?:my|our|the) new [\w -]{1,30} is|is (?:my|our) new)\b|, not\b(?! just| only)|\bnot \S+(?: \S+)?,? (?:but|it'?s)\b|"
+    + MISTAKEN
+)
 _CHANGED = r"(?:changed|moved|switched|swapped|renamed|rescheduled|postponed|pushed|updated|upgraded|downgraded|raised|lowered|bumped|transferred|increased|decreased|reduced|cut|shifted|brought forward|went|gone)(?: (?:up|down|back|over))?"
 # Corrections that name the value which they withdraw.
 WITHDRAWING = [
     rf"\b{_CHANGED}\b.*? from (?P<old>.+?) to (?P<new>[^,;]+)",
     r"\b(?:replaced|swapped|traded(?: in)?) (?P<old>.+?) (?:with|for) (?P<new>[^,;]+)",
     r"^(?P<new>\S+(?: \S+)?) (?:has )?(?:replaced|took over from|taken over from) (?P<old>\S+(?: (?!as\b)\S+)?)",
-    r"\binstead of (?P<old>[^,;]+)",
-    r"(?:,|\band| [—–-]) not (?P<old>[^,;]+)",
+    r"\binstead of (?P<old>(?!\w+ing\b)[^,;]+)",
+    r"(?:,|\band| [—–-]) not (?!just|only)(?P<old>[^,;]+)",
     r"\b(?:is not|isn't|'s not|am not|^not) (?P<old>[^,;]+?)(?:[,;]| but) (?:but |it'?s |it is |I am )",
 ]
 # Corrections that say a fact has ended.
@@ -331,12 +335,11 @@ UPDATING = [
     r"^(?P<new>\S+(?: \S+)?) is (?:my|our) (?:new )?(?P<subject>[^,;]+)",
     r"\b(?:my|our|the) (?P<sure>new) (?P<subject>.+?) (?:is|are) (?P<new>[^,;]+)",
     r"\b(?:my|our|the) (?P<subject>[^,;]+?)(?:'s(?= on| at| in)| is| are| starts| ends| leaves| lives| works| goes| costs) (?P<new>[^,;]+)",
-    r"\b(?:I|we) (?:am |are )?(?P<sure>)(?P<subject>(?!(?:am|are|have|like|love|enjoy|speak|play|know|own|want|need|think|see|get|got|feel|can|do|understand|was|will)\b)\w+) (?P<new>[^,;]+)",
 ]
 # A correction of what was just said, which names only the new value.
 ANAPHORIC = r"\b(?:it'?s|it is|it was|that'?s|they're|make (?:it|that)|I meant?|should be|(?:its|his|her) name is|(?:he|she)(?:'s| is)|(?:changed?|moved?|switched|pushed|renamed)(?: it| that| him| her)?(?: to)?) (?P<new>[^,;]+)"
 # A verb's new object replaces its old one with NOWADAYS, unless with BESIDES.
-NOWADAYS = r"\b(?:now|nowadays|these days|instead)\b"
+NOWADAYS = r"\b(?:(?<!years )(?<!year )(?<!months )(?<!weeks )(?<!days )(?<!while )(?<!for )now|nowadays|these days|instead)\b"
 BESIDES = r"\b(?:also|too|right now|as well)\b"
 # What may come before and after a value without being part of it.
 DETERMINER = r"^(?:a|an|the|my) "
@@ -365,7 +368,12 @@ GENERIC = "dose dosage account subscription membership plan date time day number
 # Verbs whose new object joins the old one, rather than replacing it.
 ADDITIVE = r"\b(?:have|has|like|love|enjoy|speak|play|know|own|want|need|think|see|feel|can|allergic)s?\b"
 # How a statement that could be corrected begins.
-CORRECTABLE = r"^(?:i|my|we|our|the|(?-i:(?!Th|It|You|Wh)[A-Z])\w+(?:'s| is))\b"
+CORRECTABLE = r"^(?:i|my|we|our|the|(?!(?:it|that|this|there|here|what|he|she|let|now|you|who|\w+ing)\b)[\w-]+(?: [\w-]+){0,2}(?:'s \w+)? (?:is|are|starts?))\b"
+# A statement that leans on what came before it cannot be corrected by itself.
+VAGUE = r"\b(?:it|that|this|them|those|these|their|you|your|how|what|sure|glad|think|feel|feeling|agree)\b(?! (?:week|month|year|term|semester))|(?:'ve|have|has) (?:been|\w+(?:ed|en))\b(?! (?:with|at|in)\b)|\bI (?:just )?got\b"
+# "I am ready" describes; only "I am learning" does something that a correction can restate.
+STATE = r"(?:I am|we are) (?!\w+ing\b|on\b|at\b|with\b|in\b)"
+LINK = r"(?:(?:I|we|am|are|and) )*\w+ (?P<link>at|in|on|for|from|with|to|by|as)\b"
 MISTYPED = r"\btypo\b|\*$|\bspel"
 # Hedges that are words of their own, beside those in CLAUSE_HEDGES that a paraphrase may exchange.
 HEDGING = r"\b(?:used to|formerly|previously|in the past|once)\b"
