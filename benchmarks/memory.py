@@ -64,13 +64,19 @@ def corrections(keeper, rows, show):
             line.rpartition("] ")[2].strip("- .") not in row["unrelated"] for line in lines_with_old
         )
         corrected = row["new_value"].lower() in text.lower() and not stale
-        retired = any(m.status != "active" and unrelated in m.source_ids for m in user.memories(None))
+        retired = any(
+            m.status not in ("active", "uncertain") and unrelated in m.source_ids for m in user.memories(None)
+        )
         hidden = all(unrelated not in hit.source_ids for hit in user.recall(row["unrelated"]))
-        counts.update(corrected=corrected, lost=retired or hidden)
+        counts.update(corrected=corrected, told=row["new_value"].lower() in text.lower(), lost=retired or hidden)
         if show and (not corrected or retired or hidden):
-            print("LOST" if retired or hidden else "STALE" if stale else "MISSING", *list(row.values())[:7], sep=" | ")
+            print(
+                "LOST" if retired or hidden else "STALE" if stale else "MISSING",
+                *(row[part] for part in ("old", "new", "same_conversation", "question", "unrelated")),
+                sep=" | ",
+            )
             print("     ", [(memory.status.value, memory.content) for memory in user.memories(None)])
-    return share(counts["corrected"], len(rows)), share(counts["lost"], len(rows))
+    return [share(counts[name], len(rows)) for name in ("corrected", "told", "lost")]
 
 
 def memora(keeper, rows, show):
@@ -110,7 +116,7 @@ if __name__ == "__main__":
         print_table(("Claims", "False ones accepted", "True ones accepted"), rows)
     with Keeper(":memory:", background=False, **extraction) as keeper:
         rows = [(half, *corrections(keeper, lines(SETS / f"corrections-{half}.jsonl"), show)) for half, show in halves]
-        print_table(("Corrections", "New value in, old statement out", "Unrelated fact lost"), rows)
+        print_table(("Corrections", "New value in, old statement out", "New value in", "Unrelated fact lost"), rows)
         if arguments.data:
             row = memora(keeper, lines(arguments.data / "memora-preferences.jsonl"), arguments.show)
             print_table(("Memora: precision", "Chats with a memory, covered", "Chats with none, remembered"), [row])

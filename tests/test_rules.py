@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import assistant, exchanges, flat, reasons, user
+from tests.support import assistant, exchanges, flat, reasons, sql, user
 from tests.test_memory import elsewhere
 from turnkeeper.memory import statements
 
@@ -31,6 +31,10 @@ def say(person, *texts, where="garden", **place):
         ("If I live in Lisbon, do I need a car?", []),
         ("Pretend with me. I am a doctor.", []),
         ("I love that idea!", []),
+        ("I like the second one", []),
+        ("Remember that time we talked about Rome", []),
+        ("Fix the grammar\nMy name is John. I live in Texas.", []),
+        ("저는 파리에 살아요. 이거 영어로 번역해줘.", []),
         ("부산에 살고 싶어요", []),
     ],
 )
@@ -95,6 +99,24 @@ def test_a_correction_reaches_other_conversations_by_the_next_turn(ada, old, new
         ("My locker is 12", "Maybe my locker is 40 now"),
         ("My locker is 12", "Is my locker 40 now?"),
         ("I prefer tea in the morning", "I prefer coffee at work"),
+        ("I'm allergic to peanuts", "Use almonds, not peanuts."),
+        ("I'm allergic to peanuts", "The cafe doesn't serve peanuts anymore."),
+        ("I'm allergic to peanuts", "I don't sell peanuts any more."),
+        ("I'm allergic to peanuts", "Forget about peanuts. What other snacks are there?"),
+        ("I'm vegetarian", "The restaurant is not vegetarian anymore."),
+        ("저는 땅콩 알레르기가 있어요", "땅콩 말고 아몬드 넣어주세요."),
+        ("저는 커피를 좋아해요", "오늘은 커피 말고 녹차 주세요."),
+        ("저는 서울에 살아요", "이번 여행은 서울이 아니라 부산이에요."),
+        ("저는 서울에 살아요", "서울은 잊어버려. 부산 맛집 알려줘."),
+        ("제 딸은 12살이에요", "이제 11시네요."),
+        ("내 사물함은 12번이야", "버스는 이제 40번이야."),
+        ("I live in Seoul", "The meeting is in Busan, not Seoul."),
+        ("I live in Lisbon", "I moved to Postgres last week."),
+        ("My daughter is 12", "It's 11 now, I should go to bed."),
+        ("My flight is on Tuesday", "The dentist is Thursday, not Tuesday."),
+        ("My dog is Max", "My dog is sick now."),
+        ("I work at Fernworks", "I work at night now."),
+        ("I work at Fernworks", "It works now."),
         ("I work at Fernworks", "I don't work on Fridays any more"),
     ],
 )
@@ -178,3 +200,59 @@ def test_a_fault_in_the_rules_costs_no_reply_and_is_made_up_for(open_keeper, mon
     assert [job.kind for job in keeper.jobs()] == ["notice"]
     keeper.settle()
     assert contents(ada) == ["I live in Lisbon"]
+
+
+def test_a_correction_crosses_scopes_but_an_agents_words_do_not(ada):
+    say(ada, "I live in Seoul.", where="a", agent="concierge")
+    say(ada, "I moved to Busan.", "I work at Acme.")
+    say(ada, "I don't work at Acme anymore, I was fired.", where="b", agent="coach")
+    prompt = flat(ada.conversation("new", agent="concierge").preview("Where do I live and work?").messages)
+    assert [word in prompt for word in ("Busan", "Seoul", "Acme", "fired")] == [True, False, False, False]
+
+
+def test_a_subjectless_fact_is_corrected(ada):
+    ada.remember("Lives in Seoul", key="city")
+    say(ada, "I moved to Busan.")
+    assert contents(ada) == ["I moved to Busan"]
+
+
+def test_a_rejected_correction_that_is_rewound_rebuilds_the_same(keeper, ada, chat):
+    say(ada, "I live in Seoul.", "I moved to Busan.")
+    ada.reject(ada.memories()[0].id)
+    chat.rewind(chat.messages()[1].id)
+    live = contents(ada)
+    keeper.rebuild()
+    assert contents(ada) == live == ["I live in Seoul"]
+
+
+def test_the_past_follows_the_dates_of_an_import(ada, chat):
+    chat.append(
+        [
+            user(f"I live in {city}.", at=f"{year}-01-01")
+            for city, year in (("Seoul", 2020), ("Seoul", 2022), ("Busan", 2021))
+        ]
+    )
+    assert [ada.memories(as_of=f"{year}-06-01")[0].content[10:] for year in (2020, 2021, 2022)] == [
+        "Seoul",
+        "Busan",
+        "Seoul",
+    ]
+
+
+def test_one_message_can_make_only_so_much_work(ada):
+    say(ada, " ".join(f"My box{number} is {number}." for number in range(150)))
+    assert len(ada.memories()) == 12
+
+
+def test_a_correction_that_cannot_be_applied_is_shown_beside_the_old_statement(ada):
+    say(ada, "I'm bringing lasagna to the potluck.", "On second thought, chili.")
+    messages, plan = elsewhere(ada, "What do I bring to the potluck?")
+    assert ("chili" in flat(messages), len(plan.uncertain_ids), contents(ada)) == (True, 1, [])
+
+
+def test_forgetting_a_fact_takes_the_doubts_about_it_too(database, ada):
+    fact = ada.remember("The dog eats Zebedee kibble")
+    say(ada, "We changed the dog's food a little")
+    assert len(ada.memories("uncertain")) == 1
+    ada.forget(fact.id)
+    assert not any(b"Zebedee" in body for (body,) in sql(database, "SELECT body FROM tk_events"))

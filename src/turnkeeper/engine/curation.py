@@ -58,15 +58,14 @@ def as_of(tx: Tx, moment: int) -> list[Version]:
     """The version that held each slot at that moment, going by when things were said."""
     versions = [v for v in memories.everything(tx, [Status.ACTIVE.value, Status.SUPERSEDED.value]) if v.contends]
     sources = memories.sources(tx, [version.position for version in versions])
-    held: dict[int, Version] = {}
-    for version in sorted(versions, key=lambda version: (version.said, version.position)):
-        # A repeat moves `said` on, but the fact held from when it was first said.
-        since = version.created if version.claim.vouched else min(source.said for source in sources[version.position])
-        if since <= moment:
-            held[version.slot] = version
-    return sorted(
-        (version for version in held.values() if version.expires > moment), key=lambda version: version.position
-    )
+    held: dict[int, tuple[int, int, Version]] = {}
+    for version in versions:
+        # A repeat moves `said` on, so go by the last time that it had been said by then.
+        times = [version.created] if version.claim.vouched else [source.said for source in sources[version.position]]
+        if (said := max((time for time in times if time <= moment), default=None)) is not None:
+            contender = said, version.position, version
+            held[version.slot] = max(contender, held.get(version.slot, contender), key=lambda each: each[:2])
+    return [version for *_, version in sorted(held.values(), key=lambda each: each[1]) if version.expires > moment]
 
 
 def lineage(tx: Tx, version: Version) -> list[Version]:
@@ -95,7 +94,8 @@ def vouch(tx: Tx, version: Version, content: str | None) -> Version:
 
 def reject(tx: Tx, version: Version) -> Version:
     if version.status in (Status.ACTIVE, Status.UNCERTAIN):
-        ledger.record(tx, Rejected(version.position))
+        for each in (version, *(remembering.copies(tx, version) if version.status is Status.ACTIVE else ())):
+            ledger.record(tx, Rejected(each.position))
     elif version.status is not Status.REJECTED:
         raise InvalidInput(f"The memory is {version.status}. Only an active or uncertain one can be rejected.")
     return memories.at_positions(tx, [version.position])[0]
@@ -108,6 +108,20 @@ def report(tx: Tx, version: Version, success: bool) -> Version:
     return memories.at_positions(tx, [version.position])[0]
 
 
+def _doubts_about(tx: Tx, versions: Sequence[Version]) -> list[Version]:
+    """Uncertain claims that quote the same sentences, or that keep these versions' words to be found by."""
+    quotes, known = {version.claim.quote for version in versions}, [version.position for version in versions]
+    contents = [version.claim.content for version in versions[-_MOST_COMPARED:]]
+    cited = [source.position for sources in memories.sources(tx, known).values() for source in sources]
+    matching = memories.matching(tx, ledger.lookup_terms(tx, " ".join(contents), ""), None, 64)
+    return [
+        other
+        for other in {v.position: v for v in memories.citing(tx, cited) + memories.at_positions(tx, matching)}.values()
+        if other.claim.verdict is Status.UNCERTAIN and other.position not in known
+        if other.claim.quote in quotes or any(content in other.claim.found_by for content in contents)
+    ]
+
+
 def forget(tx: Tx, version: Version) -> None:
     """Takes the text of every version out of the log, and leaves marks that keep it out of recall."""
     # A claim that never passed the gate is no version of the fact whose key it named.
@@ -115,6 +129,7 @@ def forget(tx: Tx, version: Version) -> None:
     if version.claim.verdict is Status.ACTIVE:
         slots = {copy.slot for each in versions[-_MOST_COMPARED:] for copy in remembering.copies(tx, each)}
         versions += [each for slot in sorted(slots) for each in memories.in_slot(tx, slot)]
+        versions += _doubts_about(tx, versions)
     before = max(tx.now, tx.owner.said + 1)
     marks = {
         each.position: None

@@ -76,7 +76,7 @@ def gather(runtime: Runtime, tx: Tx, occasion: Occasion) -> Knowledge:
         corrections=[Correction(_item(version, occasion), frozenset(stale[version.slot])) for version in corrections],
         memories=[_item(v, occasion, used=True) for v in relevant]
         + _past(tx, [v for v in relevant if v.id in own], occasion),
-        uncertain=[Item(v.id, v.claim.quote or "", order=v.position) for v in doubts.values()],
+        uncertain=[Item(v.id, v.claim.quote or "", occasion.day(v.said), v.position) for v in doubts.values()],
         excerpts=newer + [item for item in quoted if all(item.id != other.id for other in newer)],
         excluded=excluded,
     )

@@ -52,6 +52,7 @@ def reconsider(tx: Tx, messages: Sequence[int]) -> None:
     for version in versions:
         claim, live = version.claim, [source.said for source in sources[version.position] if source.live]
         if version.status is Status.REJECTED:
+            memories.change(tx, version.position, contends=int(bool(live) and claim.verdict is Status.ACTIVE))
             continue
         if not live:
             memories.change(tx, version.position, contends=0)
@@ -124,7 +125,7 @@ def _amend(tx: Tx, event: EventRow, version: Version, change: Repeated | Rejecte
         _elect(tx, version.slot, [])
     elif isinstance(change, Rejected):
         # It goes on contending, so that what it replaced stays replaced.
-        mark = mark_of(tx, version, Reason.REJECTED, event.said) if version.contends else None
+        mark = mark_of(tx, version, Reason.REJECTED, event.said) if version.claim.verdict is Status.ACTIVE else None
         memories.retire(tx, version.position, Status.REJECTED.value, mark)
     else:
         outcomes = {

@@ -1,12 +1,14 @@
 """Extraction by rule: acts on what a user says outright, in the transaction that ends their turn."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from turnkeeper.domain.memory import Claim, MemoryType, Method, Status
 from turnkeeper.domain.messages import text_of
+from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import curation, remembering, staleness
 from turnkeeper.engine.place import scopes_of
 from turnkeeper.engine.runtime import Runtime
@@ -22,7 +24,9 @@ from turnkeeper.store.owners import Tx
 # Past this, a message is mostly a document, and whatever is said outright has been said.
 _MOST_CHARACTERS = 3000
 _CONFIDENCE = 0.95
-_EARLIER_MESSAGES = 6
+_EARLIER_MESSAGES, _EARLIER_CHARACTERS, _MOST_EARLIER = 6, 600, 40
+# The rules run under the user's lock. Storing a fact costs 1 and looking for one to correct costs 3, up to this.
+_MOST_EFFORT = 12
 
 
 class _Earlier(NamedTuple):
@@ -36,16 +40,20 @@ class _Earlier(NamedTuple):
 def notice(runtime: Runtime, tx: Tx, message: EventRow) -> None:
     whole = text_of(tx.decode(message.body))
     text = wording.own_words(whole[:_MOST_CHARACTERS])
+    if statements.either("REWORDING").search(text):
+        return
     found = [sentence[0] for sentence in sentences(text)]
     reader = _Reader(runtime, tx, message, text)
     # The last sentence of a longer message is cut off.
-    for sentence in found if len(whole) <= _MOST_CHARACTERS else found[:-1]:
-        reader.read(sentence)
+    for sentence in dict.fromkeys(found if len(whole) <= _MOST_CHARACTERS else found[:-1]):
+        if reader.effort < _MOST_EFFORT:
+            reader.read(sentence)
 
 
 class _Reader:
     def __init__(self, runtime: Runtime, tx: Tx, message: EventRow, text: str) -> None:
         self.runtime, self.tx, self.message, self.text = runtime, tx, message, text
+        self.effort = 0
 
     def read(self, sentence: str) -> None:
         if (unwanted := statements.requested("FORGET", sentence)) is not None:
@@ -58,7 +66,7 @@ class _Reader:
         covered = set(wording.meaning(corrected.claim.content)) if corrected else set()
         for clause in wording.clauses(sentence):
             stated = statements.fact_in(clause) and statements.is_asserted(clause, sentence, self.text)
-            if stated and covered.isdisjoint(wording.meaning(clause)):
+            if stated and self.effort < _MOST_EFFORT and covered.isdisjoint(wording.meaning(clause)):
                 self._keep(self._claim(statements.trimmed(clause), sentence))
         return None
 
@@ -84,6 +92,7 @@ class _Reader:
 
     def _keep(self, claim: Claim, replaces: Version | None = None) -> Version | None:
         """A rule's claim goes through the gate like any other, but one that fails is not worth a record."""
+        self.effort += 1
         if remembering.judge(self.runtime, self.tx, claim, replaces).claim.verdict is not Status.ACTIVE:
             return None
         return remembering.propose(self.runtime, self.tx, claim, replaces)
@@ -91,12 +100,14 @@ class _Reader:
     def _correct(self, text: str, sentence: str) -> Version | None:
         if not corrections.may_correct(text, self.text):
             return None
+        candidates = list(islice(self._earlier(text), _MOST_EARLIER))
         found = [
             (revised, earlier)
-            for earlier in self._earlier(text)
+            for earlier in candidates
             if (revised := corrections.revise(earlier.text, text, adjacent=earlier.adjacent, message=self.text))
         ]
         if not found:
+            self._doubt(text, sentence, candidates)
             return None
         revised, earlier = max(found, key=lambda pair: pair[0].strength)
         claim = replace(self._claim(revised.content, sentence, important=True), found_by=earlier.text)
@@ -104,10 +115,24 @@ class _Reader:
             return self._keep(replace(claim, type=old.claim.type), old)
         return None
 
+    def _doubt(self, text: str, sentence: str, candidates: Sequence[_Earlier]) -> None:
+        """What may be a correction retires nothing, but is shown wherever its subject comes up."""
+        suspected = [
+            e for e in candidates if corrections.suspects(e.text, text, adjacent=e.adjacent, message=self.text)
+        ]
+        if suspected and not any(map(statements.fact_in, wording.clauses(text))):
+            claim = replace(
+                self._claim(statements.trimmed(text), sentence),
+                found_by=" ".join(earlier.text for earlier in suspected[:3]),
+                verdict=Status.UNCERTAIN,
+                reason=Reason.UNVERIFIED,
+            )
+            remembering.store(self.tx, claim, [self.message], self.message.said)
+
     def _forget(self, about: str) -> None:
         """Forgetting cannot be undone, so it takes what was just said, or what has all of the words given."""
         wanted = set(wording.meaning(about))
-        for earlier in list(self._earlier(about)):
+        for earlier in list(islice(self._earlier(about), _MOST_EARLIER)):
             words = set(wording.meaning(earlier.text))
             named = wanted and wanted <= words and not revision.coexists(earlier.text, about, "")
             if (named if about else earlier.adjacent and self._was_last(earlier)) and (old := self._as_memory(earlier)):
@@ -127,6 +152,7 @@ class _Reader:
     def _earlier(self, text: str) -> Iterator[_Earlier]:
         """Memories first, and of each kind the newest first."""
         tx, message = self.tx, self.message
+        self.effort += 3
         scopes = scopes_of(tx, conversations.numbered(tx, message.conversation or 0))
         near = remembering.nearby(tx, message)
         recent = memories.citing(tx, near)[::-1] if near and tx.owner.remembered else []
@@ -150,7 +176,7 @@ class _Reader:
         yield from self._unremembered(said, near, covered)
 
     def _unremembered(self, messages: Sequence[EventRow], near: Sequence[int], covered: set[str]) -> Iterator[_Earlier]:
-        texts = [wording.own_words(text_of(self.tx.decode(event.body))[:_MOST_CHARACTERS]) for event in messages]
+        texts = [wording.own_words(text_of(self.tx.decode(event.body))[:_EARLIER_CHARACTERS]) for event in messages]
         for event, (text, _) in zip(messages, staleness.quotable(self.runtime, self.tx, messages, texts), strict=True):
             for sentence in reversed(sentences(text)):
                 for clause in wording.clauses(sentence[0]):

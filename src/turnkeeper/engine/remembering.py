@@ -155,9 +155,10 @@ def copies(tx: Tx, version: Version, successor: str = "") -> list[Version]:
 
 
 def inheriting(claim: Claim, old: Claim) -> Claim:
-    """A correction stays where its fact was, and under its name."""
-    standing = claim.standing or (old.standing and claim.by_rule)
-    return replace(claim, key=old.key or claim.key, scope=old.scope, scope_id=old.scope_id, standing=standing)
+    """A correction keeps its fact's name, and a scope that was chosen for it. An agent's never widens."""
+    claim = replace(claim, key=old.key or claim.key, standing=claim.standing or (old.standing and claim.by_rule))
+    chosen = (old.vouched or old.scope is Scope.SESSION) and old.scope is not Scope.USER
+    return replace(claim, scope=old.scope, scope_id=old.scope_id) if chosen and claim.scope is Scope.USER else claim
 
 
 def reach_of(conversation: ConversationRow, *, lasting: bool) -> tuple[Scope, str | None]:
@@ -192,14 +193,19 @@ def _akin(tx: Tx, claim: Claim) -> list[Version]:
     """Versions in other slots that say the same or the opposite. What people vouched for, only keys connect."""
     if claim.type is MemoryType.EPISODE:
         return []
-    return [
-        version
-        for version in related(tx, claim.content, claim.content, [memories.scope_of(tx, claim)])
-        if not (version.claim.key and claim.key) and not (version.claim.vouched and claim.vouched)
-        if version.claim.type is not MemoryType.EPISODE
-        if statements.repeats(version.claim.content, claim.content)
-        or statements.contradicts(version.claim.content, claim.content)
-    ]
+    akin = []
+    for version in related(tx, claim.content, claim.content, None):
+        held = version.claim
+        if (held.key and claim.key) or (held.vouched and claim.vouched) or held.type is MemoryType.EPISODE:
+            continue
+        together = (held.scope, held.scope_id) == (claim.scope, claim.scope_id)
+        # A user has one home, whether they told an agent or everyone.
+        across = {held.scope, claim.scope} == {Scope.USER, Scope.AGENT} and not (held.vouched or claim.vouched)
+        if (together and statements.repeats(held.content, claim.content)) or (
+            (together or across) and statements.contradicts(held.content, claim.content)
+        ):
+            akin.append(version)
+    return akin
 
 
 def _adds_nothing(claim: Claim, twin: Version, now: int) -> bool:
@@ -231,13 +237,17 @@ def _promote(tx: Tx, wish: Version) -> None:
     ]
     if len({v.claim.scope_id for v in same}) >= _PROMOTED_AT and all(v.claim.scope is Scope.SESSION for v in same):
         cited = list(log.with_ids(tx, [source for v in same for source in v.claim.source_ids], live=True).values())
-        lasting = replace(claim, scope=Scope.USER, scope_id=None, standing=True, source_ids=tuple(e.id for e in cited))
+        reaches = {reach_of(conversations.numbered(tx, event.conversation or 0), lasting=True) for event in cited}
+        scope, scope_id = reaches.pop() if len(reaches) == 1 else (Scope.USER, None)
+        lasting = replace(claim, scope=scope, scope_id=scope_id, standing=True, source_ids=tuple(e.id for e in cited))
         store(tx, lasting, cited, wish.said)
 
 
 def _restated(runtime: Runtime, tx: Tx, claim: Claim, source: EventRow) -> Mark | None:
     """The mark of a fact that was corrected or forgotten after `source`, if the claim says it again."""
-    statement = staleness.statement(runtime, tx, claim.content, source.said)
+    # A doubtful claim is shown by its quote, so that is what must not be stale.
+    shown = claim.quote if claim.verdict is Status.UNCERTAIN and claim.quote else claim.content
+    statement = staleness.statement(runtime, tx, shown, source.said)
     for slot, mark in staleness.marks_against(tx, [statement]):
         # Within its own slot, the election settles it.
         settled = mark.reason is Reason.SUPERSEDED and slot == _slot(tx, claim)

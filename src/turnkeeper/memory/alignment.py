@@ -135,6 +135,9 @@ def _same_link(asked: list[Token], gap: list[Token], speaker: Token | None, nega
     if any(token.word in english.CONTRARY for token in gap):
         return False
     words, wanted = [token.word for token in gap], [token.word for token in asked]
+    # In "my wife's boss lives in Geneva", it is not the wife who does.
+    if words[:1] == ["s"] and not speaker and any(token.stem for token in gap):
+        return False
     joins = [index for index, word in enumerate(words) if word in english.COORDINATORS]
     if joins and any(token.stem for token in gap[: joins[-1]]):
         # In "kiwi and latex", the second takes the place of the first. In "love cats and hate dogs", it does not.

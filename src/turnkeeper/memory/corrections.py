@@ -14,7 +14,7 @@ from typing import NamedTuple
 from turnkeeper.domain.languages import english, korean
 from turnkeeper.memory import alignment, statements, wording
 from turnkeeper.memory.statements import contradicts, either, language_of, loose, plain, subjects, trimmed
-from turnkeeper.recall import hangul
+from turnkeeper.memory.swapping import CUES, kinds_in, spliced, swap, swap_by_kind, swap_predicate
 
 _TIME = frozenset(wording.meaning(" ".join(english.TIME_WORDS)))
 _GENERIC = frozenset(wording.meaning(" ".join(english.GENERIC + korean.GENERIC)))
@@ -40,8 +40,6 @@ class _Old(NamedTuple):
 class _New(NamedTuple):
     text: str
     clauses: tuple[str, ...]
-    cued: bool
-    """Whether it has a word of correction itself, rather than in a sentence beside it."""
     brief: bool
     message: str
 
@@ -66,39 +64,53 @@ def revise(old: str, sentence: str, *, adjacent: bool, message: str = "") -> Rev
     for clause in reversed(new.clauses):
         if contradicts(old, clause):
             # "I moved from Seoul to Busan" would keep the old value in the new fact.
+            swapped = _withdrawal(earlier._replace(adjacent=True), new)
             return Revision(
-                (_withdrawal(earlier._replace(adjacent=True), new) or Revision(trimmed(clause), 0)).content, 9
+                swapped.content if swapped else new.text if wording.is_negated(clause) else trimmed(clause), 9
             )
+    if not adjacent and set(words).isdisjoint(_words(new.text)):
+        return None
     if not words or not either("CORRECTABLE").search(plain(old)) or either("VAGUE").search(old):
         return None
+    forms = [_withdrawal, _update, _revalue, _restatement, _ending, _anaphora]
     if alignment.is_past(plain(old)) or wording.hedges(old, old, old) - {"plan"}:
         # What happened stays so, unless the user has only just misreported it.
-        found = (
-            _withdrawal(earlier, new) or _anaphora(earlier, new)
-            if adjacent and either("MISTAKEN").search(new.message)
-            else None
-        )
-    elif new.cued and (adjacent or not set(words).isdisjoint(_words(new.text))):
-        found = (
-            _withdrawal(earlier, new) or _update(earlier, new) or _restatement(earlier, new) or _ending(earlier, new)
-        )
-        found = found or _anaphora(earlier, new)
-    else:
-        found = _update(earlier, new) or _anaphora(earlier, new) if new.brief else None
+        forms = [_withdrawal, _anaphora] if adjacent and either("MISTAKEN").search(new.message) else []
+    if _other_subject(earlier, new):
+        # "My doctor changed my dose" still names the thing that changed.
+        forms = [_update] if _update in forms else []
+    found = next(filter(None, (form(earlier, new) for form in forms)), None)
     return found if found and not statements.repeats(old, found.content) else None
+
+
+def suspects(old: str, sentence: str, *, adjacent: bool, message: str) -> bool:
+    """Whether `sentence` reads like a correction of `old`, even if what it changes cannot be told."""
+    new, words = _read(sentence, message), _words(plain(old))
+    if new is None or not new.brief or not 0 < len(words) <= _LONGEST_OLD or either("VAGUE").search(old):
+        return False
+    if not set(_words(new.text)) - {*words, *CUES} or _other_subject(_Old(old, words, adjacent), new):
+        return False
+    changed = either("CHANGED").search(message) or either("INSTEAD").search(message)
+    if adjacent and (changed or either("MISTAKEN").search(message)):
+        return True
+    return (
+        bool(changed or _means_now(new))
+        and subjects(old) == subjects(new.text)
+        and not set(words).isdisjoint(_words(new.text))
+    )
 
 
 @lru_cache(maxsize=256)
 def _read(sentence: str, message: str) -> _New | None:
-    brief, cued = len(message.split()) <= _SHORT_MESSAGE, is_correcting(sentence)
-    if not cued and not (brief and either("MISTAKEN").search(message)):
+    brief = len(message.split()) <= _SHORT_MESSAGE
+    if not is_correcting(message if brief else sentence):
         return None
     clauses = wording.clauses(sentence)
     said = tuple(
         clause for clause in clauses if statements.is_asserted(clause, sentence, message, allowing=("past", "plan"))
     )
     text = trimmed(sentence if len(said) == len(clauses) else " ".join(said))
-    return _New(text, said, cued, brief, message) if text and len(_words(text)) <= _LONGEST_NEW else None
+    return _New(text, said, brief, message) if text and len(_words(text)) <= _LONGEST_NEW else None
 
 
 def _withdrawal(old: _Old, new: _New) -> Revision | None:
@@ -110,10 +122,14 @@ def _withdrawal(old: _Old, new: _New) -> Revision | None:
         rest = f"{found.string[: found.start('old')]} {found.string[found.end('old') :]}"
         others = set(old.words) - gone
         shared = others.intersection(_words(rest))
-        swapped = _swap(old.text, found["old"], given) if given else _swap_by_kind(old.text, rest, gone)
-        if swapped and (shared or old.adjacent or (given and len(others) <= 3 and _is_value(old.text, gone))):
+        # "The dentist is Thursday, not Tuesday" says nothing of a flight on Tuesday.
+        foreign = _beside_values(found.string[: found.start()] if given else rest, old) - CUES
+        swapped = swap(old.text, found["old"], given) if given else swap_by_kind(old.text, rest, gone)
+        fits = shared or (not foreign and (old.adjacent or given))
+        if swapped and fits and (shared or old.adjacent or (len(others) <= 3 and _is_value(old.text, gone))):
             return Revision(swapped, 5 + len(shared))
-        if (shared and 2 * len(shared) >= len(others)) or (old.adjacent and new.brief and len(_words(rest)) <= 3):
+        restated = shared and 2 * len(shared) >= len(others)
+        if restated or (old.adjacent and new.brief and len(foreign) <= 1 and not wording.is_standing(old.text)):
             return Revision(new.text, 5 + len(shared))
     return None
 
@@ -122,21 +138,41 @@ def _ending(old: _Old, new: _New) -> Revision | None:
     """It says that the fact is over: "I don't drink coffee any more", "I used to run", "담배 끊었어"."""
     known, everything = set(old.words), set(wording.meaning(old.text))
     for found in _matches("ENDING", new.text):
-        named = wording.meaning(" ".join(filter(None, (found["old"], found.groupdict().get("verb")))))
+        parts = found.groupdict()
+        phrase = parts.get("old") or parts["thing"]
+        named = wording.meaning(f"{phrase} {parts.get('verb') or ''}")
         gone = [word for word in named if word not in _TIME and (word in known or word not in _GENERIC)]
         # "I don't work on Fridays any more" ends only what was said of Fridays.
         if not gone or not _TIME.intersection(named) <= everything:
             continue
-        # Either all of it is there, or the old statement says little more than its object: "I love coffee".
-        thing = set(gone[:-1] if wording.is_korean(new.text) else gone[1:]) or set(gone)
-        whole = len(gone) > 1 and known.issuperset(gone)
-        nearly = thing <= known and len(known - set(gone)) <= 1
-        brief = len(known) <= 4 and thing <= set(wording.meaning(loose(english.PLACING).split(old.text)[0]))
-        if (whole or nearly or (brief and not _subject_of(old))) and wording.is_negated(old.text) == wording.is_negated(
-            found["old"]
+        whole = known.issuperset(gone) and (len(gone) > 1 or len(known) == 1)
+        thing = set(gone if parts.get("thing") else gone[:-1] if wording.is_korean(new.text) else gone[1:]) or set(gone)
+        # Only a liking ends with any verb: "I love coffee" does with "I don't drink coffee any more".
+        liked = (fact := statements.fact_in(old.text)) and fact.kind == "preference" and fact.value == thing
+        in_front = set(wording.meaning(loose(english.PLACING).split(old.text)[0]))
+        alone = (parts.get("thing") or len(gone) == 1) and len(known) <= 4 and thing <= in_front
+        # "No more bus for me, I cycle to work" goes on to say the rest of the old statement.
+        in_context = (
+            thing <= known
+            and bool(known - thing)
+            and 2 * len((known - thing).intersection(_words(new.message))) >= len(known - thing)
+        )
+        given_up = (alone or in_context) and not _subject_of(old)
+        if wording.is_negated(old.text) == wording.is_negated(phrase) and (
+            whole or liked or (given_up and not wording.is_standing(old.text))
         ):
             return Revision(new.text, 4 + whole)
     return None
+
+
+def _other_subject(old: _Old, new: _New) -> bool:
+    """Whether the new sentence is an order, or is about something that the old one does not mention."""
+    text = plain(new.text)
+    named = loose(language_of(text).OTHER_SUBJECT).match(text)
+    return bool(
+        either("ORDERING").search(text)
+        or (named and set(_words(named["subject"])).isdisjoint({*old.words, *CUES}) and _words(named["subject"]))
+    )
 
 
 def _update(old: _Old, new: _New) -> Revision | None:
@@ -154,11 +190,40 @@ def _update(old: _Old, new: _New) -> Revision | None:
         if wording.is_negated(given) or set(wording.meaning(given)) <= set(wording.meaning(old.text)):
             continue
         strength = 2 + len(subject) + (old.words[0] in subject)
-        if len(_beside_values(given, old)) <= 2 and (swapped := _swap_by_kind(old.text, given)):
+        if (
+            len(_beside_values(given, old)) <= 2
+            and _same_unit(given, old)
+            and (swapped := swap_by_kind(old.text, given))
+        ):
             return Revision(swapped, strength + 1)
         # A number or a colour is replaced only by another: a cat's food is not its age.
-        if either("ATTRIBUTES").search(found["subject"]) or (changed and _kinds(old.text) - {"name"} <= _kinds(given)):
+        if either("ATTRIBUTES").search(found["subject"]) or (
+            changed and kinds_in(old.text) - {"name"} <= kinds_in(given)
+        ):
             return Revision(new.text, strength)
+    return None
+
+
+def _revalue(old: _Old, new: _New) -> Revision | None:
+    """It has the old statement's subject and another value of its kind: "replaced my phone with an iPhone 15"."""
+    kept = [word for word in old.words if word not in _value_words(old.text)]
+    changed = either("CHANGED").search(new.message if new.brief else new.text) or either("MISTAKEN").search(new.text)
+    if not kept or not (changed or _means_now(new)) or wording.is_negated(old.text):
+        return None
+    if not changed and either("ADDITIVE").search(old.text) and "number" not in kinds_in(old.text):
+        return None
+    said = set(_words(new.text))
+    subject = _subject_of(old) - _GENERIC or set(kept[:1] if either("NAMED_SUBJECT").match(plain(old.text)) else kept)
+    if not (subject <= said if changed else set(kept) <= said):
+        return None
+    for clause in reversed(new.clauses):
+        plausible = not wording.is_negated(clause) and len(_beside_values(clause, old) - CUES) <= 2 + bool(changed)
+        if (
+            plausible
+            and _same_unit(clause, old)
+            and (swapped := swap_by_kind(old.text, clause[:1].lower() + clause[1:]))
+        ):
+            return Revision(swapped, 3 + len(said.intersection(kept)))
     return None
 
 
@@ -173,7 +238,9 @@ def _restatement(old: _Old, new: _New) -> Revision | None:
         same_verb = bool(words) and (words[end] == old.words[end] or (end and words[0] == old.words[0]))
         replaces = same_verb and 0 < len(fresh) <= 3 and len(shared) < len(set(old.words)) <= 2 * len(shared) + 1
         joins = either("ADDITIVE").search(clause) and not either("INSTEAD").search(new.text)
-        fits = _kinds(old.text) - {"name"} <= _kinds(clause) and _linking(old.text) == _linking(clause)
+        # What something is gives way only to the same kind of thing: a doctor is still one when asleep.
+        described = not _subject_of(old) or kinds_in(old.text) or _article(old.text) == _article(clause)
+        fits = described and kinds_in(old.text) <= kinds_in(clause) and _linking(old.text) == _linking(clause)
         if replaces and fits and not joins and not wording.is_negated(clause) and not alignment.is_past(plain(clause)):
             return Revision(new.text, 2 + len(shared))
     return None
@@ -184,23 +251,47 @@ def _anaphora(old: _Old, new: _New) -> Revision | None:
     if not (old.adjacent and new.brief):
         return None
     mistaken = either("MISTAKEN").search(new.message)
-    for part in (plain(new.text).rstrip("*"), *map(plain, new.clauses)):
+    # "It's 11 now, I should go to bed" is about the time, whatever number came before.
+    if len(_beside_values(new.message, old) - CUES) > (2 if mistaken else 0):
+        return None
+    for part in (
+        plain(new.text).strip("*"),
+        *(plain(part).strip("*") for whole in new.clauses for part in whole.split(", ")),
+    ):
         found = loose(language_of(part).ANAPHORIC).search(part)
-        given = found["new"] if found else part if mistaken and len(part.split()) <= 3 else ""
+        given = found["new"] if found else part
         if given and " " not in given and either("MISTYPED").search(new.message):
             spelt = {unicodedata.normalize("NFD", word[: len(given) + 1]): word for word in old.text.split()}
             if close := get_close_matches(unicodedata.normalize("NFD", given), spelt, 1):
                 start = old.text.index(word := spelt[close[0]])
-                return Revision(
-                    _spliced(old.text, start, start + len(given if wording.is_korean(word) else word), given), 1
-                )
+                end = start + len(given if wording.is_korean(word) else word)
+                return Revision(spliced(old.text, start, end, given), 1)
         # A capital at the start of a sentence is no sign of a name.
-        if not found and given[:1].isupper() and not (_kinds(given) or f", {given}" in new.message):
+        given = given if found or f", {given}" in new.message else given[:1].lower() + given[1:]
+        named_in_passing = not found and len(given.split()) > 3 and "name" in kinds_in(given)
+        if named_in_passing or wording.is_negated(given) or not _same_unit(given, old):
             continue
-        # "It's 30 degrees now" is about the weather, whatever number came before.
-        if len(_beside_values(given, old)) <= wording.is_korean(given) and (swapped := _swap_by_kind(old.text, given)):
+        if not _beside_values(given, old) - CUES and (swapped := swap_by_kind(old.text, given)):
+            return Revision(swapped, 1)
+        if mistaken and (swapped := swap_predicate(old.text, given)):
             return Revision(swapped, 1)
     return None
+
+
+def _same_unit(text: str, old: _Old) -> bool:
+    """ "It's 30 degrees now" does not correct a locker, nor "11시" an age."""
+    allowed = {*wording.meaning(old.text), *CUES, *_TIME}
+    for kind, found in statements.values(text):
+        unit = loose(r" ?\w+").match(text, found.end()) if kind == "number" else None
+        if unit and not any(
+            word.startswith(known) for word in wording.meaning(unit[0]) or [""] for known in (allowed if word else [""])
+        ):
+            return False
+    return True
+
+
+def _value_words(text: str) -> set[str]:
+    return set(wording.meaning(" ".join(found[0] for _, found in statements.values(text))))
 
 
 def _matches(name: str, *texts: str) -> Iterator[re.Match[str]]:
@@ -222,50 +313,19 @@ def _means_now(new: _New) -> bool:
     return bool(either("NOWADAYS").search(new.text)) and not either("BESIDES").search(new.text)
 
 
+def _article(text: str) -> bool:
+    return bool(loose(english.IS_A).search(text))
+
+
 def _linking(text: str) -> str | None:
     """The preposition straight after the verb: "work at" is not "work from"."""
     return found["link"].lower() if (found := loose(english.LINK).match(plain(text))) else None
 
 
-def _kinds(text: str) -> set[str]:
-    return {kind for kind, _ in statements.values(f"is {text[:1].lower()}{text[1:]}")}
-
-
 def _is_value(text: str, words: set[str]) -> bool:
-    return wording.is_korean(text) or words <= set(
-        wording.meaning(" ".join(found[0] for _, found in statements.values(text)))
-    )
+    return wording.is_korean(text) or words <= _value_words(text)
 
 
 def _beside_values(given: str, old: _Old) -> set[str]:
     named = " ".join(found[0] for _, found in statements.values(f"is {given}"))
     return set(_words(given)) - set(wording.meaning(f"{named} {old.text}"))
-
-
-def _swap_by_kind(old: str, given: str, among: set[str] | None = None) -> str | None:
-    """`old` with its values replaced by those of the same kind in `given`, where that is unambiguous."""
-    fresh = [(kind, found[0]) for kind, found in statements.values(f"is {given}")]
-    swapped = old
-    for kind in dict.fromkeys(kind for kind, _ in fresh):
-        held = [found for its, found in statements.values(swapped) if its == kind]
-        unseen = [value for its, value in fresh if its == kind and value.lower() not in {h[0].lower() for h in held}]
-        stale = [h for h in held if h[0] not in given and (not among or among.intersection(wording.meaning(h[0])))]
-        if len(unseen) == len(stale) == 1:
-            swapped = _spliced(swapped, *stale[0].span(), unseen[0])
-    return swapped if swapped != old else None
-
-
-def _swap(old: str, gone: str, given: str) -> str | None:
-    bare = loose(english.DETERMINER)
-    found = re.search(rf"(?<![a-z0-9]){re.escape(bare.sub('', gone))}(?![a-z0-9])", old, re.IGNORECASE)
-    given = loose(english.AFTERTHOUGHT).sub("", bare.sub("", given))
-    return _spliced(old, *found.span(), given) if found and given and len(given.split()) <= 4 else None
-
-
-def _spliced(text: str, start: int, end: int, value: str) -> str:
-    rest = text[end:]
-    for after_consonant, after_vowel in korean.ALTERNATING if "가" <= value[-1] <= "힣" else ():
-        if found := re.match(rf"(?:{after_consonant}|{after_vowel})(?![가-힣])", rest):
-            rest = (after_consonant if hangul.ends_in_consonant(value) else after_vowel) + rest[found.end() :]
-            break
-    return text[:start] + value + rest

@@ -97,7 +97,9 @@ def values(text: str) -> Iterator[tuple[str, re.Match[str]]]:
     ]
     # ASCII, so that a number ends where its Korean counter begins.
     for found in pattern("(?ia)" + "|".join(f"(?P<{kind}>{source})" for kind, source in kinds)).finditer(text):
-        yield found.lastgroup or "", found
+        # "The" and "It" have capitals too.
+        if found.lastgroup != "name" or wording.meaning(found[0].split()[0]):
+            yield found.lastgroup or "", found
 
 
 def requested(name: str, sentence: str) -> str | None:
@@ -137,4 +139,4 @@ def _hedges(text: str) -> set[str]:
 
 
 def _is_against(text: str) -> bool:
-    return wording.is_negated(text) != bool(either("DISLIKING").search(text))
+    return wording.is_negated(loose(english.IN_PLACE_OF).sub("", text)) != bool(either("DISLIKING").search(text))

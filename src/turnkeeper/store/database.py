@@ -29,6 +29,9 @@ class Mode(Enum):
 class Session(ABC):
     """One transaction."""
 
+    failure: ClassVar[type[Exception]]
+    """The root of the driver's errors."""
+
     @abstractmethod
     def read(self, sql: str, *parameters: object) -> list[Row]: ...
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from turnkeeper.domain.errors import DatabaseError
 from turnkeeper.store.database import Row, Session
 
 _COLUMNS = "secret, position, said, indexed, noticed, unread, imports, remembered, retired"
@@ -105,7 +106,9 @@ class Tx:
         self.session.write("SAVEPOINT attempt")
         try:
             yield
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        except (self.session.failure, DatabaseError):
+            raise
+        except Exception as error:
             self.session.write("ROLLBACK TO SAVEPOINT attempt")
             self.owner = before
             raise Undone(type(error).__name__) from error

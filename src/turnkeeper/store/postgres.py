@@ -158,6 +158,8 @@ class PostgresDatabase(Database):
 
 
 class _Session(Session):
+    failure = psycopg.Error
+
     def __init__(self, database: PostgresDatabase, begin: str) -> None:
         self._database = database
         self._held: tuple[ConnectionPool, psycopg.Connection[Any]] | None = None

@@ -157,6 +157,8 @@ class SqliteDatabase(Database):
 
 
 class _Session(Session):
+    failure = apsw.Error
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 

@@ -121,7 +121,7 @@ MESSAGE_HEDGES = {
 }
 # ...these across their sentence...
 SENTENCE_HEDGES = {
-    "condition": r"\b(?:if|unless|suppose|supposing|assume|assuming|whether|let's say|for example|in case|provided|as long as|should i|were i|had i)\b",
+    "condition": r"\b(?:if(?! (?:it|that) (?:helps|matters))|unless|suppose|supposing|assume|assuming|whether|let's say|for example|in case|provided|as long as|should i|were i|had i)\b",
     "hearsay": r"(?<!\bi )\b(?:says?|said|told|tells|claims?|thinks|believes|assumes?|reckons|insists|swears)\b|\b(?:heard|rumou?r(?:ed)?|apparently|supposedly|according to|dreamt|dreamed|in my dreams?)\b",
 }
 # ...and these only across their own clause.
@@ -136,6 +136,8 @@ CLAUSE_HEDGES = {
 FUTURE = r"\b(?:tomorrow|next (?:week|month|year|spring|summer|autumn|fall|winter|\w+day))\b"
 # A speaker often leaves out "I" before these, and "my" before a relative.
 NO_SUBJECT = r"^\W*(?:(?:ugh|oh|well|so|yeah|ok|just|finally|still|already|also|actually|currently)\W+)*(?=never\b|been\b|got\b|gonna\b|haven't|can't|don't|didn't|quit\b|used to|love\b|hate\b|allergic|\w+ed\b|\w+ing (?!\w+ (?:is|are)\b)|{irregular}\b)"
+# After a sentence that points at a document, the rest of the message may be that document.
+DOCUMENT = r"\b(?:this|following|these|that) (?:\w+ )?(?:e-?mail|text|message|letter|review|post|comment|paragraph|sentence|line|bio|story|poem|script)s?\b"
 NO_OWNER = r"^\W*(?:the |(?=(?:mum|mom|dad|grand\w+|wife|husband|hubby|son|daughter|brother|sister|partner)\b))"
 # A claim that the user has something, which "my something" bears out even inside a question.
 OWNING = r"(?:the )?user (?:has|owns) (?:an? )?(?P<thing>.+)"
@@ -174,15 +176,16 @@ AS_THE_USER = {
     r"\b(?:the |^)user is\b|\bi'?m\b": "I am",
     r"\b(?:the |^)user has\b|\bi've\b": "I have",
     r"\b(?:the |^)user\b": "I",
+    r"^(?=(?:lives|works|likes|loves|prefers|drives|speaks|hates|dislikes) )": "I ",
     r"\b(?:doesn't|does not|don't|dont)\b": "do not",
 }
 
-COLOURS = "red|orange|yellow|green|blue|purple|pink|brown|black|white|gr[ae]y|silver|teal|navy|beige"
+COLOURS = "red|orange|yellow|green|blue|purple|pink|brown|black|white|gr[ae]y|silver|teal|navy|beige|cream|gold|violet|maroon|turquoise"
 # Kinds of value that one correction can stand in for another of.
 VALUES = {
     "email": r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
     "weekday": r"\b(?:mon|tues|wednes|thurs|fri|satur|sun)days?\b",
-    "date": r"\b(?:january|february|march|april|(?-i:May)|june|july|august|september|october|november|december)\b(?: \d{1,2}(?:st|nd|rd|th)?\b)?",
+    "date": r"\b(?:january|february|march|april|(?-i:May)|june|july|august|september|october|november|december)\b",
     "number": r"[$€£#]?\b[a-z]{0,3}-?\d(?:[\d:.,/-]*\d)?(?:[a-z]{1,2}\b| ?[ap]m\b)?|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|noon|second|third|fourth|fifth|sixth|seventh|eighth|ninth|tenth)\b",
     "colour": rf"\b(?:{COLOURS})\b",
     "name": r"(?<=[\w,] )(?-i:(?!I\b)(?:[A-Z]|i[A-Z])[\w+#-]*(?:\.? [A-Z][\w-]+)*)",
@@ -190,7 +193,9 @@ VALUES = {
 _NAME = (
     r"(?P<value>(?:the )?(?-i:[A-Z]).*|(?!(?:a|an|the|my|this|that|it|here|there|home|night|bed|fear)\b)\w+(?: \w+)?)"
 )
-_THING = r"(?P<value>(?!(?:.*\blike th(?:at|is)|it|that|this|these|those|them|you|your|how|what|when|where|the (?:idea|sound|way|thought|concept)|to (?:know|hear|see|think|learn))\b).+)"
+# What people "move to" that is no place.
+_NO_PLACES = r"postgres\w*|mysql|sqlite|mongo\w*|linux|ubuntu|windows|mac\w*|android|ios|iphone|aws|azure|gcp|google|docker|kubernetes|python|rust|go|\w*script|react|vue|git\w*|slack|teams|notion|jira|\w*vim|emacs|firefox|chrome|gmail|plan|step|stage|phase|level|room|version|pro|premium|basic|\w+day|\w*\d\w*"
+_THING = r"(?P<value>(?!(?:.*\blike th(?:at|is)|.*\bones?$|it|that|this|these|those|them|you|your|how|what|when|where|the (?:idea|sound|way|thought|concept)|to (?:know|hear|see|think|learn))\b).+)"
 # Things that a person has one of at a time.
 ATTRIBUTES = r"favou?rite|name|nickname|number|address|e-?mail|birthday|anniversary|time ?zone|size|budget|salary|rent|job|title|major|blood type|pronouns|username|handle|plan|goal|deadline|hobby|editor|language|preferred"
 _TRADES = r"nurse|doctor|teacher|student|engineer|developer|programmer|designer|lawyer|accountant|manager|chef|writer|researcher|analyst|consultant|pilot|architect|artist|musician|professor|freelancer|\w+(?:ologist|macist|entist|alist|rapist|trician)"
@@ -201,19 +206,19 @@ FRAMES = [
         "name",
         True,
         "fact",
-        r"(?:my name is|call me|I go(?:es)? by) (?P<value>(?!back|later|when|if|at|on|tomorrow)\w+(?: \w+)?)$",
+        r"(?:my name is|call me|I go(?:es)? by) (?P<value>(?!back|later|when|if|at|on|tomorrow)\w+(?: (?!rather|instead)\w+)?)(?: (?:rather than|instead of) \w+)?$",
     ),
     (
         "home",
         True,
         "fact",
-        rf"(?:I|we) (?:lives? in|(?:am|are) (?:based|living) in|(?:have )?(?:moved|relocated)(?: back)?(?: from .+?)? to) {_NAME}$",
+        rf"(?:I|we) (?:lives? in|(?:am|are) (?:based|living) in|(?:have )?(?:moved|relocated)(?: back)?(?: from .+?)? to) (?!(?:{_NO_PLACES})\b){_NAME}$",
     ),
     (
         "employer",
         True,
         "fact",
-        rf"I (?:works? (?:at|for)|am working (?:at|for)|(?:have )?(?:started(?: working| a new job)?|got a (?:new )?job) at) {_NAME}$",
+        rf"I (?:left \w+(?: \w+)? and )?(?:works? (?:at|for)|am working (?:at|for)|(?:have )?(?:started(?: working| a new job)?|got a (?:new )?job) at) {_NAME}$",
     ),
     ("job", True, "fact", r"I (?:works?|am working) as (?P<value>an? .+)"),
     (
@@ -221,6 +226,12 @@ FRAMES = [
         False,
         "fact",
         rf"I am (?:not )?an? (?P<value>(?:\w+ ){{0,2}}(?:{_TRADES}))\b(?: (?:at|in|for|by) .+)?$",
+    ),
+    (
+        "my {subject}",
+        True,
+        "fact",
+        r"(?P<value>(?!it\b|that\b|this\b|which\b|what\b)\w+(?: \w+)?) is my (?:new )?(?P<subject>favou?rite \w+)$",
     ),
     ("age", True, "fact", r"I (?:am (?=\d+(?: years? old)?$)|(?:have )?turned )(?P<value>\d{1,3})\b"),
     ("car", True, "fact", r"I drives? (?P<value>an? .+)"),
@@ -302,31 +313,32 @@ FOR_NOW = (
     r"\b(?:right now|at the moment|for now|just this once|this (?:one|time|report|answer|reply|message|email|draft))\b"
 )
 
-REMEMBER = r"(?:(?:can|could) you )?(?:please )?(?:remember|note|keep in mind|don't forget|do not forget)(?: that|:|,| this:)? (?P<value>(?!when|to\b|how|what|the time|me\b)\S+ .+)"
-FORGET = r"(?:(?:can|could) you )?(?:please )?forget(?: (?:about )?that$| what I (?:just )?(?:said|told you)$| (?:(?:everything|what) I (?:said|told you) about|that|about|(?=my )) ?(?P<value>(?!it$).+))"
+REMEMBER = r"(?:(?:can|could) you )?(?:please )?(?:remember|note|keep in mind|don't forget|do not forget)(?: that|:|,| this:)? (?P<value>(?!when|to\b|how|what|(?:th[ea]t? )?(?:time|day|night)\b|me\b)\S+ .+)"
+FORGET = r"(?:(?:can|could) you )?(?:please )?forget(?: (?:about )?that$| what I (?:just )?(?:said|told you)$| (?:(?:everything|what) I (?:said|told you) about|that(?= (?:I|my|we)\b)|(?:about )?(?=my )) ?(?P<value>(?!it$).+))"
 
 # Words that mark a sentence as a correction.
-MISTAKEN = r"\b(?:correction|typo|mistake|wrong|oops|whoops|scratch that|make (?:that|it)|I meant|my bad|misspoke|mixed (?:\w+ )?up)\b|^\W*(?:\w+\W+)?(?:sorry|wait|actually|no(?=,)|I mean)\b|\b(?:is|it's|are) actually\b|\*$"
+MISTAKEN = r"\b(?:correction|typo|mistake|wrong|oops|whoops|scratch that|make (?:that|it)|I meant|my bad|misspoke|mixed (?:\w+ )?up|apologies|on second thoughts?|autocorrect|should (?:read|be|have been)|change of plans?|changed my mind)\b|^\*|\d actually\b|^\W*(?:\w+\W+)?(?:sorry|wait|actually|no(?=,)|I mean)\b|\b(?:is|it's|are) actually\b|\*$"
 CORRECTING = (
-    r"\b(?:now|nowadays|these days|any ?more|no longer|used to|instead|changed|moved|switched|swapped|replaced|renamed|rescheduled|postponed|pushed|upgraded|downgraded|traded|raised|lowered|bumped|increased|decreased|reduced|shifted|transferred|relocated|updated|(?:went|gone) (?:\w+ )?(?:up|down|off)|stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|got rid|(?:I|we) left|took over|taken over|(?:my|our|the) new [\w -]{1,30} is|is (?:my|our) new)\b|, not\b(?! just| only)|\bnot \S+(?: \S+)?,? (?:but|it'?s)\b|"
+    r"\b(?:lately|no more|rather than|going forward|as of|migrated|bump|now|nowadays|these days|any ?more|no longer|used to|instead|changed|moved|switched|swapped|replaced|renamed|rescheduled|postponed|pushed|upgraded|downgraded|traded|raised|lowered|bumped|increased|decreased|reduced|shifted|transferred|relocated|updated|(?:went|gone) (?:\w+ )?(?:up|down|off)|stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|got rid|(?:I|we) left|took over|taken over|(?:my|our|the) new [\w -]{1,30} is|is (?:my|our) new)\b|, not\b(?! just| only)|^not \S+, \S+$|\bnot \S+(?: \S+)?,? (?:but|it'?s)\b|"
     + MISTAKEN
 )
-_CHANGED = r"(?:changed|moved|switched|swapped|renamed|rescheduled|postponed|pushed|updated|upgraded|downgraded|raised|lowered|bumped|transferred|increased|decreased|reduced|cut|shifted|brought forward|went|gone)(?: (?:up|down|back|over))?"
+_CHANGED = r"(?:changed|moved|migrated|relocated|switched|swapped|renamed|rescheduled|postponed|pushed|updated|upgraded|downgraded|raised|lowered|bumped|transferred|increased|decreased|reduced|cut|shifted|brought forward|went|gone)(?: (?:up|down|back|over))?"
 # Corrections that name the value which they withdraw.
 WITHDRAWING = [
     rf"\b{_CHANGED}\b.*? from (?P<old>.+?) to (?P<new>[^,;]+)",
     r"\b(?:replaced|swapped|traded(?: in)?) (?P<old>.+?) (?:with|for) (?P<new>[^,;]+)",
     r"^(?P<new>\S+(?: \S+)?) (?:has )?(?:replaced|took over from|taken over from) (?P<old>\S+(?: (?!as\b)\S+)?)",
-    r"\binstead of (?P<old>(?!\w+ing\b)[^,;]+)",
+    r"^(?:it'?s )?not (?P<old>[\w-]+(?: [\w-]+)?)(?:,| but)(?: but| it'?s)? (?P<new>[\w-]+(?: [\w-]+)?)$",
+    r"\b(?:instead of|rather than) (?P<old>(?!\w+ing\b)[^,;]+)",
     r"(?:,|\band| [—–-]) not (?!just|only)(?P<old>[^,;]+)",
     r"\b(?:is not|isn't|'s not|am not|^not) (?P<old>[^,;]+?)(?:[,;]| but) (?:but |it'?s |it is |I am )",
 ]
 # Corrections that say a fact has ended.
 ENDING = [
     r"\bused to (?:be )?(?P<old>.+?)(?:[,;]| but | and now|$)",
-    r"\bno longer (?P<old>[^,;]+?)(?:[,;]| but | so |$)",
+    r"\b(?:no longer|^no more) (?P<old>[^,;]+?)(?:[,;]| but | so |$)",
     r"(?:\bnot|n't) (?P<old>[^,;]+?) any ?more\b",
-    r"(?:\b(?:I|we)(?:'ve| have)? (?:just |finally )?|^)(?:stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|left|got rid of|(?:gone|went) (?:\w+ )?off) (?P<old>[^,;]+?)(?:[,;]| and | but | so | last | in | an? \w+ ago|$)",
+    r"(?:\b(?:I|we)(?:'ve| have)? (?:just |finally )?|^)(?:stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|left|got rid of|(?:gone|went) (?:\w+ )?off) (?P<thing>[^,;]+?)(?:[,;]| and | but | so | last | in | an? \w+ ago|$)",
 ]
 # Corrections that name the thing whose value changed. Where `sure` matches, it need not be a name or a number.
 UPDATING = [
@@ -337,9 +349,11 @@ UPDATING = [
     r"\b(?:my|our|the) (?P<subject>[^,;]+?)(?:'s(?= on| at| in)| is| are| starts| ends| leaves| lives| works| goes| costs) (?P<new>[^,;]+)",
 ]
 # A correction of what was just said, which names only the new value.
-ANAPHORIC = r"\b(?:it'?s|it is|it was|that'?s|they're|make (?:it|that)|I meant?|should be|(?:its|his|her) name is|(?:he|she)(?:'s| is)|(?:changed?|moved?|switched|pushed|renamed)(?: it| that| him| her)?(?: to)?) (?P<new>[^,;]+)"
+ANAPHORIC = r"\b(?:it'?s|it is|it was|that'?s|they're|make (?:it|that)|I meant?|should be|(?:its|his|her) name is|(?:he|she)(?:'s| is)|going with|(?:changed?|(?<!I )(?<!ve )(?<!we )moved?|switched|pushed|renamed)(?: it| that| him| her)?(?: to)?) (?P<new>[^,;]+)"
 # A verb's new object replaces its old one with NOWADAYS, unless with BESIDES.
-NOWADAYS = r"\b(?:(?<!years )(?<!year )(?<!months )(?<!weeks )(?<!days )(?<!while )(?<!for )now|nowadays|these days|instead)\b"
+NOWADAYS = (
+    r"\b(?:(?<!years )(?<!year )(?<!months )(?<!weeks )(?<!days )(?<!while )(?<!for )now|nowadays|these days|instead)\b"
+)
 BESIDES = r"\b(?:also|too|right now|as well)\b"
 # What may come before and after a value without being part of it.
 DETERMINER = r"^(?:a|an|the|my) "
@@ -374,7 +388,7 @@ VAGUE = r"\b(?:it|that|this|them|those|these|their|you|your|how|what|sure|glad|t
 # "I am ready" describes; only "I am learning" does something that a correction can restate.
 STATE = r"(?:I am|we are) (?!\w+ing\b|on\b|at\b|with\b|in\b)"
 LINK = r"(?:(?:I|we|am|are|and) )*\w+ (?P<link>at|in|on|for|from|with|to|by|as)\b"
-MISTYPED = r"\btypo\b|\*$|\bspel"
+MISTYPED = r"\btypo\b|\*$|^\*|autocorrect|\bspel"
 # Hedges that are words of their own, beside those in CLAUSE_HEDGES that a paraphrase may exchange.
 HEDGING = r"\b(?:used to|formerly|previously|in the past|once)\b"
 CONTRAST = r"(?i)\W*(?:but|anyway|however)\b"
@@ -384,3 +398,17 @@ AND = r" and "
 INSTEAD = r"\binstead\b"
 # The subject of a statement that says what something is.
 COPULAR = r"^(?:my|our|the) (?P<subject>.+?)(?: (?:for|of|at|in|with|on) .+?)? (?:is|are) "
+CHANGED = rf"\b(?:{_CHANGED.replace('|went|gone', '')}|replaced|relocated|change of plans?|going forward|as of (?:today|yesterday|now))\b"
+NAMED_SUBJECT = r"(?:my|our|the) "
+# Words that a correction uses without adding a subject of its own.
+CUE_WORDS = """
+changed moved switched replaced swapped bump raise lower make meant mean like more lately sorry apologies oops wait read
+checked looked scratch second thought correction typo wrong mistake instead plans forward going use kindly upgraded fyi
+relocated pushed updated stop saying calling got promoted
+""".split()
+IS_A = r"\b(?:is|are) an? "
+OTHER_SUBJECT = r"(?:the|a|an|this|that|my|our|their|his|her) (?P<subject>[\w'-]+(?: [\w-]+){0,2}?) (?:is|are|was|has|does|do|did|no longer|\w+s|\w+n't)\b"
+ORDERING = r"^(?:use|add|give|put|show|book|order|get|send|try|pick|take|write|find|tell|let's|let me|bring|set|go|run|do|don't|skip|buy)\b"
+# A message that asks for this holds text to work on, wherever that stands in it.
+REWORDING = r"\b(?:translate|proofread|rephrase|reword|rewrite|paraphrase|grammar)\b"
+IN_PLACE_OF = r"\b(?:rather than|instead of) .*"
