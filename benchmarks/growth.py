@@ -14,20 +14,23 @@ SIZES = (100, 1_000, 10_000, 100_000)
 # Small enough that 100 messages already fill it, so that every size compiles a prompt of the same length.
 BUDGET = 3000
 TURNS = 300
+SETTINGS = {"recall and rules off": {"recall": False, "rules": False}, "recall off": {"recall": False}, "defaults": {}}
 
 
-def fill(path, size, recall):
+def fill(path, size, settings):
     talk = Talk(size)
-    with Keeper(path, recall=recall, background=False) as keeper:
+    with Keeper(path, background=False, **settings) as keeper:
         for start in range(0, size, 1000):
             keeper.user("ada").conversation("long").append(talk.history(min(1000, size - start)))
+        keeper.settle()
+        return len(keeper.user("ada").memories())
 
 
-def converse(path, turns, recall):
+def converse(path, turns, settings):
     """Runs in a new process, so that its peak memory is that of the turns alone."""
     talk = Talk(1)
     questions, answers = [talk.question() for _ in range(turns)], iter([talk.answer() for _ in range(turns)])
-    with Keeper(path, model=lambda _: next(answers), budget=BUDGET, recall=recall) as keeper:
+    with Keeper(path, model=lambda _: next(answers), budget=BUDGET, **settings) as keeper:
         chat = keeper.user("ada").conversation("long")
         times = [timed(chat.send, text, idempotency_key=os.urandom(8).hex()) for text in questions]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
@@ -39,29 +42,30 @@ def apart(function, *arguments):
         return process.submit(function, *arguments).result()
 
 
-def by_size(folder, recall):
+def by_size(folder, name, settings):
     for size in SIZES:
-        apart(fill, path := f"{folder}/{recall}-{size}.db", size, recall)
+        memories = apart(fill, path := f"{folder}/{name}-{size}.db", size, settings)
         stored = os.path.getsize(path)
-        times, peak = apart(converse, path, TURNS, recall)
-        yield size, p50_p99(times[1:]), f"{times[0]:.1f}", f"{peak:.0f}", f"{stored / 1e6:.2f}"
+        times, peak = apart(converse, path, TURNS, settings)
+        yield size, memories, p50_p99(times[1:]), f"{times[0]:.1f}", f"{peak:.0f}", f"{stored / 1e6:.2f}"
 
 
 def by_turns(folder):
     for turns in (100, 1_000, 10_000):
-        apart(converse, path := f"{folder}/turns-{turns}.db", turns, True)
+        apart(converse, path := f"{folder}/turns-{turns}.db", turns, {})
         yield turns, f"{os.path.getsize(path) / 1e6:.2f}"
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(dir=".") as folder:
-        for recall in (False, True):
+        for name, settings in SETTINGS.items():
             heading = (
-                f"Messages, recall={recall}",
+                f"Messages, {name}",
+                "Memories",
                 "Turn p50 / p99, ms",
                 "First turn, ms",
                 "Peak memory, MB",
                 "Disk, MB",
             )
-            print_table(heading, by_size(folder, recall))
-        print_table(("Turns sent, recall=True", "Disk, MB"), by_turns(folder))
+            print_table(heading, by_size(folder, name, settings))
+        print_table(("Turns sent, defaults", "Disk, MB"), by_turns(folder))

@@ -95,6 +95,7 @@ def round_trips(server):
                 user.remember(talk.sentences(1))
             chat = user.conversation("main")
             chat.append(talk.history(1000))
+            keeper.settle()
             chat.send(talk.question())
             before = wire.trips
             for number in range(20):

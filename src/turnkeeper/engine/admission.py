@@ -9,6 +9,7 @@
 It is one transaction, so a refusal of any kind stores nothing.
 """
 
+import time
 from collections.abc import Sequence
 
 import msgspec
@@ -35,6 +36,7 @@ _UNSAVED = "preview"
 
 def begin(runtime: Runtime, ask: Ask, *, streaming: bool = False) -> Attempt | Reply:
     place = ask.compiler.place
+    runtime.last_turn = time.monotonic()
     earlier: TurnRow | None = None
     fingerprint = 0
 

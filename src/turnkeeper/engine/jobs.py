@@ -19,6 +19,8 @@ Handler = Callable[[Runtime, Identity, Callable[[Tx, bool], None]], object]
 
 _POLL = 1.0
 _CANDIDATES = 8
+# A busy thread slows every turn in its process, so while there are turns, a job rests this many times what it works.
+_REST = 9
 # Jobs that call a model spend their time waiting, so several run at once.
 _THREADS_WITH_A_MODEL = 4
 # How long `stop` waits for a model call under way. A job that is left behind runs again when its lease lapses.
@@ -66,12 +68,15 @@ class Worker:
     def _run(self) -> None:
         while not self._stopping.is_set():
             self._woken.clear()
+            began = time.thread_time()
             try:
                 pause = self.step()
             except TurnkeeperError as error:
                 log.warning("Could not run background jobs, and will try again: %s", error)
                 pause = None
-            if pause != 0 and not self._stopping.is_set():
+            if pause == 0 and time.monotonic() - self._runtime.last_turn < _POLL:
+                self._stopping.wait(min((time.thread_time() - began) * _REST, _POLL))
+            elif pause != 0 and not self._stopping.is_set():
                 self._woken.wait(min(pause or _POLL, _POLL))
 
     def step(self) -> float | None:

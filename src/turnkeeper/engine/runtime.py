@@ -1,5 +1,6 @@
 """What all of a keeper's handles share: its database, settings, caches and threads."""
 
+import math
 import os
 import secrets
 import time
@@ -54,6 +55,8 @@ class Runtime:
         self.entries: Memo[Entry] = Memo(32_000_000)
         self.clauses: Memo[tuple[Words, list[Part]]] = Memo(2_000_000)
         self.on_queued: Callable[[], None] = lambda: None
+        self.last_turn = -math.inf
+        """When a turn last began here, on the monotonic clock."""
         self._limits: dict[object, tuple[int, float]] = {}
         self._prepare_threads()
         _open.add(self)

@@ -7,7 +7,7 @@ correction finds its fact whoever stored it.
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from turnkeeper.domain.languages import english, korean, pattern
@@ -30,10 +30,12 @@ def language_of(text: str) -> Any:
     return korean if wording.is_korean(text) else english
 
 
+@cache
 def loose(source: str) -> re.Pattern[str]:
     return pattern(f"(?i){source}")
 
 
+@cache
 def either(name: str) -> re.Pattern[str]:
     """Both languages' pattern of that name."""
     return loose(f"{getattr(english, name)}|{getattr(korean, name)}")
@@ -92,14 +94,17 @@ def situation_of(text: str) -> frozenset[str]:
 
 def values(text: str) -> Iterator[tuple[str, re.Match[str]]]:
     """The names, numbers, days and the like in `text`, in order, each with its kind."""
-    kinds = [
-        (kind, "|".join(filter(None, (korean.VALUES.get(kind), source)))) for kind, source in english.VALUES.items()
-    ]
-    # ASCII, so that a number ends where its Korean counter begins.
-    for found in pattern("(?ia)" + "|".join(f"(?P<{kind}>{source})" for kind, source in kinds)).finditer(text):
+    for found in _values().finditer(text):
         # "The" and "It" have capitals too.
         if found.lastgroup != "name" or wording.meaning(found[0].split()[0]):
             yield found.lastgroup or "", found
+
+
+@cache
+def _values() -> re.Pattern[str]:
+    kinds = {kind: "|".join(filter(None, (korean.VALUES.get(kind), source))) for kind, source in english.VALUES.items()}
+    # ASCII, so that a number ends where its Korean counter begins.
+    return re.compile("|".join(f"(?P<{kind}>{source})" for kind, source in kinds.items()), re.IGNORECASE | re.ASCII)
 
 
 def requested(name: str, sentence: str) -> str | None:
