@@ -10,13 +10,16 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 # The test, and then the file, the right code and the wrong code of each change.
 FAULTS = [
-    ("current_message", ("engine/knowledge.py", "if seen.isdisjoint(parts)", "if True")),
+    ("current_message", ("engine/excerpts.py", "if seen.isdisjoint(parts)", "if True")),
     (
         "current_message",
-        ("engine/admission.py", "    return waiting\n", "    return []\n"),
+        ("engine/admission.py", "return waiting if waiting", "return [] if waiting"),
         ("context/assembler.py", "units = self._without_repeats(units, question)", "pass"),
     ),
-    ("correction_removes", ("memory/marks.py", "if statement.said >= retired.before:", "if True:")),
+    (
+        "correction_removes",
+        ("memory/marks.py", "if statement.said >= retired.before and not statement.echo:", "if True:"),
+    ),
     ("correction_removes", ("store/memories.py", "m.said DESC, m.position DESC", "m.position DESC")),
     (
         "trimming",
@@ -24,8 +27,8 @@ FAULTS = [
     ),
     ("trimming", ("context/tokens.py", "_MARGIN = 1.04", "_MARGIN = 0.6")),
     ("a_retry", ("engine/asking.py", ".digest() if key else os.urandom(12)", ".digest() if False else os.urandom(12)")),
-    ("nobody_said", ("engine/remembering.py", 'event.role == "user" and ', "")),
-    ("nobody_said", ("memory/evidence.py", "wording.is_negated(clause) != wording.is_negated(claim)", "False")),
+    ("nobody_said", ("memory/evidence.py", 'if source.role == "user"]', "]")),
+    ("nobody_said", ("memory/alignment.py", "if negated != wording.is_negated(_text(claimed)):", "if False:")),
 ]
 
 
