@@ -256,3 +256,17 @@ def test_forgetting_a_fact_takes_the_doubts_about_it_too(database, ada):
     assert len(ada.memories("uncertain")) == 1
     ada.forget(fact.id)
     assert not any(b"Zebedee" in body for (body,) in sql(database, "SELECT body FROM tk_events"))
+
+
+def test_an_agents_correction_does_not_follow_the_old_value_into_another_window(ada, chat):
+    say(ada, "I work at Acme.")
+    say(ada, "I don't work at Acme anymore, I was fired.", where="b", agent="coach")
+    assert "fired" not in flat(chat.preview("Any news?").messages)
+
+
+def test_a_question_about_the_past_does_not_reach_into_an_agents_memory(ada):
+    say(ada, "I live in Seoul.", where="a", agent="concierge")
+    say(ada, "I live in Busan.")
+    question = "Where did I live before?"
+    assert "Seoul" not in flat(elsewhere(ada, question).messages)
+    assert "Seoul" in flat(ada.conversation("new", agent="concierge").preview(question).messages)

@@ -137,7 +137,7 @@ def _usable(
     against = [mark for _, mark in staleness.marks_against(tx, list(quotes.values()))]
     question, usable = gist(occasion.question), {}
     for version in {version.id: version for version in versions}.values():
-        if version.position > occasion.horizon and not version.supersedes:
+        if not _in_scope(tx, version, occasion) or (version.position > occasion.horizon and not version.supersedes):
             continue
         claim, quote = version.claim, quotes.get(version.id)
         status = standing.status_at(version.status, claim, occasion.now)
@@ -154,6 +154,11 @@ def _usable(
         else:
             usable[version.id] = version
     return usable
+
+
+def _in_scope(tx: Tx, version: Version, occasion: Occasion) -> bool:
+    """The versions of one fact may lie in different scopes, so whatever is found by its slot is checked here."""
+    return memories.scope_of(tx, version.claim) in (0, *occasion.scopes)
 
 
 def _narrowest(usable: dict[str, Version], excluded: list[Exclusion]) -> dict[str, Version]:
@@ -184,9 +189,9 @@ def _past(tx: Tx, relevant: Sequence[Version], occasion: Occasion) -> list[Item]
     items, until = [], corrected.said
     for version in memories.predecessors(tx, corrected.slot, _MOST_PAST):
         label = f"no longer true, since {occasion.day(until)}"
-        items.append(
-            Item(version.id, dates.annotated(version.claim.content, version.claim.dates), label, version.position)
-        )
+        if _in_scope(tx, version, occasion):
+            text = dates.annotated(version.claim.content, version.claim.dates)
+            items.append(Item(version.id, text, label, version.position))
         until = version.said
     return items
 
