@@ -5,23 +5,14 @@ The sets in benchmarks/sets are model-written and model-labelled. Work on the co
 
 import argparse
 import itertools
-import json
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.workload import print_table
+from benchmarks.workload import lines, print_table, share
 from turnkeeper import Keeper
 
 SETS = Path(__file__).with_name("sets")
 names = map(str, itertools.count())
-
-
-def lines(path):
-    return [json.loads(line) for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
-
-
-def share(count, total):
-    return f"{count / total:.1%} ({count:,} of {total:,})" if total else "none"
 
 
 def acceptance(keeper, rows, show):
@@ -79,6 +70,20 @@ def corrections(keeper, rows, show):
     return [share(counts[name], len(rows)) for name in ("corrected", "told", "lost")]
 
 
+def bystanders(keeper, rows, show):
+    """The correction is sent with the unrelated statement alone, so that it has nothing better to take."""
+    lost = 0
+    for row in rows:
+        user = keeper.user(next(names))
+        for name, part in (("other", "unrelated"), ("later", "new")):
+            user.conversation(name).append([{"role": "user", "content": row[part]}])
+        keeper.settle()
+        lost += (retired := bool(user.memories("superseded")))
+        if show and retired:
+            print("TAKEN", row["unrelated"], row["new"], sep=" | ")
+    return share(lost, len(rows))
+
+
 def memora(keeper, rows, show):
     """A memory is right if it cites a message that the data set marks as carrying one."""
     counts = Counter()
@@ -115,8 +120,9 @@ if __name__ == "__main__":
         rows = [(path.stem, *acceptance(keeper, lines(path), show)) for path, show in sets]
         print_table(("Claims", "False ones accepted", "True ones accepted"), rows)
     with Keeper(":memory:", background=False, **extraction) as keeper:
-        rows = [(half, *corrections(keeper, lines(SETS / f"corrections-{half}.jsonl"), show)) for half, show in halves]
-        print_table(("Corrections", "New value in, old statement out", "New value in", "Unrelated fact lost"), rows)
+        pairs = [(half, lines(SETS / f"corrections-{half}.jsonl"), show) for half, show in halves]
+        rows = [(half, *corrections(keeper, each, show), bystanders(keeper, each, show)) for half, each, show in pairs]
+        print_table(("Corrections", "New in, old out", "New in", "Unrelated lost", "Lost with no old statement"), rows)
         if arguments.data:
             row = memora(keeper, lines(arguments.data / "memora-preferences.jsonl"), arguments.show)
             print_table(("Memora: precision", "Chats with a memory, covered", "Chats with none, remembered"), [row])

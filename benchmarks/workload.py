@@ -1,6 +1,7 @@
 """Seeded text with a natural spread of common and rare words, and the measures that benchmarks share."""
 
 import itertools
+import json
 import random
 import statistics
 import time
@@ -56,3 +57,11 @@ def print_table(heading, rows):
     for row in (heading, ["---"] * len(heading), *rows):
         print("|", " | ".join(f"{cell:,}" if isinstance(cell, int) else cell for cell in row), "|", flush=True)
     print()
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8-sig").split("\n") if line.strip()]
+
+
+def share(count, total):
+    return f"{count / total:.1%} ({count:,} of {total:,})" if total else "none"

@@ -222,6 +222,20 @@ def test_a_correction_leaves_other_people_and_other_facts_alone(ada, chat, old, 
     assert {hit.text for hit in ada.recall(old)} == {new, unrelated}
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "other"),
+    [
+        ("I wear a size 9 in boots", "I wear a size 10 in boots", "I wear a size 9 in slippers."),
+        ("우리 집은 30평이에요", "우리 집은 34평이에요", "동생네 집은 30평이에요."),
+    ],
+)
+def test_the_old_value_said_of_something_else_stays_in_recall(ada, chat, old, new, other):
+    (kept,) = chat.append([user(other)])
+    ada.remember(old, key="k")
+    ada.remember(new, key="k")
+    assert [kept.id] in [hit.source_ids for hit in ada.recall(other)]
+
+
 def test_only_the_stale_clause_of_a_sentence_leaves_recall(ada):
     claim(ada, "I live in Seoul and I have a cat named Miso.", "The user lives in Seoul", key="home")
     assert claim(ada, "I moved to Busan last week.", "The user lives in Busan", key="home").status == "active"

@@ -117,6 +117,8 @@ def test_a_correction_reaches_other_conversations_by_the_next_turn(ada, old, new
         ("My dog is Max", "My dog is sick now."),
         ("I work at Fernworks", "I work at night now."),
         ("I work at Fernworks", "It works now."),
+        ("My rent is 900", "My rent is due on a different day now."),
+        ("My website is Fernblog", "We're no longer on Heroku, we migrated the website to Render."),
         ("I work at Fernworks", "I don't work on Fridays any more"),
     ],
 )

@@ -106,7 +106,8 @@ class _Reader:
             for earlier in candidates
             if (revised := corrections.revise(earlier.text, text, adjacent=earlier.adjacent, message=self.text))
         ]
-        if not found:
+        # The loosest form holds only if it fits one statement alone.
+        if not found or (len({e.text for _, e in found}) > 1 and not any(revised.strength for revised, _ in found)):
             self._doubt(text, sentence, candidates)
             return None
         revised, earlier = max(found, key=lambda pair: pair[0].strength)
@@ -181,6 +182,6 @@ class _Reader:
             for sentence in reversed(sentences(text)):
                 for clause in wording.clauses(sentence[0]):
                     if wording.gist(statements.trimmed(clause)) not in covered and statements.is_asserted(
-                        clause, sentence[0], text
+                        clause, sentence[0], text, allowing=("plan",) if event.position in near else ()
                     ):
                         yield _Earlier(clause, event.position in near, event)

@@ -38,10 +38,11 @@ def agrees(claimed: list[Token], clause: str, earlier: str, *, tensed: bool) -> 
 
 def is_owned(claim: str, clause: str) -> bool:
     """Whether the claim is that the user has a thing which the clause calls "my thing"."""
-    owning = pattern(english.OWNING).fullmatch(wording.gist(claim))
+    language = korean if wording.is_korean(claim) else english
+    owning = pattern(language.OWNING).fullmatch(wording.gist(claim))
     if not owning or wording.is_negated(claim) or not (thing := wording.meaning(owning["thing"])):
         return False
-    for owned in pattern(english.OWNED).finditer(clause):
+    for owned in pattern(language.OWNED).finditer(clause):
         words = wording.tokens(owned["thing"])
         stems, after = (
             [token.stem for token in words[: len(thing)]],
@@ -203,17 +204,24 @@ def _korean(claimed: list[Token], said: list[Token], earlier: list[Token], tense
             break
         if token.stem and token.stem not in stems and pattern(korean.SUBJECT).search(token.word):
             return False
-    return all(_same_part(ours.word, theirs.word) for ours, theirs in pairs)
+    # What pleases is the subject of 좋다 and the object of 좋아하다.
+    liking = pattern(korean.PREFERRING, korean.DISLIKING).search(_text(tail))
+    return all(_same_part(ours.word, theirs.word, any_case=bool(liking)) for ours, theirs in pairs)
 
 
-def _same_part(ours: str, theirs: str) -> bool:
+def _same_part(ours: str, theirs: str, *, any_case: bool) -> bool:
     if any(
         bool(pattern(ending).search(ours)) != bool(pattern(ending).search(theirs))
         for ending in korean.RELATIONS.values()
     ):
         return False
-    return not any(
-        pattern(a).search(x) and pattern(b).search(y)
-        for a, b in korean.OPPOSED
-        for x, y in ((ours, theirs), (theirs, ours))
+    # In 거북이 and 거북이를, the 이 is no particle.
+    return (
+        any_case
+        or ours.startswith(theirs)
+        or not any(
+            pattern(a).search(x) and pattern(b).search(y)
+            for a, b in korean.OPPOSED
+            for x, y in ((ours, theirs), (theirs, ours))
+        )
     )

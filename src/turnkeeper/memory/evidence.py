@@ -141,7 +141,9 @@ def _objection(claim: str, sentence: str, passage: _Passage) -> Reason | None:
     )
     claimed, stated = wording.hedges(claim, claim, claim), wording.hedges(clause, reach, passage.message)
     over = alignment.is_past(clause) or corrections.is_correcting(sentence) or wording.is_negated(clause)
-    if not (over or stated - {"doubt"}) and alignment.is_owned(claim, clause):
+    # A question takes for granted what it calls "my", whatever else it says.
+    granted = wording.is_question(clause) and not stated & {"play", "condition", "hearsay", "past"}
+    if (granted or not (over or stated - {"doubt"})) and alignment.is_owned(claim, clause):
         return None
     if alignment.is_past(claim):
         stated -= {"past"}

@@ -51,6 +51,9 @@ def stale_parts(statement: Statement, retired: Mark) -> set[int]:
         shared = retired.terms & (statement.words | asked.words if asked else statement.words)
         if len(shared) < _SAME_SUBJECT * len(retired.terms) and not (asked and asked.position in retired.sources):
             return set()
+        # With some of the fact's subject missing and another word in its place, the user spoke of something else.
+        if not statement.echo and retired.terms - statement.words and _all_have_more(statement, retired):
+            return set()
     stale = {
         number
         for number, part in enumerate(statement.parts)
@@ -58,3 +61,7 @@ def stale_parts(statement: Statement, retired: Mark) -> set[int]:
     }
     # A source that shares no word with its fact, as in another language, goes whole.
     return stale or set(range(len(statement.parts) if cited else 0))
+
+
+def _all_have_more(statement: Statement, retired: Mark) -> bool:
+    return all(part.words - retired.terms for part in statement.parts if not retired.value.isdisjoint(part.words))

@@ -20,11 +20,17 @@ def swap_by_kind(old: str, given: str, among: set[str] | None = None) -> str | N
     swapped = old
     for kind in dict.fromkeys(kind for kind, _ in fresh):
         held = [found for its, found in statements.values(swapped) if its == kind]
+        # Of "3월 4일" or "9:30 on the 4th", the one with the same unit.
+        held = [h for h in held if _unit(h) in {_unit(f) for _, f in statements.values(given)}] or held
         unseen = [value for its, value in fresh if its == kind and value.lower() not in {h[0].lower() for h in held}]
         stale = [h for h in held if h[0] not in given and (not among or among.intersection(wording.meaning(h[0])))]
         if len(unseen) == len(stale) == 1:
             swapped = spliced(swapped, *stale[0].span(), unseen[0])
     return swapped if swapped != old else None
+
+
+def _unit(value: re.Match[str]) -> str:
+    return value.string[value.end() : value.end() + 1].strip(" .,")
 
 
 def swap(old: str, gone: str, given: str) -> str | None:
@@ -41,6 +47,17 @@ def swap_predicate(old: str, given: str) -> str | None:
     return (
         spliced(old, *found.span("value"), given)
         if found and single and not kinds_in(old) and not kinds_in(given)
+        else None
+    )
+
+
+def swap_by_ending(old: str, given: str) -> str | None:
+    """A Korean name ends in what it names, so 용산역 takes the place of 서울역."""
+    stems = (stem for stem in map(hangul.stem, re.findall("[가-힣]{3,}", old)) if len(stem) > 2 and stem != given)
+    alike = [stem for stem in stems if stem[-1] == given[-1:] and stem in old]
+    return (
+        spliced(old, start := old.index(alike[0]), start + len(alike[0]), given)
+        if len(alike) == 1 and len(given) > 2 and " " not in given
         else None
     )
 

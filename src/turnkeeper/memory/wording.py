@@ -42,7 +42,9 @@ def tokens(text: str, like: Sequence[Token] = ()) -> list[Token]:
 
 def _is_form(token: Token, of: Token) -> bool:
     if "가" <= of.stem[-1] <= "힣":
-        return hangul.is_form_of(token.word, of.stem, verb=of.word.endswith(("다", "지", "고", "기로", "할", "던")))
+        if pattern(korean.VERB).search(of.word) and hangul.verb_roots(of.word) & hangul.verb_roots(token.word):
+            return True
+        return hangul.is_form_of(token.word, of.stem)
     # People clip long words, as in "prod" and "admin".
     return (
         token.word.isalpha()
@@ -59,13 +61,15 @@ def meaning(text: str) -> list[str]:
 
 def readings(sentence: str) -> list[str]:
     """The sentence, what it plainly implies, and each with the "I" or "my" that a speaker left out."""
-    implied = folded = fold(sentence)
+    implied = folded = pattern(english.PREAMBLE).sub("", fold(sentence))
     for phrase, sense in (english.IMPLICATIONS | korean.IMPLICATIONS).items():
         implied = pattern(phrase).sub(sense, implied)
     found = [folded, implied]
     for text in (folded, implied):
         for opening, word in ((_NO_SUBJECT, "i "), (english.NO_OWNER, "my ")):
             found.append(pattern(opening).sub(word, text, count=1))
+    # "In college I studied geology" also reads with its setting last.
+    found += [pattern(english.FRONTED).sub(r"\g<rest> \g<setting>", text.rstrip(".!")) for text in (folded, implied)]
     return list(dict.fromkeys(found))
 
 

@@ -68,20 +68,28 @@ def _verb_stem(word: str) -> str | None:
     return word[:-1] if len(word) > 2 and word.endswith("하는") else None
 
 
-def is_form_of(word: str, root: str, *, verb: bool) -> bool:
-    """Whether `word` is `root` and then only particles or endings, however colloquial: 키움 is a form of 키우."""
-    head, rest = word[: len(root)], word[len(root) :]
-    if len(head) < len(root) or not all(syllable in korean.GRAMMATICAL for syllable in rest):
-        return False
-    if head == root or not verb or not all("가" <= text[-1] <= "힣" for text in (head, root)):
-        return head == root
-    # An ending may add a final consonant to the stem's last syllable, take its ㄹ, or contract with its vowel.
-    bare = _with_final(head, " ")
-    return (
-        _final(root) in " ㄹ"
-        and _final(head) in " ㄴㄹㅁㅂㅆ"
-        and _with_final(root, " ") in (bare.replace("해", "하"), _uncontracted(bare))
-    )
+def is_form_of(word: str, root: str) -> bool:
+    """Whether `word` is `root` and then only particles or endings, however colloquial."""
+    return word.startswith(root) and all(syllable in korean.GRAMMATICAL for syllable in word[len(root) :])
+
+
+def verb_roots(word: str) -> set[str]:
+    """Every stem that `word` could be a conjugation of. Two forms of one verb share one: 키움, 키울까, 키워요."""
+    roots: set[str] = set()
+    for cut in range(len(word), 0, -1):
+        head, ending = word[:cut], word[cut:]
+        if not "가" <= head[-1] <= "힣" or (ending and ending[0] not in korean.GRAMMATICAL):
+            break
+        roots |= {head} if ending else set()
+        # An ending may add a final consonant to the stem, take its ㄹ or ㅅ, or contract with its vowel.
+        if _final(head) in " ㄴㄹㅁㅂㅆ":
+            bare = _with_final(head, " ")
+            roots |= {bare, _uncontracted(bare), bare.replace("해", "하").replace("돼", "되")}
+            if _final(head) in "ㄴㅂ" or ending[:1] in tuple("는네세셔시십"):
+                roots.add(_with_final(head, "ㄹ"))
+            if ending[:1] in tuple("으어었"):
+                roots.add(_with_final(head, "ㅅ"))
+    return roots
 
 
 def ends_in_consonant(word: str) -> bool:

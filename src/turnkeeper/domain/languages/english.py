@@ -14,7 +14,7 @@ would wouldn yeah yes you your yours yourself yourselves
 FILLERS = """
 user actually absolutely already always anyway anymore btw currently definitely especially finally fyi got honestly
 longer never nowadays really recently remember note still totally truly way well yet ever regularly basically
-haha lol tbh ugh phew hmm um wow omg yep nope yay sadly unfortunately luckily thankfully officially successfully
+haha lol tbh ugh phew hmm um wow omg pretty super kinda ever yep nope yay sadly unfortunately luckily thankfully officially successfully
 """.split()
 
 # Words that say when or how often. They may stand beside a statement without governing it.
@@ -51,6 +51,10 @@ ALIKE = [
     university uni
     colleague coworker
     buy purchase
+    prefer preferred
+    often frequently
+    television tv
+    bike bicycle
     start begin
     finish complete
     2 two
@@ -72,7 +76,7 @@ IRREGULAR = [
     line.split()
     for line in """
     begin began begun, break broke broken, build built, buy bought, choose chose chosen, drink drank, drive drove driven,
-    eat ate eaten, fly flew flown, give gave given, go went gone, grow grew grown, keep kept, leave left, lose lost,
+    eat ate eaten, fly flew flown, give gave given, go went gone, grow grew grown, keep kept, leave left, lose lost, spend spent, find found, hold held, tell told, catch caught, fall fell,
     make made, meet met, pay paid, ride rode, run ran, see saw seen, sell sold, send sent, sing sang, speak spoke spoken,
     swim swam, take took taken, teach taught, wear wore, win won, write wrote written
     """.split(",")
@@ -88,11 +92,17 @@ IMPLICATIONS = {
     r"\b(?:don't|dont|do not|can't|cannot) (?:like|stand)\b": "dislike",
     r"\bwhen i was (?:little|young|small|a (?:kid|child))\b|\bgrowing up\b": "as a child",
     r"^as (?=an? [^,]+, i\b)([^,]+), ": r"i am \1; ",
-    r"^(?:since|because|as) (?=i\b)": "",
+    r"^(?:since|because|as|given that|now that|seeing as) (?=(?:i|my|we)\b)": "",
     r"\bserved as\b": "was",
     r"\bdon't have any\b|\bhaven't got any\b": "have no",
     r"^no (?=\w+ here\b)": "i have no ",
     r"\bcall me\b": "my name is",
+    r"\bturned (?=\d)": "am ",
+    r"(?:,? even (?:when|if|though)|,? believe it or not)\b.*": "",
+    r"\bthere(?:'s| is| are) (no|an?) (.+?) in (my|our) (\w+)": r"\3 \4 has \1 \2",
+    r"\b(?:someone|somebody|a person) like me who\b": "; i",
+    r"\bmy (niece|nephew|son|daughter|brother|sister|wife|husband|dog|cat),? (?=\w+\W*$)": r"; i have a \1 named ",
+    r"^(?=before )([\w ]{1,30}?),? (i\b.*)": r"\2 previously",
     r"\b(?:a )?(?:big |huge )?fan of\b": "like",
 }
 
@@ -121,21 +131,26 @@ MESSAGE_HEDGES = {
 }
 # ...these across their sentence...
 SENTENCE_HEDGES = {
-    "condition": r"\b(?:if(?! (?:it|that) (?:helps|matters))|unless|suppose|supposing|assume|assuming|whether|let's say|for example|in case|provided|as long as|should i|were i|had i)\b",
+    "condition": r"\b(?:if(?! (?:it|that) (?:helps|matters))|unless|suppose|supposing|assume|assuming|whether|let's say|for example|in case|provided|as long as)\b|^(?:should|were|had) (?:i|the|my)\b",
     "hearsay": r"(?<!\bi )\b(?:says?|said|told|tells|claims?|thinks|believes|assumes?|reckons|insists|swears)\b|\b(?:heard|rumou?r(?:ed)?|apparently|supposedly|according to|dreamt|dreamed|in my dreams?)\b",
 }
 # ...and these only across their own clause.
 CLAUSE_HEDGES = {
-    "doubt": r"\b(?:might|may(?= [a-z])|maybe|perhaps|probably|possibly|could|would(?! l[io][kv]e)|should|almost|nearly|think(?! about)|guess|right\?|tr(?:y|ies|ied|ying) to|(?:once|when) i(?! was))\b|'d\b(?! l[io][kv]e)",
+    "doubt": r"\b(?:might|may(?= [a-z])|maybe|perhaps|probably|possibly|could|would(?! l[io][kv]e)|(?<!that )(?<!it )should|almost|nearly|think(?! about)|guess|right\?|tr(?:y|ies|ied|ying) to|(?:once|when) i(?! was))\b|'d\b(?! l[io][kv]e)",
     "consider": r"\b(?:consider(?:s|ing)|thinking (?:about|of)|looking into|toying with|tempted to|debating)\b",
     "wish": r"\b(?:want(?:s|ed)?|wanna|wish(?:es)?|hop(?:e|es|ing)|dream(?:s|ing)? of|someday|one day|needs? to|ha(?:ve|s) to)\b|(?:would|'d) l[io][kv]e\b",
-    "plan": r"\b(?:will|won't|going to|gonna|about to|plan(?:s|ned|ning)? (?:is )?(?:to|on)|intends?|(?:is|am|are) scheduled to|soon)\b|'ll\b",
+    "plan": r"\b(?:will|won't|going to|gonna|about to|plan(?:s|ned|ning)? (?:is )?(?:to|on)|intends?|aims? to|(?:the|my) goal is to|(?:is|am|are) scheduled to|soon)\b|'ll\b",
     "past": r"\b(?:used to|formerly|previously|was|were|had|until|back then|in the past|as a (?:child|kid))\b",
 }
 # These show a plan too, and unlike the others they are part of what is said.
 FUTURE = r"\b(?:tomorrow|next (?:week|month|year|spring|summer|autumn|fall|winter|\w+day))\b"
+# Said before a statement only to introduce it.
+PREAMBLE = r"^\W*(?:(?:(?:please|kindly) )?(?:be (?:advised|aware)|note|bear in mind|keep in mind) that|(?:oops|honestly|sorry|well|turns out|good news|for (?:context|the record|your records|reference)|just so you know|heads up|to be clear|fun fact)\b[,:!]?) +"
+FRONTED = (
+    r"^(?:back )?(?P<setting>(?:in|at|on|during|for|every|last|this|most) [\w' -]{1,30}?),? (?P<rest>(?:i|we|my)\b.*)"
+)
 # A speaker often leaves out "I" before these, and "my" before a relative.
-NO_SUBJECT = r"^\W*(?:(?:ugh|oh|well|so|yeah|ok|just|finally|still|already|also|actually|currently)\W+)*(?=never\b|been\b|got\b|gonna\b|haven't|can't|don't|didn't|quit\b|used to|love\b|hate\b|allergic|\w+ed\b|\w+ing (?!\w+ (?:is|are)\b)|{irregular}\b)"
+NO_SUBJECT = r"^\W*(?:(?:ugh|oh|well|so|yeah|ok|just|finally|still|already|also|actually|currently)\W+)*(?=never\b|not\b|ha(?:ve|d) (?!you)|been\b|got\b|gonna\b|haven't|can't|don't|didn't|quit\b|used to|love\b|hate\b|allergic|\w+ed\b|\w+ing (?!\w+ (?:is|are)\b)|{irregular}\b)"
 # After a sentence that points at a document, the rest of the message may be that document.
 DOCUMENT = r"\b(?:this|following|these|that) (?:\w+ )?(?:e-?mail|text|message|letter|review|post|comment|paragraph|sentence|line|bio|story|poem|script)s?\b"
 NO_OWNER = r"^\W*(?:the |(?=(?:mum|mom|dad|grand\w+|wife|husband|hubby|son|daughter|brother|sister|partner)\b))"
@@ -169,7 +184,7 @@ OWN_SUBJECT = r"\b(?:i|my|we|you|your)\b"
 # --- Statements. These patterns ignore case, except within (?-i:...). ---
 
 # Said around a statement, and no part of it.
-OPENERS = r"^(?:(?:and|but|so|oh|ah|well|also|anyway|actually|sorry|oops|wait|no|ugh|hmm|typo|scratch that|my bad|my mistake|hi|hey|hello|ok|okay|yes|yeah|btw|fyi|please|by the way|you know|to be honest|for the record|honestly|just so you know|heads up|(?:quick |small )?(?:update|correction)|i mean)\b[\s,.:!—–-]+)+"
+OPENERS = r"^(?:(?:and|but|so|oh|ah|well|also|anyway|actually|sorry|oops|wait|no(?! more| longer)|hang on|hold on|apologies|for your records|ugh|hmm|typo|scratch that|my bad|my mistake|hi|hey|hello|ok|okay|yes|yeah|btw|fyi|please|by the way|you know|to be honest|for the record|honestly|just so you know|heads up|(?:quick |small )?(?:update|correction)|i mean)\b[\s,.:!—–-]+)+"
 ADVERBS = r"^(?:note|remember) that |\b(?:actually|really|absolutely|totally|definitely|just|recently|currently|still|also|(?<!from )now|finally|truly|always|usually|mostly|generally|severely|very|quite|these days|nowadays|lately)\s+|,?\s+(?:now|these days|nowadays|lately|instead|too|though|by the way|btw)(?=\W*$)"
 AS_THE_USER = {
     r"\bthe user's\b|^user's\b": "my",
@@ -265,7 +280,7 @@ FRAMES = [
         "my {subject}",
         True,
         "fact",
-        rf"my (?:new |current )?(?P<subject>(?:[\w'-]+ ){{0,3}}?(?:{ATTRIBUTES})(?: (?!is\b|are\b)[\w-]+){{0,2}}) (?:is|are) (?P<value>(?!to\b|that\b|not\b|so\b|too\b|\w+ing\b).+)",
+        rf"my (?:new |current )?(?P<subject>(?:[\w'-]+ ){{0,3}}?(?:{ATTRIBUTES})(?: (?!is\b|are\b)[\w-]+){{0,2}}) (?:is|are) (?P<value>(?!to\b|that\b|not\b|so\b|too\b|due\b|\w+ing\b).+)",
     ),
     (
         "my {subject} name",
@@ -317,9 +332,9 @@ REMEMBER = r"(?:(?:can|could) you )?(?:please )?(?:remember|note|keep in mind|do
 FORGET = r"(?:(?:can|could) you )?(?:please )?forget(?: (?:about )?that$| what I (?:just )?(?:said|told you)$| (?:(?:everything|what) I (?:said|told you) about|that(?= (?:I|my|we)\b)|(?:about )?(?=my )) ?(?P<value>(?!it$).+))"
 
 # Words that mark a sentence as a correction.
-MISTAKEN = r"\b(?:correction|typo|mistake|wrong|oops|whoops|scratch that|make (?:that|it)|I meant|my bad|misspoke|mixed (?:\w+ )?up|apologies|on second thoughts?|autocorrect|should (?:read|be|have been)|change of plans?|changed my mind)\b|^\*|\d actually\b|^\W*(?:\w+\W+)?(?:sorry|wait|actually|no(?=,)|I mean)\b|\b(?:is|it's|are) actually\b|\*$"
+MISTAKEN = r"\b(?:correction|typo|mistake|wrong|oops|whoops|scratch that|make (?:that|it)|I meant|my bad|misspoke|mixed (?:\w+ )?up|apologies|on second thoughts?|autocorrect|should (?:read|be|have been)|hang on|change of plans?|changed my mind)\b|^\*|\d actually\b|^\W*(?:\w+\W+)?(?:sorry|wait|actually|no(?=,)|I mean)\b|\b(?:is|it's|are) actually\b|\*$"
 CORRECTING = (
-    r"\b(?:lately|no more|rather than|going forward|as of|migrated|bump|now|nowadays|these days|any ?more|no longer|used to|instead|changed|moved|switched|swapped|replaced|renamed|rescheduled|postponed|pushed|upgraded|downgraded|traded|raised|lowered|bumped|increased|decreased|reduced|shifted|transferred|relocated|updated|(?:went|gone) (?:\w+ )?(?:up|down|off)|stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|got rid|(?:I|we) left|took over|taken over|(?:my|our|the) new [\w -]{1,30} is|is (?:my|our) new)\b|, not\b(?! just| only)|^not \S+, \S+$|\bnot \S+(?: \S+)?,? (?:but|it'?s)\b|"
+    r"\b(?:lately|no more|rather than|going forward|as of|effective \w+|from now on|swap|promoted|migrated|bump|now|nowadays|these days|any ?more|no longer|used to|instead|changed|moved|switched|swapped|replaced|renamed|rescheduled|postponed|pushed|upgraded|downgraded|traded|raised|lowered|bumped|increased|decreased|reduced|shifted|transferred|relocated|updated|(?:went|gone) (?:\w+ )?(?:up|down|off)|stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|got rid|(?:I|we) left|took over|taken over|(?:my|our|the) new [\w -]{1,30} is|is (?:my|our) new)\b|, not\b(?! just| only)|^not \S+, \S+$|\bnot \S+(?: \S+)?,? (?:but|it'?s)\b|"
     + MISTAKEN
 )
 _CHANGED = r"(?:changed|moved|migrated|relocated|switched|swapped|renamed|rescheduled|postponed|pushed|updated|upgraded|downgraded|raised|lowered|bumped|transferred|increased|decreased|reduced|cut|shifted|brought forward|went|gone)(?: (?:up|down|back|over))?"
@@ -349,7 +364,7 @@ UPDATING = [
     r"\b(?:my|our|the) (?P<subject>[^,;]+?)(?:'s(?= on| at| in)| is| are| starts| ends| leaves| lives| works| goes| costs) (?P<new>[^,;]+)",
 ]
 # A correction of what was just said, which names only the new value.
-ANAPHORIC = r"\b(?:it'?s|it is|it was|that'?s|they're|make (?:it|that)|I meant?|should be|(?:its|his|her) name is|(?:he|she)(?:'s| is)|going with|(?:changed?|(?<!I )(?<!ve )(?<!we )moved?|switched|pushed|renamed)(?: it| that| him| her)?(?: to)?) (?P<new>[^,;]+)"
+ANAPHORIC = r"\b(?:it'?s|it is|it was|that'?s|they're|make (?:it|that)|I meant?|should (?:be|read)|(?:its|his|her) name is|(?:he|she)(?:'s| is)|going with|(?:rescheduled|changed?|(?<!I )(?<!ve )(?<!we )moved?|switched|pushed|renamed)(?: it| that| him| her)?(?: to)?) (?P<new>[^,;]+)"
 # A verb's new object replaces its old one with NOWADAYS, unless with BESIDES.
 NOWADAYS = (
     r"\b(?:(?<!years )(?<!year )(?<!months )(?<!weeks )(?<!days )(?<!while )(?<!for )now|nowadays|these days|instead)\b"
@@ -382,7 +397,7 @@ GENERIC = "dose dosage account subscription membership plan date time day number
 # Verbs whose new object joins the old one, rather than replacing it.
 ADDITIVE = r"\b(?:have|has|like|love|enjoy|speak|play|know|own|want|need|think|see|feel|can|allergic)s?\b"
 # How a statement that could be corrected begins.
-CORRECTABLE = r"^(?:i|my|we|our|the|(?!(?:it|that|this|there|here|what|he|she|let|now|you|who|\w+ing)\b)[\w-]+(?: [\w-]+){0,2}(?:'s \w+)? (?:is|are|starts?))\b"
+CORRECTABLE = r"^(?:i|my|we|our|the|(?!(?:it|that|this|there|here|what|he|she|let|now|you|who|\w+ing)\b)[\w-]+(?: [\w-]+){0,2}(?:'s \w+)? (?:is|are|has|meets|costs|ends|starts?))\b"
 # A statement that leans on what came before it cannot be corrected by itself.
 VAGUE = r"\b(?:it|that|this|them|those|these|their|you|your|how|what|sure|glad|think|feel|feeling|agree)\b(?! (?:week|month|year|term|semester))|(?:'ve|have|has) (?:been|\w+(?:ed|en))\b(?! (?:with|at|in)\b)|\bI (?:just )?got\b"
 # "I am ready" describes; only "I am learning" does something that a correction can restate.
@@ -395,16 +410,16 @@ CONTRAST = r"(?i)\W*(?:but|anyway|however)\b"
 # An arrangement, told in the present tense.
 ARRANGED = r"(?:\b(?:am|is|are)|'m|'re|'s) \w+ing\b|\b(?:starts?|leaves?|begins?)\b"
 AND = r" and "
-INSTEAD = r"\binstead\b"
+INSTEAD = r"\binstead\b|\bnow, not\b"
 # The subject of a statement that says what something is.
 COPULAR = r"^(?:my|our|the) (?P<subject>.+?)(?: (?:for|of|at|in|with|on) .+?)? (?:is|are) "
-CHANGED = rf"\b(?:{_CHANGED.replace('|went|gone', '')}|replaced|relocated|change of plans?|going forward|as of (?:today|yesterday|now))\b"
+CHANGED = rf"(?<!\bbe )\b(?:{_CHANGED.replace('|went|gone', '')}|replaced|relocated|change of plans?|going forward|from now on|no longer|no more|promoted|effective (?:immediately|today|from)|as of (?:today|yesterday|now))\b"
 NAMED_SUBJECT = r"(?:my|our|the) "
 # Words that a correction uses without adding a subject of its own.
 CUE_WORDS = """
 changed moved switched replaced swapped bump raise lower make meant mean like more lately sorry apologies oops wait read
 checked looked scratch second thought correction typo wrong mistake instead plans forward going use kindly upgraded fyi
-relocated pushed updated stop saying calling got promoted
+renamed rescheduled raised rang called mind relocated pushed updated stop saying calling got promoted
 """.split()
 IS_A = r"\b(?:is|are) an? "
 OTHER_SUBJECT = r"(?:the|a|an|this|that|my|our|their|his|her) (?P<subject>[\w'-]+(?: [\w-]+){0,2}?) (?:is|are|was|has|does|do|did|no longer|\w+s|\w+n't)\b"
@@ -412,3 +427,7 @@ ORDERING = r"^(?:use|add|give|put|show|book|order|get|send|try|pick|take|write|f
 # A message that asks for this holds text to work on, wherever that stands in it.
 REWORDING = r"\b(?:translate|proofread|rephrase|reword|rewrite|paraphrase|grammar)\b"
 IN_PLACE_OF = r"\b(?:rather than|instead of) .*"
+MOVING = r"\b(?:moved|relocated)\b"
+LOCATED = r"\b(?:at|in|on|from|near|under|behind|by)\b|\d|day\b"
+MONEY = r"[$€£]\d"
+ORDINAL = r"\d(?:st|nd|rd|th)\b|\bthe (?:first|second|third|\w+th)\b"
