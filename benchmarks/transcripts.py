@@ -20,7 +20,7 @@ BUDGETS = (100, 150, 200, 300, 400, 600, 800, 1200, 1600, 2000, 3000, 4000, 6000
 
 
 def replay(keepers, name, transcript, budget):
-    """Each point at which the model was called becomes a turn. Yields its prompt and plan, or None."""
+    """Each point at which the model was called becomes a turn. Yields where, and its prompt and plan or None."""
     chat, mirror = (keeper.user(name).conversation("c") for keeper in keepers)
     tools, messages, start = transcript.get("tools"), transcript["messages"], 0
     for end in range(1, len(messages) + 1):
@@ -32,11 +32,11 @@ def replay(keepers, name, transcript, budget):
         try:
             expected = mirror.preview(current, tools=tools, budget=budget).messages
             with chat.turn(current, tools=tools, budget=budget) as turn:
-                yield turn.messages, turn.plan, turn.messages == expected
+                yield end, (turn.messages, turn.plan, turn.messages == expected)
                 turn.commit(reply)
         except BudgetExceeded:
             chat.append([*current, reply])
-            yield None
+            yield end, None
 
 
 def check(path, keepers):
@@ -44,7 +44,7 @@ def check(path, keepers):
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines()):
         transcript = json.loads(line)
         for budget in BUDGETS:
-            for outcome in replay(keepers, f"{path.name} {number} {budget}", transcript, budget):
+            for _, outcome in replay(keepers, f"{path.name} {number} {budget}", transcript, budget):
                 counts["refused" if outcome is None else "prompts"] += 1
                 if outcome is None:
                     continue

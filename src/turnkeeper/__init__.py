@@ -27,6 +27,7 @@ from turnkeeper.domain.errors import (
 from turnkeeper.domain.memory import ExtractionCost, Memory, Status
 from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
 from turnkeeper.domain.records import Event, Hit, Job, Message, Reply, Usage, Violation
+from turnkeeper.domain.session import Handoff, State, Summary, SummaryItem
 from turnkeeper.engine.conversation import Conversation, Preview
 from turnkeeper.engine.keeper import Keeper
 from turnkeeper.engine.stream import AsyncStream, Stream
@@ -34,8 +35,10 @@ from turnkeeper.engine.turn import Turn
 from turnkeeper.engine.user import User
 from turnkeeper.providers.anthropic import AnthropicModel
 from turnkeeper.providers.openai import OpenAIModel
+from turnkeeper.session.tools import FETCH_RESULT_TOOL
 
 __all__ = [
+    "FETCH_RESULT_TOOL",
     "AnthropicModel",
     "AsyncStream",
     "BudgetExceeded",
@@ -47,6 +50,7 @@ __all__ = [
     "Event",
     "Exclusion",
     "ExtractionCost",
+    "Handoff",
     "Hit",
     "IdempotencyConflict",
     "InvalidInput",
@@ -68,9 +72,12 @@ __all__ = [
     "Reason",
     "Reply",
     "SchemaTooNew",
+    "State",
     "Status",
     "Stream",
     "StreamInterrupted",
+    "Summary",
+    "SummaryItem",
     "Turn",
     "TurnCancelled",
     "TurnNotCommitted",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper import InvalidInput, Keeper, Memory
+from turnkeeper import InvalidInput, Keeper, Memory, NotFound
 from turnkeeper.cli import options
 from turnkeeper.cli.operations import report_jobs
 from turnkeeper.cli.output import say, say_json, say_table
@@ -62,30 +62,39 @@ def memories(
 
 def rebuild(
     db: options.Database = options.DEFAULT_DATABASE,
-    extract: Annotated[
-        bool, typer.Option("--extract", help="Instead, have the memory model read a user's log afresh.")
+    extract: Annotated[bool, typer.Option("--extract", help="Instead, extract a user's memories afresh.")] = False,
+    summarise: Annotated[
+        bool, typer.Option("--summarise", help="Instead, summarise a user's conversations afresh.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="With --extract, go ahead at the cost shown.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="With a memory model, go ahead at the cost shown.")] = False,
     user: options.UserId = options.DEFAULT_NAME,
     tenant: options.Tenant = options.DEFAULT_NAME,
+    conversation: Annotated[str | None, typer.Option(help="With --summarise, only this one.")] = None,
     model: options.Model = None,
     memory_model: options.MemoryModel = None,
 ) -> None:
-    """Derive all memories and the search index from the log again, with no model."""
-    extractor = options.memory_model(memory_model) if extract else False
-    with Keeper(db, model=model or None, memory_model=extractor, create=False, background=False) as keeper:
-        if not extract:
+    """Derive all memories, summaries and the search index from the log again, with no model."""
+    reader = options.memory_model(memory_model) if extract or summarise else False
+    with Keeper(db, model=model or None, memory_model=reader, create=False, background=False) as keeper:
+        owner = keeper.user(user, tenant=tenant)
+        if not (extract or summarise):
             keeper.rebuild()
             keeper.settle()
             say("Rebuilt.")
             return
-        owner = keeper.user(user, tenant=tenant)
-        cost = owner.extraction_cost()
-        say(f"{cost.messages:,} messages: {cost.calls:,} calls and about {cost.input_tokens:,} input tokens.")
-        if not yes:
-            say("Add --yes to go ahead.")
-            return
-        owner.extract()
+        chats = [chat for chat in owner.conversations() if conversation in (None, chat.id)] if summarise else []
+        if summarise and not chats:
+            raise NotFound(f"The user {user!r} has no such conversation.")
+        if extract or reader or (model and reader is None):
+            cost = owner.extraction_cost()
+            say(f"{cost.messages:,} messages: {cost.calls:,} calls and about {cost.input_tokens:,} input tokens.")
+            if not yes:
+                say("Add --yes to go ahead.")
+                return
+        if extract:
+            owner.extract()
+        for chat in chats:
+            chat.resummarise()
         keeper.settle()
         report_jobs(keeper)
 

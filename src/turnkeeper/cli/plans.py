@@ -54,6 +54,8 @@ def show_plan(user: User, plan: PromptPlan) -> None:
     section("Current", [(identity,) for identity in plan.current_ids])
     section("Memories", [(identity,) for identity in plan.memory_ids])
     section("Unconfirmed", [(identity,) for identity in plan.uncertain_ids])
+    section("Handed over", [(identity,) for identity in plan.handoff_ids])
+    section("Summarised", [(identity.rpartition("#")[0],) for identity in plan.summary_ids])
     section("Recalled", [(identity,) for identity in plan.recalled_ids])
     section("History", [(identity,) for identity in plan.history_ids])
     section("Left out", [(left.id, left.reason) for left in plan.excluded])

@@ -2,9 +2,10 @@
 
 Room is given out in this order, and the prompt is laid out with its stable parts first:
 
-    given:     system, tools, current | instructions | corrections | profile, memories, documents,
-               uncertain claims, excerpts | history
-    laid out:  system + profile, instructions, history, [memories, claims, excerpts, documents], current
+    given:     system, tools, current | instructions | corrections | profile, state, handoffs, summary, digests,
+               memories, documents, uncertain claims, excerpts | history
+    laid out:  system + profile, instructions, [handoffs, summary, digests], history,
+               [state, memories, claims, excerpts, documents], current
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,7 +13,7 @@ from dataclasses import replace
 
 import msgspec
 
-from turnkeeper.context import window
+from turnkeeper.context import briefing, window
 from turnkeeper.context.blocks import Block, Item, Section
 from turnkeeper.context.entries import MESSAGE_TOKENS, Entry, entry_for, json_tokens
 from turnkeeper.context.request import Prompt, Request
@@ -27,7 +28,9 @@ from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
 _REPLY_TOKENS = 4
 # Providers refuse a request with no messages.
 _CUE: Json = {"role": "user", "content": "[Please begin.]"}
-_BESIDE_CURRENT = (Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED, Section.CONTEXT)
+_BEFORE_HISTORY = (Section.HANDOFF, Section.UNVERIFIED, Section.SUMMARY, Section.DIGESTS)
+_REMINDING = (Section.PROFILE, Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED)
+_BESIDE_CURRENT = (Section.STATE, Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED, Section.CONTEXT)
 
 
 def assemble(request: Request) -> Prompt:
@@ -75,17 +78,23 @@ class _Assembly:
         self.excluded += request.knowledge.excluded
         self.required, self.optional = self._split(units)
         self.instructions = [unit_of(entry) for entry in request.instructions if not entry.blank]
+        self.anchor = request.anchor
+        self.hidden: set[int] = set()
+        """Positions of the noted messages that the window is known to leave out."""
+        self.unbriefed: list[Exclusion] = []
 
     def prompt(self) -> Prompt:
         self._fit_required()
         self._fit_instructions()
         self._fit_knowledge()
-        kept, left = self._window()
-        self.blocks[Section.RECALLED].discard(_shown(kept))
+        kept, left = self._settle_window()
+        noted = {item.text for item in self.blocks[Section.SUMMARY].items}
+        self.blocks[Section.RECALLED].discard(_shown(kept), noted)
+        self.blocks[Section.UNCERTAIN].discard((), noted)
         self.excluded += [Exclusion(identity, why) for unit, why in left for identity in _ids(unit.entries)]
         units = sorted(self.required + kept, key=lambda unit: unit.position)
         anchor = kept[0].position if kept else None
-        reminders = [item for s, block in self.blocks.items() if s is not Section.CONTEXT for item in block.items]
+        reminders = [item for section in _REMINDING for item in self.blocks[section].items]
         return Prompt(msgspec.json.encode(self._lay_out(units)), self._plan(units), anchor, reminders)
 
     def _split(self, units: list[Unit]) -> tuple[list[Unit], list[Unit]]:
@@ -159,6 +168,7 @@ class _Assembly:
         overflow: list[Exclusion] = []
         self._fill(Section.PROFILE, (i for i in knowledge.profile if i.id not in settled), reserve, overflow)
         self.span -= self.blocks[Section.PROFILE].tokens
+        self._fit_session(reserve)
         placed = settled | {item.id for item in self.blocks[Section.PROFILE].items}
         relevant = {item.id for item in knowledge.memories}
         self.excluded += [left for left in overflow if left.id not in relevant]
@@ -166,6 +176,51 @@ class _Assembly:
         self._fill(Section.CONTEXT, self.settings.documents, reserve, self.excluded)
         self._fill(Section.UNCERTAIN, knowledge.uncertain, reserve, self.excluded)
         self._fill(Section.RECALLED, self._unseen(knowledge.excerpts), reserve, self.excluded)
+
+    def _fit_session(self, reserve: int) -> None:
+        given = self.request.briefing
+        for section, items in (
+            (Section.STATE, given.state),
+            (Section.HANDOFF, given.handed),
+            (Section.UNVERIFIED, given.unverified),
+        ):
+            if items:
+                self._fill(section, items, reserve, self.excluded)
+        self.span -= self.blocks[Section.HANDOFF].tokens + self.blocks[Section.UNVERIFIED].tokens
+        # The window seldom moves, so what lay before it last time has its room before the turn's own extras do.
+        start = (self.anchor or 0) if _tokens(self.optional) > self.room else 0
+        start = max(start, self.optional[0].position if self.optional else 0)
+        self._brief(
+            {i.position for lane in given.lanes for i in lane if i.position < start} - _shown(self.required), reserve
+        )
+
+    def _settle_window(self) -> window.Window:
+        """Notes take room from the window, which may then leave out more that needs a note. That only goes one way."""
+        lanes = self.request.briefing.lanes
+        while True:
+            chosen = self._window()
+            if not any(lanes):
+                return chosen
+            units = self.required + chosen.kept
+            # A shortened result is its own digest.
+            seen = _shown(units) | {entry.position for entry in _entries(units) if entry.role == "tool"}
+            hidden = {item.position for lane in lanes for item in lane} - seen
+            if hidden <= self.hidden:
+                for section in (Section.SUMMARY, Section.DIGESTS):
+                    self.blocks[section].discard(seen)
+                self.excluded += self.unbriefed
+                return chosen
+            self.anchor = chosen.kept[0].position if chosen.kept else None
+            self._brief(hidden | self.hidden, min(_tokens(self.optional), self.room // 3))
+
+    def _brief(self, hidden: set[int], reserve: int) -> None:
+        self.hidden, self.unbriefed, lanes = hidden, [], self.request.briefing.lanes
+        for section, choose in (
+            ((Section.SUMMARY, briefing.summary), (Section.DIGESTS, briefing.digests)) if hidden else ()
+        ):
+            self.room += self.blocks[section].tokens
+            self.blocks[section] = Block(section, self.count)
+            self._fill(section, choose(lanes, hidden), reserve, self.unbriefed)
 
     def _fit_corrections(self) -> set[str]:
         """History that states an old value enters only together with the fact that replaced it."""
@@ -203,17 +258,20 @@ class _Assembly:
         return [item for item in excerpts if item.position not in shown]
 
     def _window(self) -> window.Window:
-        return window.choose(self.optional, self.room, self.span, self.settings.policy, self.request.anchor, self.count)
+        return window.choose(self.optional, self.room, self.span, self.settings.policy, self.anchor, self.count)
 
     def _lay_out(self, units: list[Unit]) -> list[Json]:
         system = "\n\n".join(filter(None, (self.settings.system, self.blocks[Section.PROFILE].render())))
         context = "".join(self.blocks[section].render() for section in _BESIDE_CURRENT)
+        earlier = "".join(self.blocks[section].render() for section in _BEFORE_HISTORY)
         # Nothing may come between a call and its results, so the context stays with the question.
         beside = next((unit for unit in self.required if unit.role == "user"), units[-1] if units else None)
         cut = next((n for n, unit in enumerate(units) if unit is beside), 0)
         return [
             *([{"role": "system", "content": system}] if system else []),
-            *(entry.message for entry in _entries(self.instructions + units[:cut])),
+            *(entry.message for entry in _entries(self.instructions)),
+            *([{"role": "user", "content": earlier}] if earlier else []),
+            *(entry.message for entry in _entries(units[:cut])),
             *([{"role": "user", "content": context}] if context else []),
             *(entry.message for entry in _entries(units[cut:])),
         ]
@@ -244,8 +302,10 @@ class _Assembly:
             current_ids=_ids(current),
             history_ids=_ids(history),
             memory_ids=chosen[Section.PROFILE] + chosen[Section.MEMORIES],
-            uncertain_ids=chosen[Section.UNCERTAIN],
+            uncertain_ids=chosen[Section.UNCERTAIN] + chosen[Section.UNVERIFIED],
             recalled_ids=chosen[Section.RECALLED],
+            summary_ids=chosen[Section.SUMMARY] + chosen[Section.DIGESTS],
+            handoff_ids=chosen[Section.HANDOFF],
             shortened_ids=_ids(entry for entry in entries if entry.shortened),
             excluded=list(reversed(reasons.values())),
         )

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from enum import Enum
 
 import msgspec
+from msgspec.structs import replace
 
 from turnkeeper.context.entries import MESSAGE_TOKENS
 from turnkeeper.context.shorten import clip_to
@@ -16,6 +17,11 @@ class Section(Enum):
     """A block's tag, its most of the budget, and what the model is told about it."""
 
     PROFILE = "profile", 0.10, "Stored facts about the user."
+    HANDOFF = "handoff", 0.25, "Handed over by other agents."
+    UNVERIFIED = "unverified", 0.10, "Handed over by other agents as uncertain. Check before relying on any of it."
+    SUMMARY = "summary", 0.15, "From earlier in this conversation, oldest first. A later line overrides an earlier."
+    DIGESTS = "digests", 0.25, "Earlier tool calls and part of their results, oldest first."
+    STATE = "state", 0.15, "Where this conversation's work stands."
     MEMORIES = "memories", 0.10, "Current facts about the user. They replace anything older."
     UNCERTAIN = "unconfirmed", 0.04, "The user's words, meaning unclear. Ask before relying on them."
     RECALLED = "excerpts", 0.12, "Quotes from earlier messages, oldest first. They may be out of date."
@@ -31,6 +37,7 @@ _OUR_TAGS = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(section.value[0] for section 
 # A share of a small budget would hold nothing but the delimiters.
 _LEAST_SHARE = 90
 _LEAST_DOCUMENT = 40
+_DIVISIBLE = (Section.STATE, Section.HANDOFF)
 
 
 class Item(msgspec.Struct, frozen=True):
@@ -45,6 +52,8 @@ class Item(msgspec.Struct, frozen=True):
     """The log position of the message that it quotes, if any."""
     renews: bool = False
     """Whether using it should be recorded, so that it does not fade."""
+    brief: str = ""
+    """A shorter text to fall back on."""
 
 
 class Block:
@@ -63,16 +72,24 @@ class Block:
         return tokens <= room
 
     def fill(self, items: Iterable[Item], budget: int, room: int, excluded: list[Exclusion]) -> None:
-        """Add what fits in the section's share, best first. Only a document is worth having in part."""
+        """Add what fits in the section's share, best first. Only documents and the application's values are cut."""
         room = min(room, self.tokens + max(int(budget * self._section.share), _LEAST_SHARE))
+        left = []
         for item in items:
-            if not self.add(item, room) and not (self._section is Section.CONTEXT and self._add_part(item, room)):
+            whole = self.add(replace(item, text=item.brief, brief=item.text) if item.brief else item, room)
+            # Documents come best first, so the best is cut. Of other items, the small ones go in whole first.
+            if not whole and not (self._section is Section.CONTEXT and self._add_part(item, room)):
+                left.append(item)
+        for item in left:
+            if not (self._section in _DIVISIBLE and self._add_part(item, room)):
                 excluded.append(Exclusion(item.id, Reason.OVER_BUDGET))
+        self._lengthen(room)
 
-    def discard(self, positions: Collection[int]) -> None:
-        """Take out the items that quote the messages at `positions`."""
-        if any(item.position in positions for item in self.items):
-            items, room = [item for item in self.items if item.position not in positions], self.tokens
+    def discard(self, positions: Collection[int], texts: Collection[str] = ()) -> None:
+        """Take out the items that quote the messages at `positions`, or say one of `texts`."""
+        items = [item for item in self.items if item.position not in positions and item.text not in texts]
+        if len(items) < len(self.items):
+            room = self.tokens
             self.items, self.tokens = [], 0
             for item in items:
                 self.add(item, room)
@@ -87,12 +104,20 @@ class Block:
         frame = self.tokens or MESSAGE_TOKENS + self._count(self._section.opening + self._section.closing) + 1
         return frame + self._count(_line(item)) + 1
 
+    def _lengthen(self, room: int) -> None:
+        """Items went in brief so that many would fit. What room is left gives the best their full text."""
+        for index, item in enumerate(self.items):
+            if item.brief:
+                full = replace(item, text=item.brief, brief="")
+                if (tokens := self.tokens + self._cost(full) - self._cost(item)) <= room:
+                    self.items[index], self.tokens = full, tokens
+
     def _add_part(self, item: Item, room: int) -> bool:
         spare = room - self._cost(Item(item.id, ""))
         if spare < _LEAST_DOCUMENT:
             return False
         text = clip_to(item.text, spare, lambda part: self._count(_line(Item(item.id, part))))
-        return self.add(msgspec.structs.replace(item, text=text), room)
+        return self.add(replace(item, text=text), room)
 
 
 def _line(item: Item) -> str:

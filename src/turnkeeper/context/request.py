@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from turnkeeper.context.blocks import Item
+from turnkeeper.context.briefing import Briefing
 from turnkeeper.context.entries import Entry
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.context.window import Policy
@@ -53,6 +54,7 @@ class Request(msgspec.Struct, frozen=True):
     """System messages that the conversation opened with."""
     knowledge: Knowledge = Knowledge()
     anchor: int | None = None
+    briefing: Briefing = Briefing()
 
 
 class Prompt(msgspec.Struct, frozen=True):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 import msgspec
 
+from turnkeeper.context.digests import digest, identifiers
 from turnkeeper.context.entries import COUNTED_APART, REASONING, Entry, message_tokens, reworded
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.context.units import Unit, unit_of
@@ -53,12 +54,12 @@ def shorten(units: Sequence[Unit], tokens: int, count: CountTokens, whole: Colle
 def _within(entry: Entry, tokens: int, count: CountTokens) -> Entry:
     if entry.tokens <= tokens:
         return entry
-    keep = _most(lambda keep: message_tokens(_clip_message(entry.message, keep), count), tokens, 2**20)
+    keep = _most(lambda keep: message_tokens(_clip_message(entry, keep), count), tokens, 2**20)
     return _clipped(entry, keep, count)
 
 
 def _clipped(entry: Entry, keep: int, count: CountTokens) -> Entry:
-    return reworded(entry, _clip_message(entry.message, keep), count, shortened=True)
+    return reworded(entry, _clip_message(entry, keep), count, shortened=True)
 
 
 def _most(cost: Callable[[int], int], tokens: int, length: int) -> int:
@@ -79,13 +80,27 @@ def _most(cost: Callable[[int], int], tokens: int, length: int) -> int:
     return low
 
 
-def _clip_message(message: Json, keep: int) -> Json:
+def _clip_result(text: str, keep: int, number: int) -> str:
+    """A result gives way to its values. Its number is what `fetch_result` takes."""
+    if len(text) <= keep + 60:
+        return text
+    heading = f"[result {number}, shortened from {len(text)} characters]\n"
+    if (values := digest(text, keep)) is not None:
+        return heading + values
+    named = identifiers(text[keep // 2 : len(text) - keep // 5], keep // 5)
+    return heading + clip(text, keep - len(named)) + (f"\n[also in it: {named}]" if named else "")
+
+
+def _clip_message(entry: Entry, keep: int) -> Json:
+    message = entry.message
     short = {
         field: value
         for field, value in message.items()
         if field in COUNTED_APART or (field not in REASONING and len(msgspec.json.encode(value)) <= _LARGEST_EXTRA)
     }
-    if message["content"] is not None:
+    if entry.role == "tool":
+        short["content"] = _clip_result(text_of(message), keep, entry.position)
+    elif message["content"] is not None:
         short["content"] = clip(text_of(message), keep)
     if attachments := attachments_of(message):
         short["content"] += f"\n[… shortened: {len(attachments)} attached omitted …]"

@@ -46,6 +46,9 @@ class PromptPlan:
     memory_ids: list[str] = field(default_factory=list)
     uncertain_ids: list[str] = field(default_factory=list)
     recalled_ids: list[str] = field(default_factory=list)
+    summary_ids: list[str] = field(default_factory=list)
+    """Summary items and tool digests. Each id is that of its message, then `#` and a number."""
+    handoff_ids: list[str] = field(default_factory=list)
     shortened_ids: list[str] = field(default_factory=list)
     excluded: list[Exclusion] = field(default_factory=list)
     requested_budget: int | None = None

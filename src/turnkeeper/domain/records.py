@@ -20,6 +20,9 @@ class Kind(StrEnum):
     MEMORY = "memory"
     REWIND = "rewind"
     FORK = "fork"
+    STATE = "state"
+    SUMMARY = "summary"
+    HANDOFF = "handoff"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,12 @@
-"""What follows from new messages: they are indexed, read by the rules, and queued for the memory model."""
+"""What follows from new messages: they are noted, indexed, read by the rules, and queued for the memory model."""
 
 from collections.abc import Callable, Sequence
 
-from turnkeeper.engine import extraction, indexing, noticing
+from turnkeeper.engine import extraction, indexing, noticing, noting
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.signals import log as logger
-from turnkeeper.store import jobs, log
+from turnkeeper.store import conversations, jobs, log
+from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Identity, Tx, Undone
 
@@ -15,7 +16,10 @@ _BATCH = 64
 _MOST_INLINE = 256
 
 
-def follow_up(runtime: Runtime, tx: Tx, most: int = indexing.FOR_A_TURN) -> None:
+def follow_up(runtime: Runtime, tx: Tx, conversation: ConversationRow, most: int = indexing.FOR_A_TURN) -> None:
+    """It also saves the conversation."""
+    take_notes(runtime, tx, conversation)
+    conversations.save(tx, conversation)
     indexing.catch_up(runtime, tx, most)
     most, config = min(most, _MOST_INLINE), runtime.config
     messages = log.from_the_user(tx, tx.owner.noticed, most + 1) if config.rules or config.memory_model else []
@@ -29,6 +33,11 @@ def follow_up(runtime: Runtime, tx: Tx, most: int = indexing.FOR_A_TURN) -> None
         # A fault in the rules must not cost a reply. The job meets it again, where it is retried and shown.
         logger.warning("The rules failed on a message, and it is left to a job: %s", fault)
         jobs.queue(tx, JOB)
+
+
+def take_notes(runtime: Runtime, tx: Tx, conversation: ConversationRow) -> None:
+    if runtime.config.summary:
+        noting.catch_up(tx, conversation)
 
 
 def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]) -> None:

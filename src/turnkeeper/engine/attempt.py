@@ -11,8 +11,10 @@ from turnkeeper.context.request import Prompt
 from turnkeeper.context.tokens import fewest_tokens
 from turnkeeper.domain.errors import DatabaseUnavailable, LeaseLost, TurnCancelled, TurnkeeperError
 from turnkeeper.domain.messages import Draft, Json, calls_of, check_messages, text_of
+from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Reply, Usage
-from turnkeeper.engine import branching, replies
+from turnkeeper.domain.session import StateChange
+from turnkeeper.engine import aftermath, branching, replies, states, summarising
 from turnkeeper.engine.asking import Ask
 from turnkeeper.engine.line import abandon
 from turnkeeper.engine.prompts import Compiled
@@ -43,7 +45,9 @@ class Attempt:
         self._conversation = conversation
         self._compiled = compiled
         self._stored_plan = compiled.prompt.plan
-        self._last = turn.opening.last
+        self.last = turn.opening.last
+        self.change = StateChange()
+        """What the turn does to the state, if it commits."""
 
     @property
     def prompt(self) -> Prompt:
@@ -71,17 +75,18 @@ class Attempt:
         with self.runtime.write(self.place.identity) as tx:
             self.hold(tx)
             # An earlier attempt's steps, or the reply that is being regenerated, make way.
-            branching.move(tx, conversation, self._last, self.turn.id)
+            branching.move(tx, conversation, self.last, self.turn.id)
             self.place.add_messages(tx, conversation, drafts, self.turn.id)
+            aftermath.take_notes(self.runtime, tx, conversation)
             conversation.anchor = self.prompt.anchor
             compiled = self._compiler.compile(tx, conversation, opening, conversation.head, self._compiled.sealed())
             conversations.save(tx, conversation)
-        self._conversation, self._compiled, self._last = conversation, compiled, conversation.head
+        self._conversation, self._compiled, self.last = conversation, compiled, conversation.head
 
     def shrink(self, budget: int) -> None:
         compiler = self._compiler.within(max(budget, 1))
         with self.runtime.read(self.place.identity) as tx:
-            self._compiled = compiler.compile(tx, self._conversation, self.turn.opening, self._last)
+            self._compiled = compiler.compile(tx, self._conversation, self.turn.opening, self.last)
         self._compiler = compiler
 
     def truncated_to(self, usage: Usage | None) -> int | None:
@@ -153,7 +158,7 @@ class Attempt:
                 self.place,
                 conversation,
                 turn,
-                after=self._last,
+                after=self.last,
                 message=reply.message,
                 usage=reply.usage,
                 plan=None if reply.plan is self._stored_plan else reply.plan,
@@ -161,7 +166,17 @@ class Attempt:
                 cancelled=reply.cancelled,
                 notice=reply.notice,
             )
+            if self.change != StateChange():
+                states.change(tx, conversation.number, self.change, anchor=conversation.head, turn=turn.id)
+            self._ask_for_summary(tx)
         return replace(reply, id=identity)
+
+    def _ask_for_summary(self, tx: Tx) -> None:
+        config, start = self.runtime.config, self.prompt.anchor
+        if not (config.summary and config.memory_model and start and start != self._conversation.anchor):
+            return
+        if any(left.reason in (Reason.OVER_BUDGET, Reason.OUTSIDE_WINDOW) for left in self.prompt.plan.excluded):
+            summarising.queue(tx, self.turn.conversation, start - 1)
 
     def _renew(self) -> None:
         with self.runtime.database.transaction(Mode.WRITE) as session:

@@ -2,9 +2,9 @@
 
 from turnkeeper.domain.errors import InvalidInput, NotFound
 from turnkeeper.domain.records import Kind
-from turnkeeper.engine import indexing, ledger
+from turnkeeper.engine import indexing, ledger, noting, states
 from turnkeeper.engine.place import Place, note
-from turnkeeper.store import branches, conversations, log
+from turnkeeper.store import branches, conversations, log, notes
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Tx
@@ -42,6 +42,8 @@ def move(tx: Tx, conversation: ConversationRow, head: int, turn: str | None = No
     indexing.restore(tx, [message for message in messages if message.position in revived])
     if tx.owner.remembered:
         ledger.reconsider(tx, [*dead, *revived])
+    noting.realign(tx, conversation, base)
+    states.realign(tx, conversation)
 
 
 def fork(tx: Tx, place: Place, source: ConversationRow, identity: str, at: str | None) -> ConversationRow:
@@ -50,6 +52,12 @@ def fork(tx: Tx, place: Place, source: ConversationRow, identity: str, at: str |
     head = message_in(tx, source, at).position if at else source.head
     target = conversations.create(tx, identity, source.project, source.agent, min(source.memory, place.access))
     branches.copy(tx, source, target, branches.way_back(tx, source.number, head)[0])
+    notes.copy(tx, source.number, target.number)
+    target.noted = source.noted
+    conversations.annotate(tx, target)
+    conversations.set_state(tx, target, source.state)
+    noting.realign(tx, target, target.head)
+    states.realign(tx, target)
     move(tx, target, head)
     conversations.save(tx, target)
     note(tx, target.number, Kind.FORK, {"conversation": source.id, "position": head})

@@ -5,20 +5,31 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, Unpack
 
 from turnkeeper.domain.errors import InvalidInput, NotFound
-from turnkeeper.domain.inputs import check_count, check_id, check_payload, optional_id
+from turnkeeper.domain.inputs import check_count, check_id, check_payload, check_text, optional_id
 from turnkeeper.domain.messages import Content, Draft, Json
 from turnkeeper.domain.plan import PromptPlan
-from turnkeeper.domain.records import Event, Kind, Message, Reply
-from turnkeeper.engine import admission, aftermath, branching, generation, indexing, replies, stream, streaming
+from turnkeeper.domain.records import Event, Hit, Kind, Message, Reply
+from turnkeeper.engine import (
+    admission,
+    aftermath,
+    branching,
+    generation,
+    indexing,
+    knowledge,
+    replies,
+    stream,
+    streaming,
+)
 from turnkeeper.engine.asking import Ask, ModelArguments, PromptArguments, TurnArguments, check_ask, read_drafts
 from turnkeeper.engine.asynchrony import delegate
+from turnkeeper.engine.bench import Bench
 from turnkeeper.engine.line import when_free
-from turnkeeper.engine.place import Place, as_event, as_message, note
-from turnkeeper.engine.runtime import Runtime
+from turnkeeper.engine.place import as_event, as_message, note
 from turnkeeper.engine.stream import AsyncStream, Stream
 from turnkeeper.engine.turn import Turn
+from turnkeeper.recall.ranker import query_terms
 from turnkeeper.store import branches, conversations, log
-from turnkeeper.store.conversations import ConversationRow
+from turnkeeper.store.conversations import Access, ConversationRow
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Tx
 
@@ -34,13 +45,8 @@ class Preview(NamedTuple):
     plan: PromptPlan
 
 
-class Conversation:
+class Conversation(Bench):
     """A light handle, safe to share between threads. The conversation is created by its first write."""
-
-    def __init__(self, runtime: Runtime, place: Place) -> None:
-        self.id = place.id
-        self._runtime = runtime
-        self._place = place
 
     def __repr__(self) -> str:
         return f"Conversation({self.id!r})"
@@ -137,6 +143,17 @@ class Conversation:
         """Everything that happened here in order, abandoned branches included."""
         return self._page(log.of_conversation, as_event, after, limit)
 
+    def recall(self, query: str, *, limit: int = 10) -> list[Hit]:
+        """Like `user.recall`, but only what this conversation's prompts may hold. Give an agent this one."""
+        terms, limit = query_terms(check_text(query, "query")), check_count(limit, "limit")
+        while indexing.index_batch(self._runtime, self._place.identity):
+            pass
+        with self._runtime.read(self._place.identity) as tx:
+            conversation = self._place.find(tx)[0]
+            if not self._place.may(conversation, Access.READ):
+                return []
+            return knowledge.hits(self._runtime, tx, self._place.org, terms, limit, conversation)
+
     def record(self, /, kind: str, data: object = None, **fields: object) -> Event:
         """Log an approval, an error or any event of the application's. It enters no prompt."""
         if check_id(kind, "kind") in set(Kind):
@@ -167,6 +184,7 @@ class Conversation:
     aappend = delegate(append)
     amessages = delegate(messages)
     aevents = delegate(events)
+    arecall = delegate(recall)
     arecord = delegate(record)
     aplan = delegate(plan)
 
@@ -206,8 +224,7 @@ class Conversation:
             conversation.turn = None
             if any(draft.body["role"] != "tool" for draft in new.values()):
                 conversation.frame = None
-            conversations.save(tx, conversation)
-            aftermath.follow_up(self._runtime, tx, indexing.FOR_AN_APPEND)
+            aftermath.follow_up(self._runtime, tx, conversation, indexing.FOR_AN_APPEND)
         keys = (draft.id or number for number, draft in enumerate(drafts))
         return [as_message(tx, stored.get(key) or known[str(key)]) for key in keys]
 

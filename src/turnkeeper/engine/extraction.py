@@ -1,17 +1,16 @@
 """Extraction by model: a job that reads a batch of messages, and proposes what the model finds in them."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from turnkeeper.context.shorten import clip
-from turnkeeper.domain.errors import InvalidInput, ModelError, PromptTooLong
+from turnkeeper.domain.errors import InvalidInput, ModelError
 from turnkeeper.domain.inputs import check_moment, optional_id
 from turnkeeper.domain.memory import Claim, ExtractionCost, MemoryType, Method, Rejected, Status
-from turnkeeper.domain.messages import Json, text_of
+from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
-from turnkeeper.engine import ledger, remembering
+from turnkeeper.engine import consulting, inferring, ledger, remembering
+from turnkeeper.engine.consulting import Batch
 from turnkeeper.engine.place import scopes_of
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory import extractor, wording
@@ -24,26 +23,14 @@ from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Identity, Tx
 
 JOB = "extract"
-# Turns that follow within this many seconds share one call.
-_GATHER = 10.0
-_BATCH, _BATCH_CHARACTERS = 24, 8000
-# Only the user's words can support most claims. The others are there to make sense of them.
-_MOST_CHARACTERS = {"user": 3000, "assistant": 300, "tool": 300}
 _KNOWN = 24
-
-
-class _Batch(NamedTuple):
-    messages: list[EventRow]
-    shown: list[Json]
-    end: int
-    """The position up to which it has read."""
 
 
 def queue(tx: Tx, first: int, *, imports: bool = False) -> None:
     """Have the model read from position `first` on. Imported messages cost money, so only on request."""
     tx.owner.unread = min(tx.owner.unread or first, first)
     tx.owner.imports = tx.owner.position if imports else tx.owner.imports
-    jobs.queue(tx, JOB, 0 if imports else _GATHER)
+    jobs.queue(tx, JOB, 0 if imports else consulting.GATHER)
 
 
 def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]) -> None:
@@ -51,13 +38,15 @@ def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]
         start = tx.owner.unread
         batch = _next_batch(tx, start, tx.owner.imports)
         known = _known(tx, batch.messages)
-    claims: list[Extracted] = []
+        standing = inferring.entries(tx, batch.messages)
+    answer = extractor.Answer([])
     if runtime.config.memory_model and any(message.role == "user" for message in batch.messages):
-        claims = extractor.read(
-            _ask(runtime.config.memory_model, extractor.prompt([v.claim.content for v in known], batch.shown))
-        )
+        asked = extractor.prompt([version.claim.content for version in known], batch.shown, standing)
+        answer = extractor.read(consulting.ask(runtime.config.memory_model, asked, extractor.SCHEMA), extractor.Answer)
     with runtime.write(identity) as tx:
-        proposed = [_propose(runtime, tx, claim, batch.messages, known) for claim in claims]
+        proposed = [_propose(runtime, tx, claim, batch, known) for claim in answer.claims]
+        for progress in answer.state:
+            inferring.apply(tx, progress, batch.source(progress.source))
         # A request to read everything again may have moved the start meanwhile.
         if tx.owner.unread == start:
             following = log.unread(tx, batch.end + 1, tx.owner.imports, 1)
@@ -110,25 +99,16 @@ def opinion_of(model: Model) -> Callable[[str, str | None], bool | None]:
     return opinion
 
 
-def _next_batch(tx: Tx, start: int, imports: int) -> _Batch:
-    found = log.unread(tx, start, imports, _BATCH) if start else []
-    batch, size = _Batch([], [], found[-1].position if found else tx.owner.position), 0
-    for message in found:
-        text = clip(text_of(tx.decode(message.body)), _MOST_CHARACTERS[message.role or ""])
-        # One call never mixes agents or projects, and stays within a small model's window.
-        if batch.messages and (size + len(text) > _BATCH_CHARACTERS or message.realm != found[0].realm):
-            return batch._replace(end=message.position - 1)
-        size += len(text)
-        batch.messages.append(message)
-        batch.shown.append({"role": message.role, "date": remembering.day_of(message).isoformat(), "text": text})
-    return batch
+def _next_batch(tx: Tx, start: int, imports: int) -> Batch:
+    found = log.unread(tx, start, imports, consulting.MOST_MESSAGES) if start else []
+    return consulting.batch_of(tx, found, found[-1].position if found else tx.owner.position)
 
 
 def _known(tx: Tx, messages: Sequence[EventRow]) -> list[Version]:
     """The memories that these messages may repeat or correct."""
     found: dict[int, Version] = {}
     for message in (message for message in messages if message.role == "user"):
-        text = text_of(tx.decode(message.body))[: _MOST_CHARACTERS["user"]]
+        text = text_of(tx.decode(message.body))[: consulting.MOST_CHARACTERS["user"]]
         scopes = scopes_of(tx, conversations.numbered(tx, message.conversation or 0))
         recent = memories.citing(tx, remembering.nearby(tx, message))
         found |= {
@@ -139,22 +119,9 @@ def _known(tx: Tx, messages: Sequence[EventRow]) -> list[Version]:
     return list(found.values())[:_KNOWN]
 
 
-def _ask(model: Model, messages: list[Json]) -> str:
-    options = model.structured(extractor.SCHEMA)
-    try:
-        return text_of(model.generate(messages, (), options, None).message)
-    except ModelError as error:
-        # Many compatible servers refuse a schema. The instructions describe the format too.
-        if error.retryable or isinstance(error, PromptTooLong) or not options:
-            raise
-    return text_of(model.generate(messages, (), {}, None).message)
-
-
-def _propose(
-    runtime: Runtime, tx: Tx, found: Extracted, messages: Sequence[EventRow], known: Sequence[Version]
-) -> Version:
-    source = messages[found.source - 1] if 0 < found.source <= len(messages) else None
-    conversation = conversations.numbered(tx, (source or messages[0]).conversation or 0)
+def _propose(runtime: Runtime, tx: Tx, found: Extracted, batch: Batch, known: Sequence[Version]) -> Version:
+    source = batch.source(found.source)
+    conversation = conversations.numbered(tx, (source or batch.messages[0]).conversation or 0)
     scope, scope_id = remembering.reach_of(conversation, lasting=found.scope != "session")
     try:
         key, expires = (

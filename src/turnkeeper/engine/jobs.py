@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from turnkeeper.domain.errors import LeaseLost, TurnkeeperError
-from turnkeeper.engine import aftermath, extraction, indexing
+from turnkeeper.engine import aftermath, extraction, indexing, summarising
 from turnkeeper.engine.runtime import Runtime, token
 from turnkeeper.engine.signals import log
 from turnkeeper.store import jobs
@@ -34,7 +34,7 @@ class Worker:
         self._delays = delays
         self._handlers: dict[str, Handler] = {indexing.JOB: indexing.index_batch, aftermath.JOB: aftermath.run}
         if runtime.config.memory_model:
-            self._handlers[extraction.JOB] = extraction.run
+            self._handlers |= {extraction.JOB: extraction.run, summarising.JOB: summarising.run}
         self._stopping = threading.Event()
         self._woken = threading.Event()
         self._threads: list[threading.Thread] = []

@@ -34,13 +34,14 @@ class Keeper:
     Args:
         database: A SQLite file's path, or a `postgresql://` URL.
         model: `"openai:NAME"`, `"anthropic:NAME"`, or a callable from messages to a string or a message.
-        memory_model: Extracts memories in the background. By default `model`, if that is a string. False is none.
+        memory_model: Extracts and summarises in the background. By default `model`, if that is a string. False is none.
         system: The system text of every prompt.
         budget: The most tokens in a prompt.
         count_tokens: Counts a text's tokens. The default needs no download and errs high.
         window: `"contiguous"`, `"skip"` for every message that fits, or a number of turns.
         recall: Whether turns are reminded of past messages. Memories reach prompts either way.
         rules: Whether explicit statements and corrections are remembered with no model.
+        summary: Whether prompts hold a summary and tool digests of what has left the window.
         confidence: The least confidence at which a supported claim is stated as fact: one number, or one by type.
         second_opinion: Settles claims that the evidence check cannot: a model, or a function of the claim and the
             user's sentence that gives True, False or None.
@@ -64,6 +65,7 @@ class Keeper:
         window: Policy = "contiguous",
         recall: bool = True,
         rules: bool = True,
+        summary: bool = True,
         confidence: float | Mapping[str, float] = _CONFIDENCE,
         second_opinion: ModelChoice = None,
         lease: float = 30.0,
@@ -97,6 +99,7 @@ class Keeper:
             inputs.check_number(wait, "wait", 0),
             _thresholds(confidence),
             rules,
+            summary,
             extractor,
             extraction.opinion_of(judge) if judge else second_opinion if callable(second_opinion) else None,
             clock or partial(datetime.now, UTC),
@@ -137,7 +140,7 @@ class Keeper:
         return upkeep.verify(self._runtime)
 
     def rebuild(self) -> None:
-        """Derive every user's memories and search index from the log again. It calls no model."""
+        """Derive every user's memories, summaries and search index from the log again. It calls no model."""
         for identity in upkeep.everyone(self._runtime):
             upkeep.rebuild(self._runtime, identity)
 

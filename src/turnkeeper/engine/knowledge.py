@@ -13,6 +13,7 @@ from turnkeeper.engine.curation import described, strength_of
 from turnkeeper.engine.excerpts import Occasion
 from turnkeeper.engine.indexing import ANY_REALM
 from turnkeeper.engine.ledger import searchable_text
+from turnkeeper.engine.place import realm_of, scopes_of
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.search import Results, search
 from turnkeeper.memory import dates, marks, standing
@@ -20,6 +21,7 @@ from turnkeeper.memory.statements import either, fact_in
 from turnkeeper.memory.wording import gist
 from turnkeeper.recall import ranker
 from turnkeeper.store import branches, memories
+from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Identity, Tx
 
@@ -82,14 +84,17 @@ def gather(runtime: Runtime, tx: Tx, occasion: Occasion) -> Knowledge:
     )
 
 
-def hits(runtime: Runtime, tx: Tx, org: Identity | None, terms: Sequence[str], limit: int) -> list[Hit]:
-    """What a direct search finds."""
+def hits(
+    runtime: Runtime, tx: Tx, org: Identity | None, terms: Sequence[str], limit: int, within: ConversationRow | None
+) -> list[Hit]:
+    """What a direct search finds: everywhere, or `within` the project, agent and scopes of one conversation."""
     candidates = 2 * limit + 20
-    results = search(runtime, tx, terms, (0, ANY_REALM), tx.owner.position, candidates)
+    realms, scopes = ([realm_of(tx, within)], scopes_of(tx, within)) if within else ([0, ANY_REALM], None)
+    results = search(runtime, tx, terms, realms, tx.owner.position, candidates)
     found, repeated = [], set()
     for owner in (tx, *([Tx(tx.session, org, tx.now, lock=False)] if org else [])):
         matching = (
-            memories.matching(owner, [*map(owner.digest, terms)], None, candidates) if owner.owner.remembered else []
+            memories.matching(owner, [*map(owner.digest, terms)], scopes, candidates) if owner.owner.remembered else []
         )
         active = [version for version in memories.at_positions(owner, matching) if version.status is Status.ACTIVE]
         best = ranked(active, results.weights, tx.now)[:limit]

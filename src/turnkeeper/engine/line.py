@@ -76,7 +76,7 @@ def abandon(runtime: Runtime, tx: Tx, conversation: ConversationRow, turn: TurnR
     turns.end(tx, turn, TurnStatus.FAILED)
     note(tx, turn.conversation, Kind.FAILURE, {"cause": cause}, turn=turn.id)
     # While its input is still live: a retry may bring that back, and it is not read twice.
-    aftermath.follow_up(runtime, tx)
+    aftermath.follow_up(runtime, tx, conversation)
     if turn.opening.replaced:
         branching.move(tx, conversation, turn.opening.replaced, turn.id)
         conversations.save(tx, conversation)

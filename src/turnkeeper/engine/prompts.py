@@ -12,7 +12,7 @@ from turnkeeper.context.entries import Entry
 from turnkeeper.context.request import Knowledge, Prompt, Request, Settings
 from turnkeeper.domain.errors import BudgetExceeded
 from turnkeeper.domain.messages import text_of
-from turnkeeper.engine import history
+from turnkeeper.engine import briefings, history
 from turnkeeper.engine.excerpts import Occasion
 from turnkeeper.engine.knowledge import gather
 from turnkeeper.engine.place import Place, realm_of, scopes_of
@@ -86,13 +86,16 @@ class Compiler(NamedTuple):
     def _assemble(self, tx: Tx, conversation: ConversationRow, frame: Frame, unsaved: Sequence[Entry]) -> Prompt:
         runtime, opening = self.runtime, frame.opening
         entries = history.recent(runtime, tx, conversation, opening, frame.upto, self.settings.budget, unsaved)
+        last_input = max(opening.inputs, default=opening.boundary)
+        asked = [entry for entry in entries if entry.role == "user" and entry.position <= last_input]
+        questions = [entry for entry in asked if entry.position > opening.boundary] or asked[-1:]
+        question = "\n".join(text_of(entry.message) for entry in questions)
+        first = entries[0].position if entries else 0
+        briefing, excluded = briefings.gather(runtime, tx, conversation, first, frame.upto, question)
         knowledge = Knowledge()
         if self.place.may(conversation, Access.READ):
-            last_input = max(opening.inputs, default=opening.boundary)
-            asked = [entry for entry in entries if entry.role == "user" and entry.position <= last_input]
-            questions = [entry for entry in asked if entry.position > opening.boundary] or asked[-1:]
             occasion = Occasion(
-                question="\n".join(text_of(entry.message) for entry in questions),
+                question=question,
                 current_ids=frozenset(entry.id for entry in questions),
                 history=[entry for entry in entries if entry.position <= opening.boundary],
                 boundary=opening.boundary,
@@ -106,8 +109,10 @@ class Compiler(NamedTuple):
             knowledge = gather(runtime, tx, occasion)
         instructions = history.instructions(runtime, tx, conversation, opening.boundary)
         inputs = frozenset(opening.inputs)
+        if excluded:
+            knowledge = msgspec.structs.replace(knowledge, excluded=[*knowledge.excluded, *excluded])
         return assemble(
-            Request(self.settings, entries, opening.boundary, inputs, instructions, knowledge, frame.anchor)
+            Request(self.settings, entries, opening.boundary, inputs, instructions, knowledge, frame.anchor, briefing)
         )
 
 

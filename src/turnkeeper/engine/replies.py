@@ -7,7 +7,7 @@ from turnkeeper.domain.records import Kind, Reply, Usage
 from turnkeeper.engine import aftermath, branching
 from turnkeeper.engine.place import Place
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.store import branches, conversations, log, turns
+from turnkeeper.store import branches, log, turns
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.owners import Tx
 from turnkeeper.store.turns import TurnRow, TurnStatus
@@ -46,8 +46,7 @@ def write(
         branches.advance(conversation, reply)
     turns.end(tx, turn, TurnStatus.DONE, reply.position, plan)
     conversation.answered, conversation.frame = conversation.head, frame
-    conversations.save(tx, conversation)
-    aftermath.follow_up(runtime, tx)
+    aftermath.follow_up(runtime, tx, conversation)
     return reply.id
 
 

@@ -41,6 +41,7 @@ class Config(NamedTuple):
     wait: float
     confidence: Mapping[MemoryType, float]
     rules: bool
+    summary: bool
     memory_model: Model | None
     second_opinion: Callable[[str, str | None], object] | None
     clock: Callable[[], datetime]

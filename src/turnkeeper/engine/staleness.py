@@ -7,11 +7,12 @@ from turnkeeper.domain.languages import korean
 from turnkeeper.domain.memory import Mark
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
+from turnkeeper.domain.session import Note
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory import marks, wording
 from turnkeeper.memory.marks import Part, Statement, Words
 from turnkeeper.recall.terms import sentences
-from turnkeeper.store import branches, log, memories
+from turnkeeper.store import branches, log, memories, notes
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Tx
 
@@ -58,20 +59,41 @@ def quotable(
     runtime: Runtime, tx: Tx, messages: Sequence[EventRow], texts: Sequence[str]
 ) -> list[tuple[str, Reason | None]]:
     """Each text without its stale clauses, and the reason if it lost any."""
-    if not tx.owner.retired:
+    reversals = notes.reversals(tx, [m.conversation or 0 for m in messages]) if tx.owner.reversed and messages else []
+    if not tx.owner.retired and not reversals:
         return [(text, None) for text in texts]
     statements = [statement(runtime, tx, t, m.said, m.position, m.role) for m, t in zip(messages, texts, strict=True)]
     found = [mark for _, mark in marks_against(tx, statements)]
-    asked = log.before(tx, [message for message in messages if message.role == "assistant"]) if found else {}
+    asked = (
+        log.before(tx, [message for message in messages if message.role == "assistant"]) if found or reversals else {}
+    )
     results: list[tuple[str, Reason | None]] = []
-    for each, text in zip(statements, texts, strict=True):
+    for each, text, message in zip(statements, texts, messages, strict=True):
         if question := asked.get(each.position):
             its_text = text_of(tx.decode(question.body))
             each = each._replace(asked=statement(runtime, tx, its_text, question.said, question.position))
-        stale = {number: mark.reason for mark in found for number in marks.stale_parts(each, mark)}
-        fresh = " ".join(part.text for number, part in enumerate(each.parts) if number not in stale)
-        results.append((fresh, stale[min(stale)]) if stale else (text, None))
+        # A decision is taken back only where it was made.
+        results.append(_fresh(each, text, found + [mark for where, mark in reversals if where == message.conversation]))
     return results
+
+
+def noted(runtime: Runtime, tx: Tx, found: Sequence[Note]) -> list[tuple[str, Reason | None]]:
+    """Like `quotable`, for notes."""
+    if not tx.owner.retired:
+        return [(note.text, None) for note in found]
+    statements = [statement(runtime, tx, n.text, n.said, 0 if n.sender else n.position, n.evidence) for n in found]
+    against = [mark for _, mark in marks_against(tx, statements)]
+    # A note is only part of its message, so being cited is not enough.
+    return [
+        _fresh(each, note.text, [mark for mark in against if not mark.value.isdisjoint(each.words)])
+        for each, note in zip(statements, found, strict=True)
+    ]
+
+
+def _fresh(each: Statement, text: str, against: Sequence[Mark]) -> tuple[str, Reason | None]:
+    stale = {number: mark.reason for mark in against for number in marks.stale_parts(each, mark)}
+    fresh = (part.text for number, part in enumerate(each.parts) if number not in stale)
+    return (" ".join(fresh), stale[min(stale)]) if stale else (text, None)
 
 
 def corrected_history(runtime: Runtime, tx: Tx, history: Sequence[Entry]) -> dict[int, set[int]]:

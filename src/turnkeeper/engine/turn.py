@@ -11,7 +11,8 @@ from turnkeeper.domain.inputs import check_id, check_payload
 from turnkeeper.domain.messages import Content, Json
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Kind, Reply
-from turnkeeper.engine import admission
+from turnkeeper.domain.session import State, StateChange, Workbench
+from turnkeeper.engine import admission, briefings
 from turnkeeper.engine.asking import Ask, read_drafts
 from turnkeeper.engine.asynchrony import delegate, offload
 from turnkeeper.engine.attempt import Attempt
@@ -20,7 +21,8 @@ from turnkeeper.engine.runtime import Runtime
 from turnkeeper.providers.anthropic_format import to_anthropic
 from turnkeeper.providers.callables import accepts, resolve
 from turnkeeper.providers.model import read_completion, read_usage
-from turnkeeper.store import log
+from turnkeeper.session import state
+from turnkeeper.store import branches, log
 
 
 class Turn:
@@ -50,6 +52,22 @@ class Turn:
     @property
     def plan(self) -> PromptPlan:
         return self.reply.plan if self.reply else self._begun.prompt.plan
+
+    @property
+    def state(self) -> State:
+        """The conversation's state, with this turn's changes so far."""
+        return state.as_state(
+            self._workbench(self._attempt.change if self._attempt and not self.reply else StateChange())
+        )
+
+    def update_state(self, /, **fields: Any) -> None:
+        """Change the state when this turn commits, and not unless. On a replay, this does nothing."""
+        change = state.check_change(fields)
+        with self._writing:
+            if not (self.reply and self.reply.replayed):
+                change = state.combined(self._running.change, change)
+                state.check_fits(self._workbench(change))
+                self._running.change = change
 
     def add(self, messages: Content) -> None:
         """Store a tool loop's steps, such as a call and its results, and extend `messages` with them."""
@@ -94,6 +112,7 @@ class Turn:
                 self.reply = self._running.commit(completion.message, read_usage(usage) or completion.usage)
             return self.reply
 
+    aupdate_state = delegate(update_state)
     aadd = delegate(add)
     aonce = delegate(once)
     acommit = delegate(commit)
@@ -126,6 +145,12 @@ class Turn:
     ) -> None:
         if self.reply is None:
             await offload(self._runtime, lambda: self.__exit__(kind, error, trace))
+
+    def _workbench(self, change: StateChange) -> Workbench:
+        place = self._ask.compiler.place
+        upto = self._attempt.last if self._attempt and not self.reply else branches.END
+        with self._runtime.read(place.identity) as tx:
+            return state.applied(briefings.workbench(self._runtime, tx, place.find(tx)[0], upto), change)
 
     @property
     def _begun(self) -> Attempt:

@@ -169,7 +169,7 @@ class User:
         while indexing.index_batch(self._runtime, self._identity):
             pass
         with self._runtime.read(self._identity) as tx:
-            return knowledge.hits(self._runtime, tx, self._org, terms, limit)
+            return knowledge.hits(self._runtime, tx, self._org, terms, limit, None)
 
     def message(self, id: str) -> Message:
         """One of this user's messages, from any conversation or branch."""

@@ -42,6 +42,18 @@ def oldest(tx: Tx, conversation: int, after: int, limit: int) -> list[EventRow]:
     return [EventRow(*row) for row in tx.read(_OLDEST, conversation, after, END, limit)]
 
 
+def spoken(tx: Tx, conversation: int, after: int, upto: int, imports: int, limit: int) -> list[EventRow]:
+    """Messages for the memory model, oldest first. Imported ones count only up to the position `imports`."""
+    rows = tx.read(
+        f"SELECT {COLUMNS} FROM tk_branches b CROSS JOIN tk_events e WHERE b.owner = ? AND b.conversation = ? "
+        "AND b.position > ? AND b.position <= ? AND e.owner = b.owner AND e.position = b.position "
+        "AND e.role IN ('user', 'assistant', 'tool') AND e.realm IS NOT NULL "
+        "AND (e.imported = 0 OR e.position <= ?) ORDER BY b.position LIMIT ?",
+        *(conversation, after, upto, imports, limit),
+    )
+    return [EventRow(*row) for row in rows]
+
+
 def last_question(tx: Tx, conversation: int, upto: int) -> list[Row]:
     """(position, id, body, said) of the user's last message up to a position, if there is one."""
     return tx.read(

@@ -6,7 +6,7 @@ import msgspec
 
 from turnkeeper.store.owners import Tx
 
-_COLUMNS = "id, number, project, agent, memory, head, preamble, answered, turn, anchor, frame"
+_COLUMNS = "id, number, project, agent, memory, head, preamble, answered, turn, anchor, frame, noted, annotated, state"
 # A caller who has not asked again for this many seconds is taken to be gone.
 _PATIENCE = 2.0
 
@@ -31,6 +31,9 @@ class ConversationRow(msgspec.Struct):
     turn: str | None = None
     anchor: int | None = None
     frame: bytes | None = None
+    noted: int = 0
+    annotated: int = 0
+    state: bytes | None = None
 
 
 class Occupancy(msgspec.Struct, frozen=True):
@@ -81,7 +84,19 @@ def save(tx: Tx, row: ConversationRow) -> None:
         turn=row.turn,
         anchor=row.anchor,
         frame=row.frame,
+        noted=row.noted,
     )
+
+
+def annotate(tx: Tx, row: ConversationRow) -> None:
+    """Like the state, this may change while a turn holds its own copy of the row, so `save` leaves it alone."""
+    row.annotated = 1
+    tx.update("tk_conversations", "id = ?", row.id, annotated=1)
+
+
+def set_state(tx: Tx, row: ConversationRow, state: bytes | None) -> None:
+    row.state = state
+    tx.update("tk_conversations", "id = ?", row.id, state=state)
 
 
 def newest_first(tx: Tx) -> list[ConversationRow]:

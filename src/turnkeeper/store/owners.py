@@ -12,7 +12,7 @@ import msgspec
 from turnkeeper.domain.errors import DatabaseError
 from turnkeeper.store.database import Row, Session
 
-_COLUMNS = "secret, position, said, indexed, noticed, unread, imports, remembered, retired"
+_COLUMNS = "secret, position, said, indexed, noticed, unread, imports, remembered, retired, reversed"
 _SELECT = f"SELECT {_COLUMNS} FROM tk_owners WHERE owner = ?"
 
 
@@ -45,6 +45,7 @@ class Owner(msgspec.Struct):
     imports: int = 0
     remembered: int = 0
     retired: int = 0
+    reversed: int = 0
 
 
 class Tx:
@@ -58,7 +59,7 @@ class Tx:
         rows = self.read(_SELECT + " {lock}" if lock else _SELECT)
         if not rows and lock:
             self.write(
-                "INSERT INTO tk_owners VALUES (?, ?, ?, ?, 0, 0, 0, 0, 0, 0, 0, 0) ON CONFLICT DO NOTHING",
+                "INSERT INTO tk_owners VALUES (?, ?, ?, ?, 0, 0, 0, 0, 0, 0, 0, 0, 0) ON CONFLICT DO NOTHING",
                 identity.tenant,
                 identity.name,
                 os.urandom(32),

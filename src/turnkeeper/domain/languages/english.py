@@ -431,3 +431,24 @@ MOVING = r"\b(?:moved|relocated)\b"
 LOCATED = r"\b(?:at|in|on|from|near|under|behind|by)\b|\d|day\b"
 MONEY = r"[$€£]\d"
 ORDINAL = r"\d(?:st|nd|rd|th)\b|\bthe (?:first|second|third|\w+th)\b"
+
+# --- What a summary keeps of a user's message. These ignore case too. ---
+
+REVERSING = r"\b(?:instead|after all|change of plans?|changed? (?:of )?(?:my|our) minds?|on second thoughts?|scra(?:p|pping|pped|tch)|ditch(?:ing|ed)?|drop(?:ping|ped)? (?!me|by|off)|cancel(?:l?ing|l?ed)|switch(?:ing|ed)?\b[^.]{0,40}\b(?:to|over|back)|swap(?:ping|ped)?|revers(?:e|ing|ed) (?:that|the|my|our)|revert(?:ing|ed)?|no longer|not\b[^.]{1,50}\bany ?more|n't\b[^.]{1,50}\bany ?more|in favou?r of|rather than|replac(?:ing|ed)|rip(?:ping|ped)? out|never ?mind|forget (?:about |all )?(?:the|that|it|what|(?-i:[A-Z]))|decided (?:against|not)|(?<!be )(?:mov(?:ed|ing)|pushed|chang(?:ed|ing)|migrating|rescheduled|postponed|raised|lowered|cut)\b[^.]{0,40}\bto\b|(?:is|are) (?:off|out)\W*$)|, not (?!just|only)|^(?:actually|no|wait),? (?:let's|we'll|i'll|use|go|make)\b"
+# These point at the decision just before, without naming it.
+TAKING_BACK = r"\b(?:instead\W*$|(?:scrap|scratch|forget|cancel|reverse) that|changed my mind|on second thoughts?|change of plans?)|^(?:actually|no|wait)\b"
+REJECTING = r"\b(?:won't|can't|doesn't|didn't|isn't|no|too \w+|declined|refuse[sd]?|returned|left|out of)\b"
+TENTATIVE = r"\b(?:maybe|perhaps|might|what if|wonder\w*)\b|\b(?:don't|do not|never|not going to|won't) (?:switch|change|drop|scrap|cancel|swap|move|replace)"
+ADOPTING = r"(?<!not )\b(?:to|onto|into|in favou?r of|use|using|go(?:ing)? with) (?:the |an? )?[\w.+#$:-]+(?: (?-i:[A-Z\d])\w*)*"
+CONSTRAINING = r"\b(?:must(?:n't)?|never|always|(?:has|have|got|needs?) to (?:be|stay|remain|fit|run|work|last|keep|support)|needs to|has to|gotta|can(?:'t|not) (?:be|go|exceed|use|have|eat|do|change|spend|afford)|no (?:more|later|less|longer|bigger|earlier) than|at (?:most|least)|(?:under|below|within|up to|max|maximum|minimum)(?: of)? [$€£]?\d|budget|deadline|requires?|required|requirements?|constraints?|limit(?:s|ed)?|capped|allerg\w+|non-?negotiable|forbidden|(?:not|n't) allowed|make sure|keep in mind|remember (?:that|to)|whatever (?:you|we) do|no matter|from now on|under no|rules?|policy|avoid|on (?:the )?condition|important:)(?:\b|(?<=[\d:]))|(?:^|, |\bso |\bplease )(?:do not|don't|no|nothing|only|keep) (?!worr|problem|idea|thanks|way\b|going|know)\w"
+LIMITING = r"\b(?:only|should(?:n't)?|can't|cannot|won't|without|nothing|stays?|every|all|ever|prefer|(?<!^)(?<!i )needs?|need it|vegan|vegetarian|due)\b"
+AIMING = r"\b(?:(?:my|our|the) (?:goal|aim|plan|task|objective) is|goal:|(?:i|we)(?: really| just)? (?:want|need|have|would like|am hoping|hope) to|(?:i|we)'d like to|help (?:me|us)|need help)\b|(?:^|\b(?:i'm|i am|we're|we are|i are) )(?:trying to|planning|working on|building|writing|putting together|looking for|shopping for|organi[sz]ing|preparing|setting up|making|designing|getting|starting|opening)\b"
+DECIDING = r"\b(?:decided|decision|let's|lets|let us|(?:we|i|she|he|it|they)(?:'ll| will)|will \w+|going (?:with|to be|for)|go with|gonna|chose|chosen|choose|pick(?:ed)?|settled on|agreed|opt(?:ed|ing)|booked|signed|stick(?:ing)? with|(?:we're|we are|i'm|i am) (?:using|doing|taking|going|calling|accepting|keeping|adding|booking)|it is\W*$|final answer|confirmed)\b|\b(?:we|i)(?:'re|'m| are| am) \w+ing\b[^.]*\b(?:now|from here)\b|^(?:use|using|book|make it)\b"
+TRYING = r"\b(?:(?:i|we)(?:'ve| have)?(?: already| also)? (?:tried|attempted)|(?:didn't|did not|doesn't|does not) (?:work|help|fix)|that (?:worked|fixed|failed)|still (?:fails|failing|broken|crashes))\b|^tried\b"
+PENDING = r"\b(?:still (?:need|have) to|to-?do|left to do|yet to|remind me to|next step|come back to)\b"
+IDENTIFYING = r"(?<![\w@.-])(?=[\w@.-]{5})(?:[a-z_]+[-_]?\d|\d+[a-z]+\d|[\w.]+@|\d{5}|\d{4}-\d)|\bmy (?:\w+ ){0,2}(?:name|id|number|address|e-?mail) is\b"
+# Small talk, and requests that end with their answer.
+PASSING = r"^\W*(?:thanks?|thank you|cheers|great|cool|nice|perfect|lol|haha|good (?:morning|night|evening)|never ?mind|no (?:worries|problem))\b[^.,;]{0,30}$|^(?:(?:tell|show|give|remind) me (?!to\b)|explain\b)(?!.*\b(?:always|never|only|must)\b)|^(?:what|why|how|who|where)(?:'?s| (?:is|are|does|do|did))\b|^(?:is|are|does|can) |\bi(?:'ll| will) be (?:right )?back\b|^let's see\b"
+# Words of choosing, which say nothing of what was chosen.
+CHOOSING = "let lets decided decision go going gonna use pick chose choose settled agreed stick take get think want need do make keep all after".split()
+AND_ALSO = r"(?<=\w\w),? and (?=(?:i|we|my|our|let's)\b[^,.]{12})(?<!you and )"

@@ -16,7 +16,7 @@ BEGIN
         SELECT table_name, column_name FROM information_schema.columns
         WHERE table_schema = current_schema() AND table_name IN (
             'tk_events', 'tk_conversations', 'tk_branches', 'tk_turns', 'tk_waiters', 'tk_chunks',
-            'tk_memories', 'tk_sources', 'tk_memory_terms', 'tk_search')
+            'tk_anchors', 'tk_notes', 'tk_unsummarised', 'tk_memories', 'tk_sources', 'tk_memory_terms', 'tk_search')
     LOOP
         EXECUTE format('ALTER TABLE %I ALTER %I SET STATISTICS 0', found.table_name, found.column_name);
     END LOOP;

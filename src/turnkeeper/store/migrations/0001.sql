@@ -17,7 +17,8 @@ CREATE TABLE tk_owners (
     unread BIGINT NOT NULL,     -- the first position that the memory model has yet to read, or 0
     imports BIGINT NOT NULL,    -- it was asked to read imported messages too, up to here
     remembered BIGINT NOT NULL, -- position of the newest memory, or 0
-    retired BIGINT NOT NULL     -- the latest `said` at which a memory stopped holding, or 0
+    retired BIGINT NOT NULL,    -- the latest `said` at which a memory stopped holding, or 0
+    reversed INTEGER NOT NULL   -- 1 once a decision was taken back in any conversation
 ) {clustered};
 
 -- The log. Rows are only added, except that forgetting empties the body of a memory's events.
@@ -55,6 +56,9 @@ CREATE TABLE tk_conversations (
     turn TEXT,                  -- the latest turn, until something else changes the branch
     anchor BIGINT,              -- where the last prompt's window started
     frame {blob},               -- how to compile that prompt again, while a tool loop is open
+    noted BIGINT NOT NULL,      -- its notes cover the messages up to here
+    annotated INTEGER NOT NULL, -- 1 once it has had a note
+    state {blob},               -- the sum of the state changes that hold on its branch
     PRIMARY KEY (owner, id)
 ) {clustered};
 CREATE INDEX tk_conversations_by_number ON tk_conversations (number, owner);
@@ -67,6 +71,41 @@ CREATE TABLE tk_branches (
     PRIMARY KEY (owner, conversation, position)
 ) {clustered};
 CREATE INDEX tk_branches_by_message ON tk_branches (position, owner);
+
+-- Events that hold in a conversation while a message is on its branch: state changes, summaries and handoffs.
+CREATE TABLE tk_anchors (
+    owner {blob} NOT NULL,
+    conversation BIGINT NOT NULL,
+    kind TEXT NOT NULL,
+    anchor BIGINT NOT NULL,     -- that message's position, or 0 for always
+    event BIGINT NOT NULL,
+    PRIMARY KEY (owner, conversation, kind, anchor, event)
+) {clustered};
+
+-- Summary items, tool digests and handed items. They derive from the branch and its anchored events.
+CREATE TABLE tk_notes (
+    owner {blob} NOT NULL,
+    conversation BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    lane INTEGER NOT NULL,
+    until BIGINT NOT NULL,      -- position of the message that ended it, or 0
+    reverses INTEGER NOT NULL,
+    body {blob} NOT NULL,
+    PRIMARY KEY (owner, conversation, position, number)
+);
+CREATE INDEX tk_notes_open ON tk_notes (conversation, owner, lane, position, number) WHERE until = 0;
+CREATE INDEX tk_notes_ended ON tk_notes (conversation, owner, until) WHERE until > 0;
+CREATE INDEX tk_notes_reversing ON tk_notes (conversation, owner) WHERE reverses = 1;
+
+-- Conversations that the memory model has yet to summarise.
+CREATE TABLE tk_unsummarised (
+    owner {blob} NOT NULL,
+    conversation BIGINT NOT NULL,
+    upto BIGINT NOT NULL,
+    imports BIGINT NOT NULL,    -- it was asked to read imported messages too, up to here
+    PRIMARY KEY (owner, conversation)
+) {clustered};
 
 CREATE TABLE tk_turns (
     owner {blob} NOT NULL,

@@ -1,0 +1,122 @@
+"""The short-term layer's records: a conversation's state, its summary, and what one agent hands to another."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+
+from turnkeeper.domain.memory import Mark
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    goal: str | None = None
+    step: str | int | None = None
+    tasks: list[Any] = field(default_factory=list)
+    questions: list[Any] = field(default_factory=list)
+    options: list[Any] = field(default_factory=list)
+    next_action: str | None = None
+    values: dict[str, Any] = field(default_factory=dict)
+
+
+class StateChange(msgspec.Struct, frozen=True, omit_defaults=True):
+    fields: dict[str, Any] = {}
+    values: dict[str, Any] = {}
+    """None removes one."""
+    source_id: str | None = None
+    """Set if the memory model made the change: the message that bears it out."""
+    said: int = 0
+
+
+class Workbench(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The sum of a conversation's changes."""
+
+    fields: dict[str, Any] = {}
+    values: dict[str, Any] = {}
+    inferred: dict[str, int] = {}
+    """The fields that the memory model set, each with when its evidence was said."""
+
+
+class NoteKind(StrEnum):
+    GOAL = "goal"
+    CONSTRAINT = "constraint"
+    DECISION = "decision"
+    ATTEMPT = "attempt"
+    REMAINING = "remaining"
+    DETAIL = "detail"
+    TOOL = "tool"
+    FACT = "fact"
+    UNCERTAINTY = "uncertainty"
+    ARTEFACT = "artefact"
+    ISSUE = "issue"
+
+
+class Note(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One line of a summary, one tool call's digest, or one item of a handoff."""
+
+    id: str
+    position: int
+    """Of the message that it comes from or, for a handoff, follows."""
+    number: int
+    kind: NoteKind
+    text: str
+    source_ids: tuple[str, ...] = ()
+    evidence: str = "user"
+    said: int = 0
+    replaces: str | None = None
+    mark: Mark | None = None
+    """How to recognise statements of what it replaces."""
+    brief: str = ""
+    """A shorter form, for when room is scarce."""
+    sender: str = ""
+    memory: int = 0
+    """The position of the memory that it hands over, if any."""
+
+
+class Summarised(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the memory model made of one batch, after the evidence check. Replaying it takes no model."""
+
+    notes: tuple[Note, ...] = ()
+    closes: tuple[tuple[int, int, int], ...] = ()
+    """The position and number of each note that no longer holds, and the position of the message that says so."""
+
+
+class HandedOver(msgspec.Struct, frozen=True):
+    sender: str
+    notes: tuple[Note, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class SummaryItem:
+    id: str
+    kind: NoteKind
+    text: str
+    source_ids: list[str]
+    evidence: str
+    """Whose word it rests on: `"user"`, `"tool"`, `"assistant"` or `"application"`."""
+    replaces: str | None = None
+    """The id of the item that it reversed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    items: list[SummaryItem]
+    """Oldest first. A prompt holds only those whose messages have left its window."""
+    through: str | None
+    """The id of the last message that the memory model has summarised."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(f"{item.kind}: {item.text}" for item in self.items)
+
+
+@dataclass(frozen=True, slots=True)
+class Handoff:
+    id: str
+    sender: str
+    """The agent that sent it or, if it has none, its conversation."""
+    facts: list[SummaryItem]
+    uncertainties: list[SummaryItem]
+    artefacts: list[SummaryItem]
+    issues: list[SummaryItem]

@@ -1,0 +1,47 @@
+"""A conversation's state: each change is an event, and holds while the message that it followed is on the branch."""
+
+from turnkeeper.domain.records import Kind
+from turnkeeper.domain.session import StateChange, Workbench
+from turnkeeper.engine.place import note
+from turnkeeper.session import state
+from turnkeeper.store import branches, conversations, log, notes
+from turnkeeper.store.conversations import ConversationRow
+from turnkeeper.store.owners import Tx
+
+
+def current(tx: Tx, conversation: ConversationRow, upto: int = branches.END) -> Workbench:
+    """As of the message at `upto`: a regeneration must not see what the reply that it replaces did."""
+    if conversation.state is None:
+        return Workbench()
+    bench: Workbench = tx.decode(conversation.state, Workbench)
+    return bench if upto >= conversation.head else _folded(tx, conversation, upto)
+
+
+def change(
+    tx: Tx, number: int, changed: StateChange, *, anchor: int | None = None, turn: str | None = None
+) -> Workbench:
+    """The row is read afresh, since the state may change while a turn is running."""
+    conversation = conversations.numbered(tx, number)
+    bench = state.applied(current(tx, conversation), changed)
+    event = note(tx, number, Kind.STATE, changed, turn=turn)
+    notes.anchor(tx, number, event, last_input(tx, conversation) if anchor is None else anchor)
+    conversations.set_state(tx, conversation, tx.encode(bench))
+    return bench
+
+
+def realign(tx: Tx, conversation: ConversationRow) -> None:
+    if conversations.numbered(tx, conversation.number).state is not None:
+        conversations.set_state(tx, conversation, tx.encode(_folded(tx, conversation, branches.END)))
+
+
+def last_input(tx: Tx, conversation: ConversationRow) -> int:
+    """What happens between turns follows the message before the last reply, and so outlasts a regeneration."""
+    last = next(iter(log.at_positions(tx, [conversation.head])), None)
+    return (last.parent or 0) if last and last.role == "assistant" else conversation.head
+
+
+def _folded(tx: Tx, conversation: ConversationRow, upto: int) -> Workbench:
+    bench = Workbench()
+    for _, event in notes.anchored(tx, conversation.number, Kind.STATE, 0, upto):
+        bench = state.applied(bench, tx.decode(event.body, StateChange))
+    return bench

@@ -1,0 +1,1 @@
+"""One conversation's workbench: its state, its summary and its handoffs. No I/O."""

@@ -1,0 +1,89 @@
+"""Finds the goal, constraint or decision that a later message takes back.
+
+A wrong match loses something that still holds, and a missed one leaves both in order. So it takes words that
+say something changed, or the same sentence with another value.
+"""
+
+from collections.abc import Sequence
+
+from turnkeeper.domain.languages import english, korean
+from turnkeeper.domain.session import Note, NoteKind
+from turnkeeper.memory import corrections, statements, wording
+from turnkeeper.memory.comparing import value_words
+from turnkeeper.memory.statements import either
+from turnkeeper.memory.swapping import CUES, kinds_in
+
+_GENERIC = CUES | frozenset(wording.meaning(" ".join(english.CHOOSING + korean.CHOOSING)))
+_REVERSIBLE = (NoteKind.GOAL, NoteKind.CONSTRAINT, NoteKind.DECISION, NoteKind.DETAIL)
+
+
+def subject_words(text: str) -> set[str]:
+    return set(wording.meaning(text)) - _GENERIC
+
+
+def may_reverse(text: str) -> bool:
+    return any(either(name).search(text) for name in ("REVERSING", "DECIDING")) or corrections.is_correcting(text)
+
+
+def reversed_by(text: str, notes: Sequence[Note], previous: int) -> Note | None:
+    """`notes` are oldest first, and `previous` is the position of the user's message before `text`."""
+    if wording.hedges(text, text, text) & {"consider", "condition"} or either("TENTATIVE").search(text):
+        return None
+    said = subject_words(text)
+    # What is being chosen is not what is being dropped: "switch the logs to Postgres".
+    dropped = subject_words(either("ADOPTING").sub(" ", text))
+    scored = [
+        (fit, note.position, note)
+        for note in notes
+        if note.kind in _REVERSIBLE and (fit := _fit(note, text, said, dropped, note.position == previous))
+    ]
+    return max(scored, key=lambda each: each[:2])[2] if scored else None
+
+
+def _fit(note: Note, text: str, said: set[str], dropped: set[str], adjacent: bool) -> float:
+    known = subject_words(note.text)
+    shared = known & dropped
+    if not known or not (shared or adjacent) or statements.repeats(note.text, text):
+        return 0
+    if corrections.revise(note.text, text, adjacent=adjacent):
+        return 2 + len(shared) / len(known)
+    chosen, share = note.kind is NoteKind.DECISION, len(shared) / len(known)
+    if either("REVERSING").search(text):
+        # A change that keeps the old choice as its destination is a change of something else.
+        if (known & said) - dropped and not shared & value_words(note.text):
+            return 0
+        if chosen and not shared:
+            return 0.1 if either("TAKING_BACK").search(text) else 0
+        return share if share >= (0.25 if chosen else 0.6) else 0
+    if not chosen or not either("DECIDING").search(text):
+        return 0
+    if either("REJECTING").search(text) and share >= 0.5 and not wording.is_negated(note.text):
+        return share
+    gone, fresh = known - said, said - known
+    swapped = len(gone) == len(fresh) == 1 and kinds_in(note.text) == kinds_in(text)
+    # "Postgres for orders" does not give way to "Postgres for invoices".
+    valued = gone <= value_words(note.text) or (wording.is_korean(text) and wording.meaning(text)[0] in known)
+    return share if swapped and valued and not either("BESIDES").search(text) else 0
+
+
+def bears_on(text: str, notes: Sequence[Note]) -> bool:
+    """Whether it speaks of something that was decided. It may then be a reversal that no rule can make out."""
+    said = subject_words(text)
+    for note in notes:
+        known = subject_words(note.text) if note.kind is NoteKind.DECISION else set()
+        if (
+            (shared := known & said)
+            and said - known
+            and (2 * len(shared) >= len(known) or shared & value_words(note.text))
+        ):
+            return True
+    return False
+
+
+def has_grounds(note: Note, quote: str) -> bool:
+    """Whether to believe a model that says the user's `quote` replaces `note`."""
+    related = not subject_words(note.text).isdisjoint(subject_words(quote))
+    changed = bool(either("REVERSING").search(quote)) or corrections.is_correcting(quote)
+    if note.kind is NoteKind.CONSTRAINT:
+        return related and (changed or bool(kinds_in(note.text) & kinds_in(quote)))
+    return related or changed or note.kind is NoteKind.GOAL

@@ -1,0 +1,68 @@
+"""What is kept of a tool call once it has left the window, and the tool with which a model reads the rest."""
+
+from typing import Annotated
+
+import msgspec
+
+from turnkeeper.context.digests import digest, identifiers
+from turnkeeper.domain.messages import Json
+
+FETCH = "fetch_result"
+FETCH_RESULT_TOOL: Json = {
+    "type": "function",
+    "function": {
+        "name": FETCH,
+        "description": "Read the full text of an earlier tool result that is shown shortened or as a digest.",
+        "parameters": {
+            "type": "object",
+            "properties": {
+                "result": {"type": "integer", "description": "The result's number."},
+                "find": {"type": "string", "description": "Start near the first place where this text occurs."},
+                "offset": {"type": "integer", "description": "Start after this many characters."},
+            },
+            "required": ["result"],
+        },
+    },
+}
+
+_PAGE = 3000
+_ARGUMENTS, _FULL, _BRIEF = 120, 420, 150
+
+
+class Fetch(msgspec.Struct):
+    result: Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+    find: str | None = None
+    offset: Annotated[int, msgspec.Meta(ge=0)] | None = None
+
+
+def name_of(call: Json) -> str:
+    return str((call.get("function") or call["custom"])["name"])
+
+
+def digests(call: Json, result: str) -> tuple[str, str]:
+    """What was called and what came of it: in full, and in brief."""
+    given = call["function"]["arguments"] if "function" in call else call["custom"]["input"]
+    name, arguments = name_of(call)[:64], _reduced(given, _ARGUMENTS)
+    full, brief = (
+        f"{name}({arguments}) → {_reduced(result, size, arguments) or 'nothing'}" for size in (_FULL, _BRIEF)
+    )
+    return full, brief
+
+
+def page(text: str, wanted: Fetch) -> str:
+    start = wanted.offset or 0
+    if wanted.find:
+        if (found := text.find(wanted.find, start)) < 0:
+            return f"That text does not occur in result {wanted.result}."
+        start = max(found - _PAGE // 10, start)
+    end = start + _PAGE
+    return text[start:end] + (f"\n[{len(text) - end} characters follow from offset {end}]" if end < len(text) else "")
+
+
+def _reduced(text: str, keep: int, known: str = "") -> str:
+    if (values := digest(text, keep, known)) is not None:
+        return values
+    if len(text) <= keep:
+        return " ".join(text.split())
+    start, end = text[: keep // 2], text[-keep // 6 :]
+    return " ".join(f"{start} … {identifiers(text[len(start) : -len(end)], keep // 3)} … {end}".split())

@@ -1,0 +1,125 @@
+"""The notes that derive from each conversation's branch, the events that follow it, and what awaits a summary."""
+
+from collections.abc import Sequence
+
+from turnkeeper.domain.memory import Mark
+from turnkeeper.domain.session import Note
+from turnkeeper.store.log import COLUMNS, EventRow
+from turnkeeper.store.owners import Tx
+
+_OPEN = "SELECT lane, position, number, body FROM tk_notes WHERE owner = ? AND conversation = ? AND until = 0 AND "
+_ON_BRANCH = (
+    "(a.anchor = 0 OR (SELECT 1 FROM tk_branches b WHERE b.owner = a.owner AND b.conversation = a.conversation "
+    "AND b.position = a.anchor) IS NOT NULL)"
+)
+_ANCHORED = (
+    f"SELECT a.anchor, {COLUMNS} FROM tk_anchors a CROSS JOIN tk_events e WHERE a.owner = ? AND a.conversation = ? "
+    "AND a.kind = ? AND a.anchor >= ? AND a.anchor <= ? AND e.owner = a.owner AND e.position = a.event"
+)
+
+
+def add(tx: Tx, conversation: int, lane: int, note: Note) -> None:
+    tx.write(
+        "INSERT INTO tk_notes VALUES (?, ?, ?, ?, ?, 0, ?, ?) ON CONFLICT DO NOTHING",
+        *(conversation, note.position, note.number, int(lane), int(note.mark is not None), tx.encode(note)),
+    )
+
+
+def close(tx: Tx, conversation: int, position: int, number: int, until: int) -> None:
+    where = "conversation = ? AND position = ? AND number = ? AND until = 0"
+    tx.update("tk_notes", where, conversation, position, number, until=until)
+
+
+def is_closed(tx: Tx, conversation: int, position: int, number: int) -> bool:
+    sql = "SELECT until FROM tk_notes WHERE owner = ? AND conversation = ? AND position = ? AND number = ?"
+    return any(until for (until,) in tx.read(sql, conversation, position, number))
+
+
+def remove(tx: Tx, conversation: int, note: Note) -> None:
+    sql = "DELETE FROM tk_notes WHERE owner = ? AND conversation = ? AND position = ? AND number = ? AND until = 0"
+    tx.write(sql, conversation, note.position, note.number)
+
+
+def at_the_ends(
+    tx: Tx, conversation: int, lanes: Sequence[int], pivot: int, upto: int, ends: int, later: int
+) -> list[tuple[int, bytes]]:
+    """(lane, body) in order: each lane's `ends` oldest and newest before `pivot`, and `later` more up to `upto`."""
+    parts = (
+        f"{_OPEN}lane = {lane:d} AND position >= ? AND position <= ? ORDER BY position {order}, number {order} LIMIT ?"
+        for lane in lanes
+        for order in ("ASC", "DESC", "DESC")
+    )
+    spans = (0, pivot - 1, ends), (0, pivot - 1, ends), (pivot, upto, later)
+    parameters = [value for _ in lanes for span in spans for value in (tx.identity.key, conversation, *span)]
+    sql = " UNION ALL ".join(f"SELECT * FROM ({part}) AS part{number}" for number, part in enumerate(parts))
+    return [(lane, body) for lane, _, _, body in sorted(set(tx.session.read(sql, *parameters)))]
+
+
+def everything(tx: Tx, conversation: int) -> list[Note]:
+    return [tx.decode(row[3], Note) for row in tx.read(f"{_OPEN}TRUE ORDER BY position, number", conversation)]
+
+
+def reversals(tx: Tx, conversations: Sequence[int]) -> list[tuple[int, Mark]]:
+    """(conversation, mark) of what was decided in these conversations and then taken back."""
+    sql = "SELECT conversation, body FROM tk_notes WHERE owner = ? AND conversation IN [?] AND reverses = 1"
+    return [(conversation, tx.decode(body, Note).mark) for conversation, body in tx.read(sql, list(conversations))]
+
+
+def cut(tx: Tx, conversation: int, head: int) -> None:
+    """Undo what followed from the messages after `head`."""
+    tx.write("DELETE FROM tk_notes WHERE owner = ? AND conversation = ? AND position > ?", conversation, head)
+    tx.update("tk_notes", "conversation = ? AND until > ? AND until > 0", conversation, head, until=0)
+
+
+def copy(tx: Tx, source: int, target: int) -> None:
+    for table, columns in (
+        ("tk_notes", "position, number, lane, until, reverses, body"),
+        ("tk_anchors", "kind, anchor, event"),
+    ):
+        sql = f"INSERT INTO {table} SELECT ?, ?, {columns} FROM {table} WHERE owner = ? AND conversation = ?"
+        tx.write(sql, target, tx.identity.key, source)
+
+
+def anchor(tx: Tx, conversation: int, event: EventRow, position: int) -> None:
+    """The event holds in this conversation while the message at `position` is on its branch. 0 is always."""
+    tx.insert("tk_anchors", [(conversation, event.kind, position, event.position)])
+
+
+def anchored(
+    tx: Tx, conversation: int, kind: str, first: int, last: int, *, holding: bool = True
+) -> list[tuple[int, EventRow]]:
+    """(anchor, event) in the order of the log."""
+    rows = tx.read(f"{_ANCHORED} AND {_ON_BRANCH if holding else 'TRUE'}", conversation, str(kind), first, last)
+    return sorted(((row[0], EventRow(*row[1:])) for row in rows), key=lambda pair: pair[1].position)
+
+
+def summarised(tx: Tx, conversation: int) -> int:
+    """The position on the branch up to which the memory model has summarised it."""
+    sql = "SELECT a.anchor FROM tk_anchors a WHERE a.owner = ? AND a.conversation = ? AND a.kind = 'summary'"
+    sql += f" AND {_ON_BRANCH}"
+    return next((position for (position,) in tx.read(f"{sql} ORDER BY a.anchor DESC LIMIT 1", conversation)), 0)
+
+
+def drop_summaries(tx: Tx, conversation: int) -> None:
+    tx.write("DELETE FROM tk_anchors WHERE owner = ? AND conversation = ? AND kind = 'summary'", conversation)
+
+
+def want_summary(tx: Tx, conversation: int, upto: int, imports: int) -> None:
+    tx.write(
+        "INSERT INTO tk_unsummarised VALUES (?, ?, ?, ?) ON CONFLICT (owner, conversation) DO UPDATE SET "
+        "upto = CASE WHEN excluded.upto > tk_unsummarised.upto THEN excluded.upto ELSE tk_unsummarised.upto END, "
+        "imports = CASE WHEN excluded.imports > 0 THEN excluded.imports ELSE tk_unsummarised.imports END",
+        *(conversation, upto, imports),
+    )
+
+
+def wanted_summary(tx: Tx) -> tuple[int, int, int] | None:
+    """(conversation, upto, imports) of the next one."""
+    sql = "SELECT conversation, upto, imports FROM tk_unsummarised WHERE owner = ? ORDER BY conversation LIMIT 1"
+    return next(iter(tx.read(sql)), None)
+
+
+def summary_done(tx: Tx, conversation: int, upto: int, imports: int) -> None:
+    """More may have been asked for meanwhile, and that stays wanted."""
+    sql = "DELETE FROM tk_unsummarised WHERE owner = ? AND conversation = ? AND upto = ? AND imports = ?"
+    tx.write(sql, conversation, upto, imports)
