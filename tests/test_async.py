@@ -12,7 +12,12 @@ from turnkeeper.testing import tool_call
 
 @pytest.mark.parametrize("handle", [Keeper, User, Conversation])
 def test_every_call_that_does_io_has_an_async_form(handle):
-    public = {name for name, _ in inspect.getmembers(handle, callable) if not name.startswith("_")}
+    public = {
+        name
+        for name, _ in inspect.getmembers(handle, inspect.isroutine)
+        + inspect.getmembers(handle, inspect.isdatadescriptor)
+        if not name.startswith("_")
+    }
     plain = {name for name in public if not (name[0] == "a" and name[1:] in public)}
     assert {name for name in plain if f"a{name}" not in public} <= {"user", "conversation", "new_conversation", "turn"}
 

@@ -56,6 +56,18 @@ def test_with_no_model_memory_commands_still_work(run):
     )
 
 
+def test_summaries_are_made_afresh_only_at_a_cost_that_was_shown(run, tmp_path):
+    run("chat", "--conversation", "trip", lines="The budget must stay under 900 euros.\n")
+    sql(str(tmp_path / "turnkeeper.db"), "DELETE FROM tk_notes")
+    with MockOpenAIServer() as server:
+        asked = run("rebuild", "--summarise", "--model", "openai:m", OPENAI_BASE_URL=server.url)
+    assert ("Add --yes" in asked[1], server.requests) == (True, [])
+    assert "no such conversation" in run("rebuild", "--summarise", "--conversation", "other")[2]
+    assert run("rebuild", "--summarise")[:2] == (0, "All jobs are done.\n")
+    with Keeper(tmp_path / "turnkeeper.db") as keeper:
+        assert "900 euros" in keeper.user("default").conversation("trip").summary().text
+
+
 def test_piped_files_read_the_same_however_they_were_saved(run, tmp_path):
     saved = [
         "안녕\n//etc\n/usr/bin is full\n",

@@ -51,7 +51,8 @@ def test_a_turn_is_reminded_with_the_users_date_and_only_when_it_is_relevant(kee
     assert len(ada.conversation("new").preview("How do volcanoes form?").messages) == 1
 
 
-def test_recall_reaches_past_the_window_and_repeats_nothing_in_it(chat):
+def test_recall_reaches_past_the_window_and_repeats_nothing_in_it(open_keeper):
+    chat = open_keeper(summary=False).user("ada").conversation("garden")
     old, *_, recent = chat.append([user("The fern is Juniper."), *exchanges(60), assistant("The fern needs water.")])
     plan = chat.preview("Tell me about the fern", budget=500).plan
     assert (plan.recalled_ids, recent.id in plan.history_ids) == ([old.id], True)
