@@ -9,7 +9,7 @@ from turnkeeper.engine import indexing
 
 
 def bulk_append(keeper, name="ada"):
-    return keeper.user(name).conversation("old").append([*exchanges(1100), user("My fern is Juniper.")])[-1].id
+    return keeper.user(name).conversation("old").append([*exchanges(1500), user("My fern is Juniper.")])[-1].id
 
 
 def recalled(keeper, name="ada"):
@@ -36,7 +36,7 @@ def test_several_workers_share_the_work_and_do_each_part_once(database, open_kee
     wanted = {name: bulk_append(workers[0], name) for name in ("ada", "bob")}
     together(Keeper.settle, workers)
     assert all(recalled(workers[0], name) == [id] for name, id in wanted.items())
-    assert (workers[0].jobs(), sql(database, "SELECT count(*) FROM tk_search")) == ([], [(2 * 2201,)])
+    assert (workers[0].jobs(), sql(database, "SELECT sum(size) FROM tk_segments")) == ([], [(2 * 3001,)])
 
 
 def test_a_failing_job_is_parked_without_stopping_others_and_can_be_retried(database, open_keeper, caplog):

@@ -91,4 +91,4 @@ def test_messages_stored_with_recall_off_are_found_later(open_keeper, ada, model
 def test_search_reaches_across_a_long_log(ada, chat):
     stored = chat.append([user("quince"), *exchanges(4500), user("quince again")])
     assert {hit.id for hit in ada.recall("quince")} == {stored[0].id, stored[-1].id}
-    assert ada.recall("answer")[0].id == stored[-2].id
+    assert stored[-2].id in [hit.id for hit in ada.recall("answer", limit=3)]

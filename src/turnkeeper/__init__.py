@@ -34,6 +34,7 @@ from turnkeeper.engine.stream import AsyncStream, Stream
 from turnkeeper.engine.turn import Turn
 from turnkeeper.engine.user import User
 from turnkeeper.providers.anthropic import AnthropicModel
+from turnkeeper.providers.embedders import OpenAIEmbedder
 from turnkeeper.providers.openai import OpenAIModel
 from turnkeeper.session.tools import FETCH_RESULT_TOOL
 
@@ -65,6 +66,7 @@ __all__ = [
     "NotATurnkeeperDatabase",
     "NotConfigured",
     "NotFound",
+    "OpenAIEmbedder",
     "OpenAIModel",
     "Preview",
     "PromptPlan",

@@ -95,7 +95,10 @@ class Hit:
     text: str
     source_ids: list[str]
     score: float
+    """It orders the hits of one query, and means nothing by itself."""
     at: datetime
+    signals: dict[str, float]
+    """What each signal added to the score."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,14 +17,15 @@ import msgspec
 from turnkeeper.context.entries import Entry, entry_for
 from turnkeeper.context.request import Prompt
 from turnkeeper.domain.errors import IdempotencyConflict, InvalidInput, TurnOvertaken
+from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.records import Reply
-from turnkeeper.engine import branching, history, indexing, replies
+from turnkeeper.engine import branching, embedding, history, indexing, replies
 from turnkeeper.engine.asking import Ask
 from turnkeeper.engine.attempt import Attempt
 from turnkeeper.engine.line import when_free
 from turnkeeper.engine.prompts import open_loop
 from turnkeeper.engine.runtime import Runtime, token
-from turnkeeper.store import conversations, turns
+from turnkeeper.store import branches, conversations, turns
 from turnkeeper.store.conversations import Access, ConversationRow
 from turnkeeper.store.database import Mode
 from turnkeeper.store.owners import Tx
@@ -35,7 +36,7 @@ _UNSAVED = "preview"
 
 
 def begin(runtime: Runtime, ask: Ask, *, streaming: bool = False) -> Attempt | Reply:
-    place = ask.compiler.place
+    ask, place = _with_vector(runtime, ask), ask.compiler.place
     runtime.last_turn = time.monotonic()
     earlier: TurnRow | None = None
     fingerprint = 0
@@ -79,7 +80,7 @@ def begin(runtime: Runtime, ask: Ask, *, streaming: bool = False) -> Attempt | R
 
 
 def preview(runtime: Runtime, ask: Ask) -> Prompt:
-    place = ask.compiler.place
+    ask, place = _with_vector(runtime, ask), ask.compiler.place
     with runtime.read(place.identity) as tx:
         conversation, _ = place.find(tx)
         inputs = _unanswered(runtime, tx, conversation, ask)
@@ -94,6 +95,19 @@ def preview(runtime: Runtime, ask: Ask) -> Prompt:
         return ask.compiler.compile(
             tx, conversation, opening, opening.last, open_loop(conversation, inputs), unsaved
         ).prompt
+
+
+def _with_vector(runtime: Runtime, ask: Ask) -> Ask:
+    if runtime.config.embedder is None:
+        return ask
+    asked = [draft.body for draft in ask.drafts if draft.body["role"] == "user"]
+    with runtime.read(ask.compiler.place.identity) as tx:
+        conversation = ask.compiler.place.find(tx)[0]
+        if not ask.compiler.place.may(conversation, Access.READ):
+            return ask
+        asked = asked or [tx.decode(row[2]) for row in branches.last_question(tx, conversation.number, branches.END)]
+    embedded = embedding.query_for_a_turn(runtime, "\n".join(map(text_of, asked)))
+    return ask._replace(compiler=ask.compiler._replace(embedded=embedded))
 
 
 def _open(runtime: Runtime, tx: Tx, conversation: ConversationRow, ask: Ask) -> tuple[Opening, list[Entry]]:

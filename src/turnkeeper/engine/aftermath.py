@@ -12,16 +12,16 @@ from turnkeeper.store.owners import Identity, Tx, Undone
 
 JOB = "notice"
 _BATCH = 64
-# The rules take longer over a message than the index does.
-_MOST_INLINE = 256
+# How many messages an append has the rules read by itself. A turn must stay quick, and takes one batch at most.
+FOR_AN_APPEND = 256
 
 
-def follow_up(runtime: Runtime, tx: Tx, conversation: ConversationRow, most: int = indexing.FOR_A_TURN) -> None:
+def follow_up(runtime: Runtime, tx: Tx, conversation: ConversationRow, most: int = _BATCH) -> None:
     """It also saves the conversation."""
     take_notes(runtime, tx, conversation)
     conversations.save(tx, conversation)
-    indexing.catch_up(runtime, tx, most)
-    most, config = min(most, _MOST_INLINE), runtime.config
+    indexing.catch_up(runtime, tx)
+    config = runtime.config
     messages = log.from_the_user(tx, tx.owner.noticed, most + 1) if config.rules or config.memory_model else []
     if len(messages) > most:
         jobs.queue(tx, JOB)

@@ -2,9 +2,9 @@
 
 from turnkeeper.domain.errors import InvalidInput, NotFound
 from turnkeeper.domain.records import Kind
-from turnkeeper.engine import indexing, ledger, noting, states
+from turnkeeper.engine import ledger, noting, states
 from turnkeeper.engine.place import Place, note
-from turnkeeper.store import branches, conversations, log, notes
+from turnkeeper.store import branches, conversations, log, notes, search
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Tx
@@ -30,7 +30,7 @@ def move(tx: Tx, conversation: ConversationRow, head: int, turn: str | None = No
     if conversation.head == head:
         return
     base, returning = branches.way_back(tx, conversation.number, head)
-    revived = set(branches.abandoned(tx, returning))
+    revived = branches.abandoned(tx, returning)
     dead = branches.abandoned(tx, branches.cut(tx, conversation, base))
     messages = log.at_positions(tx, returning)
     branches.add(tx, conversation, messages)
@@ -38,8 +38,7 @@ def move(tx: Tx, conversation: ConversationRow, head: int, turn: str | None = No
         branches.advance(conversation, message)
     conversation.frame = None
     note(tx, conversation.number, Kind.REWIND, {"position": head}, turn=turn)
-    tx.session.unindex(tx.identity.key, dead)
-    indexing.restore(tx, [message for message in messages if message.position in revived])
+    search.abandon(tx, dead, revived)
     if tx.owner.remembered:
         ledger.reconsider(tx, [*dead, *revived])
     noting.realign(tx, conversation, base)

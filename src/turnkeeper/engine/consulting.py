@@ -6,7 +6,7 @@ from typing import NamedTuple
 from turnkeeper.context.shorten import clip
 from turnkeeper.domain.errors import ModelError, PromptTooLong
 from turnkeeper.domain.messages import Json, text_of
-from turnkeeper.engine.remembering import day_of
+from turnkeeper.engine.place import day_of
 from turnkeeper.providers.model import Model
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Tx

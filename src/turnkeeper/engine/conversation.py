@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, Unpack
 
 from turnkeeper.domain.errors import InvalidInput, NotFound
-from turnkeeper.domain.inputs import check_count, check_id, check_payload, check_text, optional_id
+from turnkeeper.domain.inputs import check_count, check_id, check_payload, optional_id
 from turnkeeper.domain.messages import Content, Draft, Json
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Event, Hit, Kind, Message, Reply
@@ -14,8 +14,7 @@ from turnkeeper.engine import (
     aftermath,
     branching,
     generation,
-    indexing,
-    knowledge,
+    hits,
     replies,
     stream,
     streaming,
@@ -27,9 +26,8 @@ from turnkeeper.engine.line import when_free
 from turnkeeper.engine.place import as_event, as_message, note
 from turnkeeper.engine.stream import AsyncStream, Stream
 from turnkeeper.engine.turn import Turn
-from turnkeeper.recall.ranker import query_terms
 from turnkeeper.store import branches, conversations, log
-from turnkeeper.store.conversations import Access, ConversationRow
+from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Tx
 
@@ -145,14 +143,7 @@ class Conversation(Bench):
 
     def recall(self, query: str, *, limit: int = 10) -> list[Hit]:
         """Like `user.recall`, but only what this conversation's prompts may hold. Give an agent this one."""
-        terms, limit = query_terms(check_text(query, "query")), check_count(limit, "limit")
-        while indexing.index_batch(self._runtime, self._place.identity):
-            pass
-        with self._runtime.read(self._place.identity) as tx:
-            conversation = self._place.find(tx)[0]
-            if not self._place.may(conversation, Access.READ):
-                return []
-            return knowledge.hits(self._runtime, tx, self._place.org, terms, limit, conversation)
+        return hits.recall(self._runtime, self._place, query, limit)
 
     def record(self, /, kind: str, data: object = None, **fields: object) -> Event:
         """Log an approval, an error or any event of the application's. It enters no prompt."""
@@ -224,7 +215,7 @@ class Conversation(Bench):
             conversation.turn = None
             if any(draft.body["role"] != "tool" for draft in new.values()):
                 conversation.frame = None
-            aftermath.follow_up(self._runtime, tx, conversation, indexing.FOR_AN_APPEND)
+            aftermath.follow_up(self._runtime, tx, conversation, aftermath.FOR_AN_APPEND)
         keys = (draft.id or number for number, draft in enumerate(drafts))
         return [as_message(tx, stored.get(key) or known[str(key)]) for key in keys]
 

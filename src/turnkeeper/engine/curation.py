@@ -10,7 +10,7 @@ from turnkeeper.domain.memory import Forgotten, Memory, MemoryType, Method, Reje
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import ledger, remembering
 from turnkeeper.memory import dates, standing
-from turnkeeper.store import log, memories
+from turnkeeper.store import log, memories, search
 from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Tx
 
@@ -22,11 +22,6 @@ def find(tx: Tx, identity: str) -> Version:
     if not (versions := memories.at_positions(tx, [event.position]) if event else []):
         raise NotFound(f"This user has no memory {identity!r}.")
     return versions[0]
-
-
-def strength_of(version: Version, now: int) -> float:
-    idle = now - max(version.said, version.used)
-    return standing.strength(version.claim, idle=idle, successes=version.successes, failures=version.failures)
 
 
 def described(tx: Tx, versions: Sequence[Version]) -> list[Memory]:
@@ -41,7 +36,7 @@ def described(tx: Tx, versions: Sequence[Version]) -> list[Memory]:
             source_ids=list(
                 dict.fromkeys([*claim.source_ids, *(s.id for s in sources[version.position] if s.is_message)])
             ),
-            strength=strength_of(version, tx.now),
+            strength=ledger.strength_of(version, tx.now),
             status=status,
             reason=standing.exclusion(status, claim),
             supersedes=version.supersedes,
@@ -139,3 +134,5 @@ def forget(tx: Tx, version: Version) -> None:
     }
     ledger.record(tx, Forgotten(marks))
     log.empty(tx, list(marks))
+    search.empty_vectors(tx, list(marks))
+    search.revise(tx)

@@ -1,8 +1,9 @@
 """Chooses the passages of past messages that a turn is reminded of."""
 
+import math
 from collections.abc import Sequence
 from datetime import tzinfo
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from turnkeeper.context.blocks import Item
 from turnkeeper.context.entries import Entry
@@ -11,19 +12,22 @@ from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Exclusion, Reason
 from turnkeeper.engine import staleness
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.engine.search import Results
+from turnkeeper.engine.search import Search
 from turnkeeper.memory import corrections
 from turnkeeper.memory.wording import gist
-from turnkeeper.recall import ranker
-from turnkeeper.recall.terms import sentences, terms
+from turnkeeper.recall import passages
+from turnkeeper.recall.terms import key_of, sentences, terms
 from turnkeeper.store import log
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Identity, Tx
 
-_MOST_EXCERPTS = 5
-# An excerpt that scores far below the best one adds more noise than knowledge.
-_SHARE_OF_BEST = 0.5
+if TYPE_CHECKING:
+    from turnkeeper.recall.vectors import Embedded
+
+_MOST_EXCERPTS, _MOST_FROM_HISTORY = 12, 4
+# An excerpt that scores this far below the best is some fifty times less likely to be the one wanted.
+_BELOW_THE_BEST = 4.0
 _UNREAD_CANDIDATES, _MOST_UNREAD = 12, 3
 
 
@@ -41,35 +45,39 @@ class Occasion(NamedTuple):
     scopes: Sequence[int]
     org: Identity | None
     zone: tzinfo
+    embedded: "Embedded | None"
 
     def day(self, moment: int) -> str:
         return from_micros(moment).astimezone(self.zone).date().isoformat()
 
 
-def relevant(results: Results, occasion: Occasion, excluded: list[Exclusion]) -> list[Item]:
-    if not results.found:
+def relevant(search: Search, occasion: Occasion, excluded: list[Exclusion]) -> list[Item]:
+    if not search.messages:
         return []
-    seen = {gist(sentence[0]) for sentence in sentences(occasion.question)}
     read = {entry.position for entry in occasion.history}
-    enough, best, taken = ranker.enough(results.weights), 0.0, 0
-    items = []
-    for message, match in results.found:
-        # Those that were read as history are offered too, in case the window has no room for them.
-        outside = message.position not in read
+    outside = [pair for pair in search.messages if pair[0] not in read]
+    # Those that were read as history are offered too, in case the window has no room for them.
+    inside = [pair for pair in search.messages if pair[0] in read and pair[1].relevant][:_MOST_FROM_HISTORY]
+    wanted = [pair for pair in outside if pair[1].relevant][:_MOST_EXCERPTS] or outside[:_MOST_FROM_HISTORY]
+    seen = {gist(sentence[0]) for sentence in sentences(occasion.question)}
+    least, items = -math.inf, []
+    for message, quote, ranked, stale in search.read(sorted(wanted + inside, key=lambda pair: -pair[1].score)):
         reason = None
-        if match.covered < enough or match.score < best * _SHARE_OF_BEST or (outside and taken == _MOST_EXCERPTS):
+        if not quote:
+            reason = stale or Reason.BLANK
+        elif not ranked.relevant or ranked.score < least:
             reason = Reason.NOT_RELEVANT
         else:
-            parts = {gist(sentence[0]): sentence[0] for sentence in sentences(match.text)}
-            text = match.text if seen.isdisjoint(parts) else " ".join(parts[new] for new in parts if new not in seen)
-            if text is not match.text and not ranker.best_match(text, results.weights):
+            parts = {gist(sentence[0]): sentence[0] for sentence in sentences(quote)}
+            text = quote if seen.isdisjoint(parts) else " ".join(parts[new] for new in parts if new not in seen)
+            if text is not quote and not passages.best(text, search.worth):
                 reason = Reason.DUPLICATE
         if reason:
-            excluded += [Exclusion(message.id, reason)] if outside else []
+            excluded += [Exclusion(message.id, reason)] if message.position not in read else []
             continue
-        if outside:
+        if message.position not in read:
             seen.update(parts)
-            best, taken = best or match.score, taken + 1
+            least = max(least, ranked.score - _BELOW_THE_BEST)
         items.append(_item(message, text, occasion))
     return items
 
@@ -85,9 +93,9 @@ def unread(runtime: Runtime, tx: Tx, facts: Sequence[Version], occasion: Occasio
         older = [fact.claim.content for fact in facts if fact.said < message.said]
         # A correction need not share a word with its fact: "it's 40 now".
         wanted = terms(" ".join(older)) + (terms(text[:300]) if older and corrections.is_correcting(text[:300]) else [])
-        match = ranker.best_match(text, dict.fromkeys(wanted, 1.0))
-        if match and gist(occasion.question) not in gist(match.text) and gist(match.text) not in map(gist, older):
-            items.append(_item(message, match.text, occasion, ", newer than the stored facts"))
+        match = passages.best(text, {key: (key, 1.0) for key in map(key_of, wanted)})
+        if match and gist(occasion.question) not in gist(match) and gist(match) not in map(gist, older):
+            items.append(_item(message, match, occasion, ", newer than the stored facts"))
     return items[:_MOST_UNREAD]
 
 

@@ -8,16 +8,15 @@ from msgspec.structs import replace
 
 from turnkeeper.domain.errors import InvalidInput, LimitExceeded, NotFound
 from turnkeeper.domain.inputs import check_text
+from turnkeeper.domain.languages import either
 from turnkeeper.domain.memory import Claim, Memory, Method, Scope, Status
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import HandedOver, Note, NoteKind, SummaryItem
 from turnkeeper.engine import curation, noting, states
-from turnkeeper.engine.place import note, scopes_of
-from turnkeeper.engine.remembering import day_of
+from turnkeeper.engine.place import day_of, note, scopes_of
 from turnkeeper.memory import evidence, standing
-from turnkeeper.memory.statements import either
 from turnkeeper.store import branches, log, memories, notes
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow

@@ -1,77 +1,92 @@
-"""Keeps the search index up with the log: at once as a rule, and as a job after a bulk write."""
+"""Writes the search index. New messages are searched straight from the log until they fill a segment."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from turnkeeper.domain.messages import text_of
+from turnkeeper.engine.place import day_of
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.recall.terms import terms
-from turnkeeper.store import jobs, log
+from turnkeeper.recall import documents, tiers
+from turnkeeper.store import jobs, log, search
 from turnkeeper.store.database import Mode
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Identity, Tx
 
+if TYPE_CHECKING:
+    from turnkeeper.recall.postings import Postings
+
 JOB = "index"
-# Stands for every project and agent, so that a search of all of a user's messages reads two lists a term.
-ANY_REALM = -1
-# How many messages a write indexes by itself. A turn must stay quick; whoever appends expects some work.
-FOR_A_TURN, FOR_AN_APPEND = 64, 2000
-_MOST_CHARACTERS = 300_000
-_BATCH = 256
+# In bytes: what fills a segment, and the most that is indexed outside a job. A search reads no more from the log.
+_SEGMENT, MOST_AT_ONCE = 12_000, 400_000
+_BATCH = 2048
 
 
-def term_in(tx: Tx, realm: int, term: str) -> int:
-    return tx.digest(f"{realm} {term}" if realm else term)
-
-
-def catch_up(runtime: Runtime, tx: Tx, most: int = FOR_A_TURN) -> None:
-    if not runtime.config.recall or tx.owner.indexed == tx.owner.position:
+def catch_up(runtime: Runtime, tx: Tx) -> None:
+    if not runtime.config.recall or tx.owner.unindexed < _SEGMENT:
         return
-    messages = log.searchable(tx, tx.owner.indexed, most + 1)
-    texts = [text_of(tx.decode(message.body)) for message in messages]
-    if len(messages) > most or sum(map(len, texts)) > _MOST_CHARACTERS:
+    if tx.owner.unindexed > MOST_AT_ONCE:
         jobs.queue(tx, JOB)
-        return
-    if messages:
-        tx.session.index(tx.identity.key, _documents(tx, messages))
-    tx.owner.indexed = tx.owner.position
-
-
-def restore(tx: Tx, messages: Sequence[EventRow]) -> None:
-    """Index messages that are live again, if the index has already passed them."""
-    passed = [
-        m
-        for m in messages
-        if m.position <= tx.owner.indexed and m.realm is not None and m.role in ("user", "assistant")
-    ]
-    positions = [message.position for message in passed]
-    # A job indexes abandoned messages too.
-    tx.session.unindex(tx.identity.key, positions)
-    tx.session.index(tx.identity.key, _documents(tx, passed))
+    else:
+        _add(tx, postings_of(tx, log.searchable(tx, tx.owner.indexed, tiers.MOST_DOCUMENTS)))
+        tx.owner.unindexed = 0
 
 
 def index_batch(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None] | None = None) -> bool:
     """Index the next batch, and say whether more is left. `finish` is told so inside the same transaction."""
     with runtime.read(identity) as before:
-        # Abandoned messages too, since one may be live again by the time that this batch is written.
-        messages = log.searchable(before, before.owner.indexed, _BATCH, live=False)
-    if not messages and finish is None:
-        return False
-    documents = _documents(before, messages)
+        messages = _next_batch(before)
+    postings = postings_of(before, messages)
     with runtime.write(identity, Mode.WRITE) as tx:
-        # Otherwise another worker did this batch meanwhile.
-        if tx.owner.indexed == before.owner.indexed:
-            tx.session.index(identity.key, documents)
-            tx.owner.indexed = messages[-1].position if len(messages) == _BATCH else before.owner.position
-        more = bool(log.searchable(tx, tx.owner.indexed, 1, live=False))
+        # Otherwise another worker did this batch meanwhile, or some of it was erased.
+        if (tx.owner.indexed, tx.owner.revision) == (before.owner.indexed, before.owner.revision):
+            _add(tx, postings)
+            tx.owner.unindexed -= sum(log.cost_to_index(message.body) for message in messages)
+        more = bool(log.searchable(tx, tx.owner.indexed, 1))
+        tx.owner.unindexed = max(tx.owner.unindexed, 1) if more else 0
         if finish:
             finish(tx, more)
     return more
 
 
-def _documents(tx: Tx, messages: Sequence[EventRow]) -> list[tuple[int, list[int]]]:
-    documents = []
+def is_behind(tx: Tx) -> bool:
+    """Whether a search must leave out the messages that are in no segment yet."""
+    return tx.owner.unindexed > MOST_AT_ONCE
+
+
+def start_over(runtime: Runtime, tx: Tx, space: int | None) -> None:
+    search.clear(tx, space)
+    tx.owner.indexed, tx.owner.unindexed = 0, log.total_cost_to_index(tx)
+    catch_up(runtime, tx)
+
+
+def postings_of(tx: Tx, messages: Sequence[EventRow]) -> "Postings":
+    from turnkeeper.recall.postings import Postings
+
+    found = []
     for message in messages:
-        realms = (message.realm, ANY_REALM) if message.realm else (0,)
-        if distinct := set(terms(text_of(tx.decode(message.body)))):
-            documents.append((message.position, [term_in(tx, realm, term) for realm in realms for term in distinct]))
-    return documents
+        body = tx.decode(message.body)
+        origin = documents.Origin(message.position, message.conversation or 0, message.parent or 0, message.realm or 0)
+        found.append(documents.read(text_of(body), origin, day_of(message), body["role"], body.get("name")))
+    return Postings.of(found)
+
+
+def _next_batch(tx: Tx) -> list[EventRow]:
+    messages: list[EventRow] = []
+    size = 0
+    while size < 2 * MOST_AT_ONCE and len(messages) < _BATCH:
+        if not (page := log.searchable(tx, messages[-1].position if messages else tx.owner.indexed, 64)):
+            break
+        messages += page
+        size += sum(len(message.body) for message in page)
+    return messages
+
+
+def _add(tx: Tx, new: "Postings") -> None:
+    if not new.size:
+        return
+    last = int(new.positions[-1])
+    stored = [*search.sizes(tx), (last, new.size)]
+    first = stored[-tiers.mergeable([size for _, size in stored])][0]
+    whole = new.joined([*(new.unpacked(content) for _, content in search.segments(tx, first)), new])
+    search.put_segment(tx, first, last, whole.size, whole.packed())
+    tx.owner.indexed = last

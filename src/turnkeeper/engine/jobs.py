@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from turnkeeper.domain.errors import LeaseLost, TurnkeeperError
-from turnkeeper.engine import aftermath, extraction, indexing, summarising
+from turnkeeper.engine import aftermath, embedding, extraction, indexing, summarising
 from turnkeeper.engine.runtime import Runtime, token
 from turnkeeper.engine.signals import log
 from turnkeeper.store import jobs
@@ -35,6 +35,8 @@ class Worker:
         self._handlers: dict[str, Handler] = {indexing.JOB: indexing.index_batch, aftermath.JOB: aftermath.run}
         if runtime.config.memory_model:
             self._handlers |= {extraction.JOB: extraction.run, summarising.JOB: summarising.run}
+        if runtime.config.embedder:
+            self._handlers[embedding.JOB] = embedding.run
         self._stopping = threading.Event()
         self._woken = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -44,7 +46,9 @@ class Worker:
         """Look for work now, in the background. A forked child gets threads of its own."""
         if self._process != os.getpid() and not self._stopping.is_set():
             self._process, self._woken, self._threads = os.getpid(), threading.Event(), []
-            for _ in range(_THREADS_WITH_A_MODEL if self._runtime.config.memory_model else 1):
+            for _ in range(
+                _THREADS_WITH_A_MODEL if self._runtime.config.memory_model or self._runtime.config.embedder else 1
+            ):
                 thread = threading.Thread(target=self._run, name="turnkeeper-jobs", daemon=True)
                 thread.start()
                 self._threads.append(thread)

@@ -19,6 +19,7 @@ from turnkeeper.engine.jobs import Worker
 from turnkeeper.engine.runtime import Config, Runtime
 from turnkeeper.engine.user import User
 from turnkeeper.providers.choose import ModelChoice, model_for
+from turnkeeper.providers.embedders import EmbedderChoice, embedder_for
 from turnkeeper.providers.model import Model
 from turnkeeper.store import jobs
 from turnkeeper.store.connect import open_database
@@ -40,6 +41,8 @@ class Keeper:
         count_tokens: Counts a text's tokens. The default needs no download and errs high.
         window: `"contiguous"`, `"skip"` for every message that fits, or a number of turns.
         recall: Whether turns are reminded of past messages. Memories reach prompts either way.
+        embedder: Adds a model's sense of meaning to recall: `"openai:NAME"`, `"onnx:FOLDER"`, or a callable from
+            texts to vectors.
         rules: Whether explicit statements and corrections are remembered with no model.
         summary: Whether prompts hold a summary and tool digests of what has left the window.
         confidence: The least confidence at which a supported claim is stated as fact: one number, or one by type.
@@ -64,6 +67,7 @@ class Keeper:
         count_tokens: CountTokens | None = None,
         window: Policy = "contiguous",
         recall: bool = True,
+        embedder: EmbedderChoice = None,
         rules: bool = True,
         summary: bool = True,
         confidence: float | Mapping[str, float] = _CONFIDENCE,
@@ -89,6 +93,7 @@ class Keeper:
             if isinstance(second_opinion, str | Model) or not callable(second_opinion)
             else None
         )
+        embeds = embedder_for(embedder)
         config = Config(
             Settings(
                 inputs.check_count(budget, "budget"), count_tokens or estimate_tokens, window, system.strip() and system
@@ -103,7 +108,8 @@ class Keeper:
             extractor,
             extraction.opinion_of(judge) if judge else second_opinion if callable(second_opinion) else None,
             clock or partial(datetime.now, UTC),
-            tuple(filter(None, (chat, extractor, judge))),
+            embeds,
+            tuple(each for each in (chat, extractor, judge, embeds) if each),
         )
         delays = [inputs.check_number(delay, "backoff", 0, 86_400) for delay in backoff]
         self._runtime = Runtime(open_database(database, create=create, stall=max(lease, 2)), config)

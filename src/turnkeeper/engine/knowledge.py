@@ -1,32 +1,26 @@
 """Gathers what memory and recall offer one prompt. Corrections are resolved here, before assembly."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from turnkeeper.context.blocks import Item
 from turnkeeper.context.request import Correction, Knowledge
-from turnkeeper.domain.inputs import from_micros
+from turnkeeper.domain.languages import either
 from turnkeeper.domain.memory import MemoryType, Scope, Status
 from turnkeeper.domain.plan import Exclusion, Reason
-from turnkeeper.domain.records import Hit
 from turnkeeper.engine import excerpts, staleness
-from turnkeeper.engine.curation import described, strength_of
 from turnkeeper.engine.excerpts import Occasion
-from turnkeeper.engine.indexing import ANY_REALM
-from turnkeeper.engine.ledger import searchable_text
-from turnkeeper.engine.place import realm_of, scopes_of
+from turnkeeper.engine.ledger import strength_of
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.engine.search import Results, search
+from turnkeeper.engine.search import Search
 from turnkeeper.memory import dates, marks, standing
-from turnkeeper.memory.statements import either, fact_in
+from turnkeeper.memory.statements import fact_in
 from turnkeeper.memory.wording import gist
-from turnkeeper.recall import ranker
 from turnkeeper.store import branches, memories
-from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.memories import Version
-from turnkeeper.store.owners import Identity, Tx
+from turnkeeper.store.owners import Tx
 
 _MEMORY_CANDIDATES = 32
-_MESSAGE_CANDIDATES = 12
+_MESSAGE_CANDIDATES = 48
 _MOST_IN_PROFILE = 12
 _MOST_RELEVANT = 10
 _MOST_PAST = 3
@@ -36,37 +30,35 @@ _WIDTH = {scope: width for width, scope in enumerate(Scope)}
 def gather(runtime: Runtime, tx: Tx, occasion: Occasion) -> Knowledge:
     if not (tx.owner.remembered or runtime.config.recall or occasion.org):
         return Knowledge()
-    terms = ranker.query_terms(occasion.question)
-    results = Results([], dict.fromkeys(terms, 1.0), [])
-    if runtime.config.recall:
-        read = {entry.position for entry in occasion.history}
-        results = search(runtime, tx, terms, [occasion.realm], occasion.boundary, _MESSAGE_CANDIDATES, read)
-    excluded = list(results.stale)
-    quoted = excerpts.relevant(results, occasion, excluded)
+    search = Search(runtime, tx, occasion.question, occasion.now, occasion.zone, occasion.embedded)
+    excluded: list[Exclusion] = []
     if not (tx.owner.remembered or occasion.org):
-        return Knowledge(excerpts=quoted, excluded=excluded)
+        _rank(runtime, search, [], occasion)
+        return Knowledge(excerpts=excerpts.relevant(search, occasion, excluded), excluded=excluded)
 
+    alike: dict[str, float] = {}
     stale = staleness.corrected_history(runtime, tx, occasion.history)
-    for_profile, matching, others = _candidates(tx, terms, occasion.scopes, occasion.horizon, occasion.now)
+    for_profile, matching, others = _candidates(search, tx, occasion.scopes, occasion.horizon, alike)
     correcting = memories.holders(tx, list(stale))
     own = _usable(runtime, tx, [*for_profile, *matching, *others, *correcting], occasion, excluded)
     shared: dict[str, Version] = {}
     if occasion.org:
         org = Tx(tx.session, occasion.org, tx.now, lock=False)
-        its_profile, its_matching, _ = _candidates(org, terms, [0], 0, occasion.now)
+        its_profile, its_matching, _ = _candidates(search, org, [0], 0, alike)
         shared = _usable(runtime, org, its_profile + its_matching, occasion._replace(horizon=branches.END), excluded)
         for_profile, matching = for_profile + its_profile, matching + its_matching
     usable = _narrowest(own | shared, excluded)
 
     profile = _profile([version for version in for_profile if version.id in usable], occasion.now)
-    scored = ranked([version for version in matching if version.id in usable], results.weights, occasion.now)
-    relevant = [version for version, _ in scored if version.status is Status.ACTIVE][:_MOST_RELEVANT]
+    _rank(runtime, search, [(v, alike.get(v.id, 0.0)) for v in matching if v.id in usable], occasion)
+    quoted, scored = excerpts.relevant(search, occasion, excluded), [fact.version for fact in search.facts]
+    relevant = [version for version in scored if version.status is Status.ACTIVE][:_MOST_RELEVANT]
     corrections = [version for version in correcting if version.id in usable]
     facts = [*profile, *corrections, *relevant]
     mine = [version for version in facts if version.id in own]
     # Doubt about a fact is shown wherever the fact is.
     beside = memories.holders(tx, [version.slot for version in mine], Status.UNCERTAIN)
-    doubts = {v.id: v for v, _ in scored if v.status is Status.UNCERTAIN} | _usable(runtime, tx, beside, occasion, [])
+    doubts = {v.id: v for v in scored if v.status is Status.UNCERTAIN} | _usable(runtime, tx, beside, occasion, [])
 
     offered = {version.id for version in facts} | set(doubts)
     excluded += [Exclusion(v.id, _why_not(v, occasion.now)) for v in usable.values() if v.id not in offered]
@@ -84,48 +76,22 @@ def gather(runtime: Runtime, tx: Tx, occasion: Occasion) -> Knowledge:
     )
 
 
-def hits(
-    runtime: Runtime, tx: Tx, org: Identity | None, terms: Sequence[str], limit: int, within: ConversationRow | None
-) -> list[Hit]:
-    """What a direct search finds: everywhere, or `within` the project, agent and scopes of one conversation."""
-    candidates = 2 * limit + 20
-    realms, scopes = ([realm_of(tx, within)], scopes_of(tx, within)) if within else ([0, ANY_REALM], None)
-    results = search(runtime, tx, terms, realms, tx.owner.position, candidates)
-    found, repeated = [], set()
-    for owner in (tx, *([Tx(tx.session, org, tx.now, lock=False)] if org else [])):
-        matching = (
-            memories.matching(owner, [*map(owner.digest, terms)], scopes, candidates) if owner.owner.remembered else []
-        )
-        active = [version for version in memories.at_positions(owner, matching) if version.status is Status.ACTIVE]
-        best = ranked(active, results.weights, tx.now)[:limit]
-        for fact, (version, score) in zip(described(owner, [version for version, _ in best]), best, strict=True):
-            found.append(Hit(fact.id, "memory", fact.content, fact.source_ids, score, fact.created_at))
-            repeated |= {(source, gist(fact.content)) for source in fact.source_ids if version.claim.by_rule}
-    for message, match in results.found:
-        if not repeated or (message.id, gist(match.text)) not in repeated:
-            found.append(
-                Hit(message.id, message.role or "", match.text, [message.id], match.score, from_micros(message.at))
-            )
-    return sorted(found, key=lambda hit: -hit.score)[:limit]
+def _rank(runtime: Runtime, search: Search, versions: Sequence[tuple[Version, float]], occasion: Occasion) -> None:
+    upto, read = occasion.boundary if runtime.config.recall else 0, [entry.position for entry in occasion.history]
+    search.rank(versions, upto=upto, realm=occasion.realm, size=_MESSAGE_CANDIDATES, history=read)
 
 
-def ranked(versions: Sequence[Version], weights: Mapping[str, float], now: int) -> list[tuple[Version, float]]:
-    """By relevance, weighed by importance, confidence, provenance, and what age and failures have left."""
-    scored = []
-    for version in versions:
-        claim, strength = version.claim, strength_of(version, now)
-        match = ranker.best_match(searchable_text(version), weights)
-        if match and (strength >= standing.FADED or match.covered >= sum(weights.values()) / 2):
-            trust = claim.confidence * (1.1 if claim.vouched else 1)
-            scored.append((version, match.score * (1 + claim.importance / 2) * trust * (1 + strength) / 2))
-    return sorted(scored, key=lambda pair: (-pair[1], -pair[0].position))
-
-
-def _candidates(tx: Tx, terms: Sequence[str], scopes: Sequence[int], upto: int, now: int) -> list[list[Version]]:
+def _candidates(
+    search: Search, tx: Tx, scopes: Sequence[int], upto: int, alike: dict[str, float]
+) -> list[list[Version]]:
+    """For the profile, for the query, and the newest. `alike` is told the likeness of those that have an embedding."""
     if not tx.owner.remembered:
         return [[], [], []]
-    lists = memories.candidates(tx, [*map(tx.digest, terms)], scopes, upto, now, _MEMORY_CANDIDATES)
+    lists = memories.candidates(tx, *search.terms(tx), scopes, upto, search.now, _MEMORY_CANDIDATES)
+    close = search.alike(tx, upto or tx.owner.position)
+    lists[1].extend(at for at in close if at not in lists[1])
     found = {version.position: version for version in memories.at_positions(tx, [at for each in lists for at in each])}
+    alike |= {found[at].id: likeness for at, likeness in close.items() if at in found}
     return [[found[at] for at in each if at in found and not found[at].merged] for each in lists]
 
 

@@ -12,7 +12,7 @@ from turnkeeper.engine import staleness
 from turnkeeper.engine.place import note
 from turnkeeper.memory import marks, standing, statements
 from turnkeeper.memory.statements import fact_in
-from turnkeeper.recall.terms import terms
+from turnkeeper.recall.terms import key_of, terms
 from turnkeeper.store import branches, log, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Purpose, Version
@@ -77,6 +77,15 @@ def mark_of(tx: Tx, version: Version, reason: Reason, before: int, successor: st
     return marks.mark(reason, old, new, before, [source.position for source in sources])
 
 
+def strength_of(version: Version, now: int) -> float:
+    idle = now - max(version.said, version.used)
+    return standing.strength(version.claim, idle=idle, successes=version.successes, failures=version.failures)
+
+
+def term_in(tx: Tx, key: int) -> int:
+    return tx.digest(key.to_bytes(4))
+
+
 def searchable_text(version: Version) -> str:
     return f"{version.claim.content} {version.claim.key or ''} {version.claim.found_by}"
 
@@ -84,7 +93,7 @@ def searchable_text(version: Version) -> str:
 def lookup_terms(tx: Tx, text: str, statement: str) -> list[int]:
     """The words of `text`, and the topic of `statement`: "I moved to Busan" must find "I live in Seoul"."""
     topic = [f"topic\0{fact.topic}"] if (fact := fact_in(statement)) else []
-    return [tx.digest(term) for term in (*terms(text), *topic)]
+    return [term_in(tx, key_of(term)) for term in (*terms(text), *topic)]
 
 
 def _apply(tx: Tx, event: EventRow, change: AnyChange) -> None:

@@ -1,20 +1,21 @@
 """Extraction by rule: acts on what a user says outright, in the transaction that ends their turn."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC
 from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from turnkeeper.domain.languages import either
 from turnkeeper.domain.memory import Claim, MemoryType, Method, Status
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import curation, remembering, staleness
 from turnkeeper.engine.place import scopes_of
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.engine.search import search
+from turnkeeper.engine.search import Search
 from turnkeeper.memory import corrections, revision, standing, statements, wording
-from turnkeeper.recall.ranker import query_terms
 from turnkeeper.recall.terms import sentences
 from turnkeeper.store import conversations, log, memories
 from turnkeeper.store.log import EventRow
@@ -40,7 +41,7 @@ class _Earlier(NamedTuple):
 def notice(runtime: Runtime, tx: Tx, message: EventRow) -> None:
     whole = text_of(tx.decode(message.body))
     text = wording.own_words(whole[:_MOST_CHARACTERS])
-    if statements.either("REWORDING").search(text):
+    if either("REWORDING").search(text):
         return
     found = [sentence[0] for sentence in sentences(text)]
     reader = _Reader(runtime, tx, message, text)
@@ -167,12 +168,12 @@ class _Reader:
                 covered.add(wording.gist(statements.trimmed(claim.content)))
                 yield _Earlier(claim.content, version in recent, version)
 
-        hits = search(
-            self.runtime, tx, query_terms(text), [message.realm or 0], message.position - 1, _EARLIER_MESSAGES
-        )
-        events = {
-            event.position: event for event in [*log.at_positions(tx, near)[::-1], *(hit.message for hit in hits.found)]
-        }
+        search = Search(self.runtime, tx, text, message.at, UTC)
+        if self.runtime.config.recall:
+            search.rank((), upto=message.position - 1, realm=message.realm or 0, size=4 * _EARLIER_MESSAGES)
+        hits = [at for at, ranked in search.messages if ranked.cover][: 2 * _EARLIER_MESSAGES]
+        stored = {event.position: event for event in log.at_positions(tx, [*near, *hits], live=True)}
+        events = {at: stored[at] for at in (*near, *hits) if at in stored and stored[at].realm == message.realm}
         said = [e for e in events.values() if e.role == "user" and e.realm is not None and e.said < message.said]
         yield from self._unremembered(said, near, covered)
 

@@ -1,7 +1,7 @@
 """Names one conversation of one user, and writes to its log."""
 
 from collections.abc import Sequence
-from datetime import UTC, tzinfo
+from datetime import UTC, date, timedelta, tzinfo
 from typing import NamedTuple
 
 from turnkeeper.domain.errors import InvalidInput
@@ -105,6 +105,10 @@ def note(
     event = log.new_event(tx, str(kind), data, conversation=conversation, turn=turn, identity=identity)
     log.add(tx, event)
     return event
+
+
+def day_of(event: EventRow) -> date:
+    return (from_micros(event.at) + timedelta(minutes=event.zone)).date()
 
 
 def as_message(tx: Tx, event: EventRow) -> Message:

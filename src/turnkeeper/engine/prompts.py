@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -20,6 +20,9 @@ from turnkeeper.engine.runtime import Runtime
 from turnkeeper.store.conversations import Access, ConversationRow
 from turnkeeper.store.owners import Tx
 from turnkeeper.store.turns import Opening
+
+if TYPE_CHECKING:
+    from turnkeeper.recall.vectors import Embedded
 
 
 class Frame(msgspec.Struct, frozen=True, array_like=True):
@@ -47,6 +50,8 @@ class Compiler(NamedTuple):
     place: Place
     settings: Settings
     requested_budget: int
+    embedded: "Embedded | None" = None
+    """The question's vector. It takes a model call, so it is fetched before any transaction."""
 
     def compile(
         self,
@@ -105,6 +110,7 @@ class Compiler(NamedTuple):
                 scopes=scopes_of(tx, conversation) if tx.owner.remembered else (),
                 org=self.place.org,
                 zone=self.place.zone,
+                embedded=self.embedded,
             )
             knowledge = gather(runtime, tx, occasion)
         instructions = history.instructions(runtime, tx, conversation, opening.boundary)

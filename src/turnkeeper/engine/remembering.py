@@ -1,22 +1,20 @@
 """Takes in a claim: gates it unless someone vouches for it, and finds the fact that it is a version of."""
 
 from collections.abc import Sequence
-from datetime import date, timedelta
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from turnkeeper.domain.errors import NotFound
-from turnkeeper.domain.inputs import from_micros
+from turnkeeper.domain.languages import either
 from turnkeeper.domain.memory import Claim, Mark, MemoryType, Method, Repeated, Scope, Stated, Status
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.engine import ledger, staleness
-from turnkeeper.engine.place import note
+from turnkeeper.engine.place import day_of, note
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory import dates, evidence, marks, revision, standing, statements
-from turnkeeper.memory.statements import either
 from turnkeeper.memory.wording import gist
 from turnkeeper.store import branches, conversations, log, memories
 from turnkeeper.store.conversations import ConversationRow
@@ -176,10 +174,6 @@ def nearby(tx: Tx, message: EventRow) -> list[int]:
 def is_adjacent(tx: Tx, version: Version, message: EventRow) -> bool:
     sources = memories.sources(tx, [version.position])[version.position]
     return not {source.position for source in sources}.isdisjoint(nearby(tx, message))
-
-
-def day_of(event: EventRow) -> date:
-    return (from_micros(event.at) + timedelta(minutes=event.zone)).date()
 
 
 def _slot(tx: Tx, claim: Claim) -> int:

@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import copy_context
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from turnkeeper.context.entries import Entry
 from turnkeeper.context.request import Settings
@@ -21,9 +21,18 @@ from turnkeeper.domain.memory import MemoryType
 from turnkeeper.engine.signals import Heartbeat, Locks, Signals
 from turnkeeper.memory.marks import Part, Words
 from turnkeeper.providers.callables import is_waiting_for_this_thread
-from turnkeeper.providers.model import Model
+from turnkeeper.providers.embedders import Embedder
+from turnkeeper.providers.model import Client, Model
+from turnkeeper.store import jobs
 from turnkeeper.store.database import Database, Mode
 from turnkeeper.store.owners import Identity, Tx
+
+if TYPE_CHECKING:
+    from turnkeeper.engine.embedding import Space
+    from turnkeeper.engine.shelf import Shelf
+    from turnkeeper.recall.vectors import Embedded
+
+EMBED, _GATHER_TO_EMBED = "embed", 1.0
 
 Result = TypeVar("Result")
 
@@ -45,22 +54,37 @@ class Config(NamedTuple):
     memory_model: Model | None
     second_opinion: Callable[[str, str | None], object] | None
     clock: Callable[[], datetime]
-    models: tuple[Model, ...]
+    embedder: Embedder | None
+    models: tuple[Client, ...]
     """Every model that the keeper calls."""
 
 
 class Runtime:
+    _shelf: "Shelf | None"
+
     def __init__(self, database: Database, config: Config) -> None:
         self.database = database
         self.config = config
         self.entries: Memo[Entry] = Memo(32_000_000)
         self.clauses: Memo[tuple[Words, list[Part]]] = Memo(2_000_000)
+        self.queries: Memo[Embedded] = Memo(4_000_000)
+        self.space: Space | None = None
+        self.embedder_rests = 0.0
         self.on_queued: Callable[[], None] = lambda: None
         self.last_turn = -math.inf
         """When a turn last began here, on the monotonic clock."""
         self._limits: dict[object, tuple[int, float]] = {}
         self._prepare_threads()
         _open.add(self)
+
+    @property
+    def shelf(self) -> "Shelf":
+        """Made on first use, since NumPy is slow to import."""
+        if self._shelf is None:
+            from turnkeeper.engine.shelf import Shelf
+
+            self._shelf = Shelf()
+        return self._shelf
 
     def now(self) -> datetime:
         if not isinstance(moment := self.config.clock(), datetime):
@@ -79,6 +103,8 @@ class Runtime:
         with self._writers.hold(identity.key), self.database.transaction(mode) as session:
             tx = Tx(session, identity, to_micros(self.now()), lock=True)
             yield tx
+            if tx.wrote_text and self.config.embedder:
+                jobs.queue(tx, EMBED, _GATHER_TO_EMBED)
             tx.save()
         if tx.queued:
             self.on_queued()
@@ -122,6 +148,7 @@ class Runtime:
         self.freed = Signals()
         self._running: set[Future[Any]] = set()
         self._writers = Locks()
+        self._shelf = None
 
 
 def token() -> int:

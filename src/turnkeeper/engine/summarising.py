@@ -7,8 +7,7 @@ from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import Note, NoteKind, Summarised
 from turnkeeper.engine import consulting, noting
-from turnkeeper.engine.place import note
-from turnkeeper.engine.remembering import day_of
+from turnkeeper.engine.place import day_of, note
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory import evidence, extractor
 from turnkeeper.session import extracts, reversals, summariser

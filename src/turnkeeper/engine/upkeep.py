@@ -11,10 +11,10 @@ from turnkeeper.domain.errors import DatabaseError, InvalidInput
 from turnkeeper.domain.memory import Status
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.records import Violation
-from turnkeeper.engine import indexing, ledger, noting, states
+from turnkeeper.engine import embedding, indexing, ledger, noting, states
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory.wording import own_words
-from turnkeeper.store import audit, conversations, log, memories, turns
+from turnkeeper.store import audit, conversations, jobs, log, memories, turns
 from turnkeeper.store.database import Mode
 from turnkeeper.store.owners import Identity, Tx
 from turnkeeper.store.sqlite import SqliteDatabase
@@ -65,14 +65,15 @@ def _unsupported_facts(tx: Tx) -> Iterator[Finding]:
 
 def rebuild(runtime: Runtime, identity: Identity) -> None:
     """Derive one owner's memories, notes and index from their log again."""
+    space = embedding.space_of(runtime).number if runtime.config.embedder else None
     with runtime.write(identity) as tx:
         ledger.rebuild(tx)
         for conversation in conversations.newest_first(tx):
             noting.rebuild(tx, conversation)
             states.realign(tx, conversation)
-        tx.session.unindex(identity.key, range(1, tx.owner.indexed + 1))
-        tx.owner.indexed = 0
-        indexing.catch_up(runtime, tx)
+        indexing.start_over(runtime, tx, space)
+        if space:
+            jobs.queue(tx, embedding.JOB)
 
 
 def everyone(runtime: Runtime) -> Iterator[Identity]:

@@ -11,14 +11,13 @@ from turnkeeper.domain.errors import InvalidInput, NotConfigured, NotFound
 from turnkeeper.domain.memory import ExtractionCost, Memory, Method, Scope, Status
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Hit, Kind, Message
-from turnkeeper.engine import curation, extraction, indexing, knowledge, remembering, replies
+from turnkeeper.engine import curation, extraction, hits, remembering, replies
 from turnkeeper.engine.asynchrony import delegate
 from turnkeeper.engine.conversation import Conversation, new_conversation_id
 from turnkeeper.engine.place import Place, as_message
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory import dates
 from turnkeeper.memory.claims import MemoryArguments, check_claim, check_content
-from turnkeeper.recall.ranker import query_terms
 from turnkeeper.store import conversations, log, memories
 from turnkeeper.store.conversations import Access
 from turnkeeper.store.memories import Version
@@ -165,11 +164,7 @@ class User:
 
     def recall(self, query: str, *, limit: int = 10) -> list[Hit]:
         """Active memories and past messages, from every scope, best first."""
-        terms, limit = query_terms(inputs.check_text(query, "query")), inputs.check_count(limit, "limit")
-        while indexing.index_batch(self._runtime, self._identity):
-            pass
-        with self._runtime.read(self._identity) as tx:
-            return knowledge.hits(self._runtime, tx, self._org, terms, limit, None)
+        return hits.recall(self._runtime, Place(self._identity, self._zone, "", org=self._org), query, limit)
 
     def message(self, id: str) -> Message:
         """One of this user's messages, from any conversation or branch."""

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import english, korean
+from turnkeeper.domain.languages import either, english, korean, loose
 from turnkeeper.memory import statements, wording
-from turnkeeper.memory.statements import either, language_of, loose, plain
+from turnkeeper.memory.statements import language_of, plain
 from turnkeeper.memory.swapping import CUES
 
 TIME = frozenset(wording.meaning(" ".join(english.TIME_WORDS)))

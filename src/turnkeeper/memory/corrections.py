@@ -6,10 +6,11 @@ say something changed, and a tight fit with the old statement. Both must be shor
 
 from functools import lru_cache
 
+from turnkeeper.domain.languages import either
 from turnkeeper.memory import alignment, statements, wording
 from turnkeeper.memory.comparing import New, Old, Revision, means_now, other_subject, withdrawn_in, words_in
 from turnkeeper.memory.forms import anaphora, announcement, ending, restatement, revalue, update, withdrawal
-from turnkeeper.memory.statements import contradicts, either, plain, subjects, trimmed
+from turnkeeper.memory.statements import contradicts, plain, subjects, trimmed
 from turnkeeper.memory.swapping import CUES
 
 # In content words. Longer statements share words with too much else.

@@ -9,11 +9,11 @@ from datetime import date
 from itertools import islice
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import english, pattern
+from turnkeeper.domain.languages import either, english, pattern
 from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.memory import alignment, corrections, dates, wording
-from turnkeeper.memory.statements import either, situation_of
+from turnkeeper.memory.statements import situation_of
 from turnkeeper.recall.terms import sentences
 
 _NAMES_AND_NUMBERS = re.compile(r"(?<=\s)[A-Z]\w+|\b\d[\d,a-z]*")

@@ -3,7 +3,7 @@
 import unicodedata
 from difflib import get_close_matches
 
-from turnkeeper.domain.languages import english
+from turnkeeper.domain.languages import either, english, loose
 from turnkeeper.memory import alignment, statements, wording
 from turnkeeper.memory.comparing import (
     GENERIC,
@@ -24,7 +24,7 @@ from turnkeeper.memory.comparing import (
     withdrawn_in,
     words_in,
 )
-from turnkeeper.memory.statements import either, language_of, loose, plain
+from turnkeeper.memory.statements import language_of, plain
 from turnkeeper.memory.swapping import CUES, kinds_in, spliced, swap, swap_by_ending, swap_by_kind, swap_predicate
 
 

@@ -59,3 +59,14 @@ def profile_rank(claim: Claim) -> int:
         if claim.vouched
         else round(claim.importance * 100) * (claim.importance >= IMPORTANT)
     )
+
+
+def signals(claim: Claim, strength: float) -> dict[str, float]:
+    """What a memory adds to the score that its text would get as a message. No labelled data sets these weights."""
+    return {
+        "memory": 2.0 + 0.3 * claim.vouched,
+        "importance": claim.importance,
+        "confidence": 3 * (claim.confidence - 1),
+        "recency": 3 * (strength - 1),
+        "scope": 0.0 if claim.scope in (Scope.USER, Scope.ORG) else 0.3,
+    }

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from turnkeeper.domain.languages import english, korean, pattern
+from turnkeeper.domain.languages import either, english, korean, loose
 from turnkeeper.memory import wording
 
 _LONGEST = 300
@@ -28,17 +28,6 @@ class Fact(NamedTuple):
 
 def language_of(text: str) -> Any:
     return korean if wording.is_korean(text) else english
-
-
-@cache
-def loose(source: str) -> re.Pattern[str]:
-    return pattern(f"(?i){source}")
-
-
-@cache
-def either(name: str) -> re.Pattern[str]:
-    """Both languages' pattern of that name."""
-    return loose(f"{getattr(english, name)}|{getattr(korean, name)}")
 
 
 def trimmed(text: str) -> str:

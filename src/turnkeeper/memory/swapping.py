@@ -2,9 +2,8 @@
 
 import re
 
-from turnkeeper.domain.languages import english, korean
+from turnkeeper.domain.languages import english, korean, loose
 from turnkeeper.memory import statements, wording
-from turnkeeper.memory.statements import loose
 from turnkeeper.recall import hangul
 
 CUES = frozenset(wording.meaning(" ".join(english.CUE_WORDS + korean.CUE_WORDS)))

@@ -46,9 +46,19 @@ class Connection:
                 self._socket.shutdown(socket.SHUT_RDWR)
 
 
-class Model(ABC):
+class Client(ABC):
     name: str
 
+    def forget_connections(self) -> Any:
+        """Drop the SDK client that a subclass made for itself, if any. The next call makes another."""
+        return vars(self).pop("_own_client", None)
+
+    def close(self) -> None:
+        if client := self.forget_connections():
+            client.close()
+
+
+class Model(Client):
     @abstractmethod
     def generate(
         self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
@@ -58,14 +68,6 @@ class Model(ABC):
     def structured(self, schema: Json) -> Json:
         """The options that make the reply JSON of this shape, if the provider has any."""
         return {}
-
-    def forget_connections(self) -> Any:
-        """Drop the SDK client that a subclass made for itself, if any. The next call makes another."""
-        return vars(self).pop("_own_client", None)
-
-    def close(self) -> None:
-        if client := self.forget_connections():
-            client.close()
 
 
 def read_messages(content: object) -> list[Json]:

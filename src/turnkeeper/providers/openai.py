@@ -52,13 +52,7 @@ class OpenAIModel(Model):
 
     @cached_property
     def _own_client(self) -> "openai.OpenAI":
-        import openai
-
-        key = os.environ.get("OPENAI_API_KEY")
-        if not (key or os.environ.get("OPENAI_BASE_URL")):
-            raise NotConfigured("Set OPENAI_API_KEY, or set OPENAI_BASE_URL to a compatible server.")
-        # The SDK insists on a key, which local servers do not have.
-        return openai.OpenAI(api_key=key or "none")
+        return client_from_environment()
 
     def _request(
         self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
@@ -118,6 +112,16 @@ class OpenAIModel(Model):
         if calls:
             message["tool_calls"] = [calls[index] for index in sorted(calls)]
         return read_completion({**message, "usage": usage})
+
+
+def client_from_environment() -> "openai.OpenAI":
+    import openai
+
+    key = os.environ.get("OPENAI_API_KEY")
+    if not (key or os.environ.get("OPENAI_BASE_URL")):
+        raise NotConfigured("Set OPENAI_API_KEY, or set OPENAI_BASE_URL to a compatible server.")
+    # The SDK insists on a key, which local servers do not have.
+    return openai.OpenAI(api_key=key or "none")
 
 
 def _merge(whole: Json, delta: Json) -> None:

@@ -1,108 +1,155 @@
-"""Keyword ranking, in two steps: postings choose the candidates, and BM25 orders their passages."""
+"""Ranks messages and memories in two steps: a rough score shortlists, and a weighted sum of signals orders."""
 
 import math
-from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
-from itertools import filterfalse, islice
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
-from turnkeeper.domain.memo import Memo
-from turnkeeper.recall.terms import sentences, terms
+import msgspec
+import numpy as np
 
-# Postings are read newest first, up to this many for each term, so a query's cost has a ceiling.
-MOST_POSTINGS = 400
-_MOST_QUERY_TERMS = 32
-_QUERY_CHARACTERS = 4000
-_PASSAGE_CHARACTERS = 320
-_USUAL_TERMS = 16
-_K1, _B = 1.2, 0.5
+from turnkeeper.recall import signals, updates
+from turnkeeper.recall.documents import Trait
+from turnkeeper.recall.focus import Focus
+from turnkeeper.recall.index import Holders, Index, Numbers
+from turnkeeper.recall.query import Query
+from turnkeeper.recall.signals import Measured
+
+# `scripts/fit_ranker.py` writes it.
+WEIGHTS = Path(__file__).with_name("weights.json")
+KINDS = "with_an_assistant", "among_people"
+# An embedding this many standard deviations above the mean makes a hit, and one this many a relevant one. Among
+# many messages, some stand out by chance, so the second grows with their number.
+_ALIKE, _STANDS_OUT = 1.5, 3.0
 
 
-class Passage(NamedTuple):
-    text: str
-    counts: Counter[str]
-    length: int
+class Pool(NamedTuple):
+    """What a search may choose from. Each array has a value for each of the index's documents."""
+
+    visible: Numbers
+    aside: Numbers | None = None
+    """Those that are ranked beside the rest, but must not crowd them out."""
+    similarity: Numbers | None = None
+    """An embedder's, in standard deviations from the mean."""
+    memories: int = 0
+    """How many of the last documents are memories. They are on every shortlist."""
 
 
-class Match(NamedTuple):
-    text: str
+class Ranked(NamedTuple):
+    document: int
     score: float
-    covered: float
-    """The summed weight of the query's terms that the text holds."""
+    cover: float
+    relevant: bool
+    """Whether it is worth a prompt's tokens."""
+    parts: Numbers | None = None
+
+    def signals(self) -> dict[str, float]:
+        """What each signal added to the score."""
+        parts = {} if self.parts is None else dict(zip(_weights()[0], self.parts.tolist(), strict=True))
+        parts["newer"] = self.score - sum(parts.values())
+        return {name: round(part, 6) for name, part in parts.items() if abs(part) > 1e-5}
 
 
-_passages: Memo[list[Passage]] = Memo(4_000_000)
+def pool_of(
+    index: Index,
+    *,
+    realm: int | None,
+    hidden: Numbers,
+    aside: Numbers | None,
+    similarity: Numbers | None,
+    memories: Sequence[float],
+) -> Pool:
+    """`similarity` is that of the messages, and `memories` that of each document after them."""
+    visible = np.ones(index.size + 1, bool) if realm is None else index.realm == realm
+    visible[hidden] = visible[0] = False
+    apart = None
+    if aside is not None:
+        apart = np.zeros(index.size + 1, bool)
+        apart[aside] = True
+    if memories and (similarity is not None or any(memories)):
+        similarity = np.append(np.zeros(index.size + 1 - len(memories)) if similarity is None else similarity, memories)
+    return Pool(visible, apart, similarity, len(memories))
 
 
-def query_terms(query: str) -> list[str]:
-    """A long message usually asks at its start or its end, so the terms come from both."""
-    half, most = _QUERY_CHARACTERS // 2, _MOST_QUERY_TERMS // 2
-    found = list(dict.fromkeys(terms(query if len(query) <= 2 * half else f"{query[:half]} {query[-half:]}")))
-    return found if len(found) <= 2 * most else found[:most] + found[-most:]
+def candidates(index: Index, query: Query, focus: Focus, pool: Pool, size: int) -> tuple[Numbers, Measured] | None:
+    found, damp = index.holders(focus.runs), signals.damping(index)
+    rough = _rough(index, query, focus, found, damp, pool)
+    groups = [np.arange(index.size + 1 - pool.memories, index.size + 1)]
+    rough[groups[0]] = 0
+    if pool.aside is not None:
+        groups.append(_best(rough * pool.aside, size // 4))
+        rough[pool.aside] = 0
+    if not len(chosen := np.concatenate([_best(rough, size), *groups])):
+        return None
+    measured = signals.measure(index, query, focus, found, damp, chosen)
+    measured.signals["embedding"] = np.zeros(len(chosen)) if pool.similarity is None else pool.similarity[chosen]
+    return chosen, measured
 
 
-def rarity(holders: float, among: int) -> float:
-    return math.log(1 + (max(among - holders, 0) + 0.5) / (holders + 0.5))
+def rank(index: Index, query: Query, focus: Focus, pool: Pool, size: int, *, for_a_prompt: bool) -> list[Ranked]:
+    """The shortlist, best first, without those that nothing speaks for."""
+    if (shortlist := candidates(index, query, focus, pool, size)) is None:
+        return []
+    chosen, measured = shortlist
+    names, weights = _weights()
+    parts = np.array([measured.signals[name] for name in names]).T * weights[measured.among_people.astype(np.intp)]
+    # Rounded, so that the last bits of a sum, which differ between processors, decide no order.
+    scores = parts.sum(axis=1).round(6)
+    matching, relevant = _verdicts(index, query, focus, measured)
+    order = np.lexsort((chosen, index.day[chosen], scores))[::-1]
+    order = order[matching[order]]
+    columns = (each[order].tolist() for each in (chosen, scores, measured.cover, relevant))
+    ranked = {row[0]: Ranked(*row, each) for *row, each in zip(*columns, parts[order], strict=True)}  # type: ignore[call-arg]
+    for older, newer, is_update in updates.later_words(index, pool.visible, chosen, measured, order):
+        old, new = ranked[older], ranked.get(newer) or Ranked(newer, -math.inf, 0, False)
+        if is_update or (for_a_prompt and old.relevant):
+            score = max(new.score, old.score + (1e-3 if is_update else -1e-3))
+            ranked[newer] = new._replace(score=score, relevant=new.relevant or old.relevant)
+    return sorted(ranked.values(), key=lambda each: -each.score)
 
 
-def posting_weight(postings: Sequence[int], newest: int) -> float:
-    """A list that was cut short covers only the log's latest stretch, so its rarity is taken there."""
-    if not postings:
-        # No message can match it, so it should not make those that match the rest look irrelevant.
-        return rarity(1, newest) / 2
-    among = newest if len(postings) < MOST_POSTINGS else newest - postings[-1]
-    return rarity(len(postings), among)
+def _verdicts(index: Index, query: Query, focus: Focus, measured: Measured) -> tuple[Numbers, Numbers]:
+    """Which candidates are hits at all, and which are relevant."""
+    given, cover = measured.signals, measured.cover_with_question
+    on_the_day = given["date"] >= 0.8
+    relevant = (cover >= max(focus.enough, 1e-9)) | (on_the_day & (not query.terms))
+    relevant |= given["embedding"] >= max(_STANDS_OUT, math.sqrt(2 * math.log(index.size)) + 0.3)
+    words = given["terms"] + given["meaning"] + given["reply"]
+    in_context = given["speaker"] & (given["nearby"] > 0)
+    return relevant | (cover > 0) | (words >= 0.25) | in_context | on_the_day | (given["embedding"] >= _ALIKE), relevant
 
 
-def shortlist(lists: Iterable[tuple[float, Sequence[int]]], apart: Container[int], limit: int) -> list[int]:
-    """The best `limit` positions outside `apart` and a few inside, so that those cannot crowd the rest out."""
-    scores: dict[int, float] = {}
-    score_of = scores.get
-    for weight, positions in lists:
-        for position in positions:
-            scores[position] = score_of(position, 0.0) + weight
-    # The sort is stable, so of two equal scores the newer comes first.
-    ranked = sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)
-    inside = islice(filter(apart.__contains__, ranked), limit // 2)
-    return [*islice(filterfalse(apart.__contains__, ranked), limit), *inside]
+def _rough(index: Index, query: Query, focus: Focus, found: Holders, damp: Numbers, pool: Pool) -> Numbers:
+    worth = focus.weights[focus.term] * np.where(
+        np.arange(len(focus.term)) < len(focus.weights), 1, 0.5 * focus.closeness
+    )
+    own = np.bincount(found.document, worth.take(found.key), index.size + 1) * (2.2 / (1 + damp) + 0.3)
+    own /= own.max() or 1
+    before, after = own.take(index.previous), own.take(index.following)
+    rough: Numbers = own + 0.3 * (before + after + before.take(index.previous) + after.take(index.following))
+    if query.spans:
+        rough += 0.4 * signals.dated(index, query, slice(None)).round(2)
+    if pool.similarity is not None:
+        rough += 0.15 * np.maximum(pool.similarity, 0)
+    for speaker in focus.speakers:
+        rough[index.speaker == speaker] *= 1.5
+    if not query.about_the_assistant:
+        rough[(index.traits & Trait.ASSISTANT).astype(bool)] *= 0.6
+    rough *= pool.visible
+    return rough
 
 
-def passages(text: str) -> list[Passage]:
-    """Whole sentences, gathered into pieces that are short enough to quote."""
-    if (found := _passages.get(text)) is not None:
-        return found
-    spans: list[tuple[int, int]] = []
-    for sentence in sentences(text):
-        start, end = sentence.span()
-        if spans and end - spans[-1][0] <= _PASSAGE_CHARACTERS:
-            start = spans.pop()[0]
-        while end - start > 2 * _PASSAGE_CHARACTERS:
-            limit = start + _PASSAGE_CHARACTERS
-            cut = max(text.rfind(" ", limit - 60, limit), 0) or limit
-            spans.append((start, cut))
-            start = cut
-        spans.append((start, end))
-    found = []
-    for start, end in spans:
-        its_terms = terms(text[start:end])
-        found.append(Passage(text[start:end].strip(), Counter(its_terms), len(its_terms)))
-    return _passages.put(text, found, len(text) + 100)
+def _best(rough: Numbers, size: int) -> Numbers:
+    """Of equals, the newest."""
+    chosen = rough.nonzero()[0]
+    if len(chosen) > size:
+        keys = (rough.take(chosen) * 1e6).astype(np.int64) << 32 | chosen
+        chosen = np.sort(chosen.take(keys.argpartition(-size)[-size:]))
+    return chosen
 
 
-def best_match(text: str, weights: Mapping[str, float]) -> Match | None:
-    best = None
-    for passage in passages(text):
-        score = covered = 0.0
-        damping = _K1 * (1 - _B + _B * passage.length / _USUAL_TERMS)
-        for term, weight in weights.items():
-            if count := passage.counts.get(term):
-                score += weight * count * (_K1 + 1) / (count + damping)
-                covered += weight
-        if score > (best.score if best else 0):
-            best = Match(passage.text, score, covered)
-    return best
-
-
-def enough(weights: Mapping[str, float]) -> float:
-    """The `covered` at which an excerpt is worth a prompt's tokens: a fair part of the query, or two rare terms."""
-    return min(0.3 * sum(weights.values()), 1.8 * max(weights.values(), default=0))
+@cache
+def _weights() -> tuple[list[str], Numbers]:
+    given = msgspec.json.decode(WEIGHTS.read_bytes(), type=dict[str, dict[str, float]])
+    return list(given), np.array([[each[kind] for each in given.values()] for kind in KINDS])

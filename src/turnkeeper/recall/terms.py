@@ -3,8 +3,10 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, pairwise
+from zlib import crc32
 
 import Stemmer
 
@@ -12,6 +14,7 @@ from turnkeeper.domain.languages import english, korean, pattern
 from turnkeeper.recall import hangul
 
 _FUNCTION_WORDS = frozenset(english.FUNCTION_WORDS + korean.FUNCTION_WORDS)
+_PRESENT = {form: verb for verb, *forms in english.IRREGULAR for form in forms} | {"got": "get"}
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
 _WORDS = rf"[가-힣]+|[{_UNSPACED}]+|[^\W_가-힣{_UNSPACED}]+"
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
@@ -45,9 +48,30 @@ def split_words(text: str) -> list[str]:
 
 
 def terms(text: str) -> list[str]:
-    """What `text` is indexed and searched by. Scripts that join their words are cut into pairs."""
-    stems = list(filter(None, map(stem_of, split_words(text))))
-    return stems if text.isascii() else list(chain.from_iterable(map(_pairs, stems)))
+    """What `text` is about. Scripts that join their words are cut into pairs."""
+    return list(chain.from_iterable(map(terms_of, split_words(text))))
+
+
+def terms_of(word: str) -> list[str]:
+    return _pairs(stem) if (stem := stem_of(_PRESENT.get(word, word))) else []
+
+
+def key_of(term: str) -> int:
+    """The index holds numbers. Two of a user's terms seldom share one, and it then costs only a wrong match."""
+    return crc32(term.encode())
+
+
+def keys(words: Iterable[str]) -> Iterator[int]:
+    """What the words are indexed by: their terms, and fragments that catch what a rough Korean stem misses."""
+    return chain.from_iterable(map(_keys_of, words))
+
+
+@lru_cache(maxsize=50_000)
+def _keys_of(word: str) -> tuple[int, ...]:
+    found = terms_of(word)
+    if found and "가" <= word[0] <= "힣":
+        found += [f"{word[0]}-", *map("".join, pairwise(word))]
+    return tuple(dict.fromkeys(map(key_of, found)))
 
 
 @lru_cache(maxsize=50_000)

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import english
+from turnkeeper.domain.languages import either, english, loose
 from turnkeeper.domain.session import NoteKind
 from turnkeeper.memory import statements, wording
-from turnkeeper.memory.statements import either, loose
 from turnkeeper.memory.swapping import kinds_in
 from turnkeeper.recall.terms import sentences
 

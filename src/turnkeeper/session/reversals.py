@@ -6,11 +6,10 @@ say something changed, or the same sentence with another value.
 
 from collections.abc import Sequence
 
-from turnkeeper.domain.languages import english, korean
+from turnkeeper.domain.languages import either, english, korean
 from turnkeeper.domain.session import Note, NoteKind
 from turnkeeper.memory import corrections, statements, wording
 from turnkeeper.memory.comparing import value_words
-from turnkeeper.memory.statements import either
 from turnkeeper.memory.swapping import CUES, kinds_in
 
 _GENERIC = CUES | frozenset(wording.meaning(" ".join(english.CHOOSING + korean.CHOOSING)))

@@ -4,7 +4,7 @@ Queries take `?` parameters. `IN [?]` takes a list, and `{now}` is the database'
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from enum import Enum, auto
 from pathlib import Path
@@ -44,17 +44,6 @@ class Session(ABC):
 
     @abstractmethod
     def script(self, sql: str) -> None: ...
-
-    @abstractmethod
-    def index(self, owner: bytes, documents: Sequence[tuple[int, Iterable[int]]]) -> None:
-        """Add each (position, terms) to the search index."""
-
-    @abstractmethod
-    def unindex(self, owner: bytes, positions: Sequence[int]) -> None: ...
-
-    @abstractmethod
-    def postings(self, owner: bytes, groups: Sequence[Sequence[int]], upto: int, limit: int) -> list[list[int]]:
-        """For each group, the newest positions up to `upto` that hold all of its terms, newest first."""
 
     def damage(self) -> list[str]:
         """What the database's own check of its files finds, if it has one."""

@@ -11,6 +11,8 @@ _FIELDS = "position id conversation turn kind role realm parent cancelled import
 COLUMNS = ", ".join(f"e.{field}" for field in _FIELDS.split())
 # Unlike EXISTS, this is never rewritten as a join, so it stays one lookup for each event.
 IS_LIVE = "((SELECT 1 FROM tk_branches b WHERE b.owner = e.owner AND b.position = e.position LIMIT 1) IS NOT NULL)"
+_MOST_TEXT, _PER_MESSAGE = 200_000, 100
+_SPOKEN = "e.realm IS NOT NULL AND e.role IN ('user', 'assistant')"
 _OWN_WORDS = f"e.role = 'user' AND e.realm IS NOT NULL AND {IS_LIVE}"
 # An id ends in its position. What comes before is the same for one user in one process, so that plans compress,
 # and differs between users, and from the ids of a database that was restored from a backup.
@@ -61,8 +63,21 @@ def new_event(
         identity or f"{'msg' if role else 'mem' if kind == 'memory' else 'evt'}_{tx.digest(_SALT):012x}{position:x}"
     )
     body = tx.encode(data)
+    spoken = realm is not None and role in ("user", "assistant")
+    tx.owner.unindexed += spoken * cost_to_index(body)
+    tx.wrote_text |= spoken or kind == "memory"
     flags = int(cancelled), int(imported)
     return EventRow(position, identity, conversation, turn, kind, role, realm, parent, *flags, at, zone, said, body)
+
+
+def cost_to_index(body: bytes) -> int:
+    """In bytes. A body larger than this is mostly an attachment."""
+    return min(len(body), _MOST_TEXT) + _PER_MESSAGE
+
+
+def total_cost_to_index(tx: Tx) -> int:
+    cost = f"CASE WHEN length(e.body) < {_MOST_TEXT} THEN length(e.body) ELSE {_MOST_TEXT} END + {_PER_MESSAGE}"
+    return int(tx.read(f"SELECT coalesce(sum({cost}), 0) FROM tk_events e WHERE e.owner = ? AND {_SPOKEN}")[0][0])
 
 
 def add(tx: Tx, *events: EventRow) -> None:
@@ -90,10 +105,15 @@ def of_conversation(tx: Tx, conversation: int, after: int, limit: int) -> list[E
     return select(tx, "e.conversation = ? AND e.position > ? ORDER BY e.position LIMIT ?", conversation, after, limit)
 
 
-def searchable(tx: Tx, after: int, limit: int, *, live: bool = True) -> list[EventRow]:
-    """What the user and the assistant said in conversations that feed recall, oldest first."""
-    spoken = f"e.realm IS NOT NULL AND e.role IN ('user', 'assistant') AND {IS_LIVE if live else 'TRUE'}"
-    return select(tx, f"e.position > ? AND {spoken} ORDER BY e.position LIMIT ?", after, limit)
+def searchable(tx: Tx, after: int, limit: int, upto: int = 2**62) -> list[EventRow]:
+    """What the user and the assistant said in conversations that feed recall, on any branch, oldest first."""
+    return select(
+        tx, f"e.position > ? AND e.position <= ? AND {_SPOKEN} ORDER BY e.position LIMIT ?", after, upto, limit
+    )
+
+
+def embeddable(tx: Tx, after: int, limit: int) -> list[EventRow]:
+    return select(tx, f"e.position > ? AND ({_SPOKEN} OR e.kind = 'memory') ORDER BY e.position LIMIT ?", after, limit)
 
 
 def from_the_user(tx: Tx, after: int, limit: int) -> list[EventRow]:

@@ -19,9 +19,12 @@ _SELECT = (
     "m.failures, e.id, e.at, e.body FROM tk_memories m CROSS JOIN tk_events e WHERE m.owner = ? AND e.owner = m.owner "
     f"AND e.position = m.position AND m.status <> '{FORGOTTEN}' AND "
 )
+# A term counts for more the fewer memories have it, and for less if it only stands in for one of the query's.
 _MATCHING = (
-    "SELECT 1, memory, count(*) FROM tk_memory_terms WHERE owner = ? AND purpose = 0 AND term IN [?] AND expires > ? "
-    "AND (? OR scope IN [?]) GROUP BY memory ORDER BY count(*) DESC, memory DESC LIMIT ?"
+    "SELECT 1, memory, sum(worth) FROM (SELECT memory, CASE WHEN term IN [?] THEN 100000 ELSE 500000 END "
+    "/ (count(*) OVER (PARTITION BY term) + 4) AS worth FROM tk_memory_terms WHERE owner = ? AND purpose = 0 "
+    "AND term IN [?] AND expires > ? AND (? OR scope IN [?])) AS held "
+    "GROUP BY memory ORDER BY sum(worth) DESC, memory DESC LIMIT ?"
 )
 
 Marked = tuple[int, Mark]
@@ -155,13 +158,16 @@ def predecessors(tx: Tx, slot: int, limit: int) -> list[Version]:
     return select(tx, f"{condition} ORDER BY m.said DESC, m.position DESC LIMIT ?", slot, limit)
 
 
-def matching(tx: Tx, terms: Sequence[int], scopes: Sequence[int] | None, limit: int) -> list[int]:
+def matching(
+    tx: Tx, terms: Sequence[int], scopes: Sequence[int] | None, limit: int, kin: Sequence[int] = ()
+) -> list[int]:
     """Positions of the versions that hold most of `terms`, in these scopes or in any."""
-    return [row[1] for row in tx.read(_MATCHING, list(terms), tx.now, scopes is None, list(scopes or ()), limit)]
+    parameters = list(kin), tx.identity.key, [*terms, *kin], tx.now, scopes is None, list(scopes or ()), limit
+    return [row[1] for row in tx.session.read(_MATCHING, *parameters)]
 
 
 def candidates(
-    tx: Tx, terms: Sequence[int], scopes: Sequence[int], upto: int, now: int, limit: int
+    tx: Tx, terms: Sequence[int], kin: Sequence[int], scopes: Sequence[int], upto: int, now: int, limit: int
 ) -> tuple[list[int], list[int], list[int]]:
     """Positions of: the best claims to the profile, the best matches for `terms`, and the newest versions."""
     key, scopes = tx.identity.key, list(scopes)
@@ -173,7 +179,7 @@ def candidates(
         "SELECT 2, position, 0 FROM (SELECT position, scope FROM tk_memories WHERE owner = ? AND position <= ? "
         "ORDER BY position DESC LIMIT ?) AS newest WHERE scope IN [?]",
         *(now, scopes, limit),
-        *(key, list(terms), now, False, scopes, limit),
+        *(list(kin), key, [*terms, *kin], now, False, scopes, limit),
         *(key, upto, limit // 2, scopes),
     )
     lists: tuple[list[int], list[int], list[int]] = [], [], []

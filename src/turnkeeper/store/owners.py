@@ -12,9 +12,6 @@ import msgspec
 from turnkeeper.domain.errors import DatabaseError
 from turnkeeper.store.database import Row, Session
 
-_COLUMNS = "secret, position, said, indexed, noticed, unread, imports, remembered, retired, reversed"
-_SELECT = f"SELECT {_COLUMNS} FROM tk_owners WHERE owner = ?"
-
 
 class Undone(Exception):
     """A savepoint was rolled back. The transaction can go on."""
@@ -40,12 +37,19 @@ class Owner(msgspec.Struct):
     position: int = 0
     said: int = 0
     indexed: int = 0
+    unindexed: int = 0
+    branched: int = 0
+    revision: int = 0
     noticed: int = 0
     unread: int = 0
     imports: int = 0
     remembered: int = 0
     retired: int = 0
     reversed: int = 0
+
+
+_SELECT = f"SELECT {', '.join(Owner.__struct_fields__)} FROM tk_owners WHERE owner = ?"
+_INSERT = f"INSERT INTO tk_owners VALUES (?, ?, ?, ?{', 0' * len(Owner.__struct_defaults__)}) ON CONFLICT DO NOTHING"
 
 
 class Tx:
@@ -56,10 +60,12 @@ class Tx:
         self.identity = identity
         self.now = now
         self.queued = False
+        self.wrote_text = False
+        """Whether it has logged a memory, or a message that feeds recall."""
         rows = self.read(_SELECT + " {lock}" if lock else _SELECT)
         if not rows and lock:
             self.write(
-                "INSERT INTO tk_owners VALUES (?, ?, ?, ?, 0, 0, 0, 0, 0, 0, 0, 0, 0) ON CONFLICT DO NOTHING",
+                _INSERT,
                 identity.tenant,
                 identity.name,
                 os.urandom(32),
@@ -67,6 +73,8 @@ class Tx:
             rows = self.read(_SELECT + " {lock}")
         self._loaded = rows[0] if rows else (b"",)
         self.owner = Owner(*self._loaded)
+        self.committed = self.owner.position
+        """Events past this position are its own, and may yet be rolled back."""
         self._hasher = blake2b(key=self.owner.secret, digest_size=6)
 
     def read(self, sql: str, *parameters: object) -> list[Row]:
@@ -88,11 +96,17 @@ class Tx:
         return self.owner.position
 
     def encode(self, content: object) -> bytes:
-        """With `decode`, the one way for content into and out of the database."""
-        return msgspec.json.encode(content)
+        return self.seal(msgspec.json.encode(content))
 
     def decode(self, stored: bytes, kind: Any = Any) -> Any:
-        return msgspec.json.decode(stored, type=kind)
+        return msgspec.json.decode(self.unseal(stored), type=kind)
+
+    def seal(self, content: bytes) -> bytes:
+        """With `unseal`, the one way for content into and out of the database."""
+        return content
+
+    def unseal(self, stored: bytes) -> bytes:
+        return stored
 
     def digest(self, text: str | bytes) -> int:
         """A 48-bit hash under this owner's secret: it reveals nothing, and matches no other user's."""

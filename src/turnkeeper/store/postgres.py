@@ -7,7 +7,7 @@ a round trip carries several statements.
 
 import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, ClassVar
@@ -22,9 +22,6 @@ from turnkeeper.store.database import Database, Mode, Row, Session
 
 _POOL_SIZE = 10
 _POOL_WAIT, _BUSY_POOL_WAIT = 2.0, 30.0
-# GIN cannot give its newest matches first, so each term is indexed together with its stretch of the log, and a
-# search takes the stretches in turn until it has enough. A 48-bit term leaves 15 bits for that.
-_STRETCH_BITS = 12
 _MIGRATION_LOCK = int.from_bytes(b"TnKp")
 _ROWS_PER_INSERT = 500
 # Every query is written to walk an index and stop early. The alternatives look cheap for a typical user's
@@ -196,30 +193,6 @@ class _Session(Session):
     def script(self, sql: str) -> None:
         self._statements.append(sql.replace("%", "%%"))
 
-    def index(self, owner: bytes, documents: Sequence[tuple[int, Iterable[int]]]) -> None:
-        rows = [
-            (owner, position, _array(term << 15 | position >> _STRETCH_BITS & 0x7FFF for term in terms))
-            for position, terms in documents
-        ]
-        self.insert("tk_search", rows)
-
-    def unindex(self, owner: bytes, positions: Sequence[int]) -> None:
-        self.write("DELETE FROM tk_search WHERE owner = ? AND position IN [?]", owner, list(positions))
-
-    def postings(self, owner: bytes, groups: Sequence[Sequence[int]], upto: int, limit: int) -> list[list[int]]:
-        # Terms are keyed by owner, so the GIN index alone is selective. OFFSET 0 keeps the planner from
-        # walking all of the owner's rows in the hope of an early match.
-        rows = self.read(
-            "SELECT ARRAY(SELECT position FROM generate_series(?, 0, -1) AS stretch, LATERAL (SELECT position FROM "
-            "(SELECT owner, position FROM tk_search WHERE terms @> "
-            "ARRAY(SELECT (term << 15) | (stretch & 32767) FROM unnest(wanted::bigint[]) AS term) OFFSET 0) AS found "
-            "WHERE owner = ? AND position <= ? ORDER BY position DESC) AS newest LIMIT ?) "
-            "FROM unnest(?::text[]) WITH ORDINALITY AS groups (wanted, number) ORDER BY number",
-            *(upto >> _STRETCH_BITS, owner, upto, limit),
-            [_array(terms) for terms in groups],
-        )
-        return [found for (found,) in rows]
-
     def release(self) -> None:
         if self._held is None:
             return
@@ -238,10 +211,6 @@ class _Session(Session):
         while cursor.nextset():
             pass
         return cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else []
-
-
-def _array(numbers: Iterable[int]) -> str:
-    return f"{{{','.join(map(str, numbers))}}}"
 
 
 @cache

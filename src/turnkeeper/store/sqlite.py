@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -19,7 +19,6 @@ _APPLICATION_ID = int.from_bytes(b"TnKp")
 _LOCK_WAIT = 30.0
 # Closing any descriptor of a file drops the process's locks on it, so no thread may open it meanwhile.
 _creating = threading.Lock()
-_ROWID = "((SELECT number FROM tk_search_owners WHERE owner = ?) << 32) + ?"
 
 
 class SqliteDatabase(Database):
@@ -177,28 +176,8 @@ class _Session(Session):
     def script(self, sql: str) -> None:
         self._connection.execute(sql, can_cache=False).fetchall()
 
-    def index(self, owner: bytes, documents: Sequence[tuple[int, Iterable[int]]]) -> None:
-        self.write("INSERT OR IGNORE INTO tk_search_owners (owner) VALUES (?)", owner)
-        rows = [(owner, position, " ".join(map(_token, terms))) for position, terms in documents]
-        self._connection.executemany(f"INSERT INTO tk_search (rowid, terms) VALUES ({_ROWID}, ?)", rows)
-
-    def unindex(self, owner: bytes, positions: Sequence[int]) -> None:
-        rows = [(owner, position) for position in positions]
-        self._connection.executemany(f"DELETE FROM tk_search WHERE rowid = {_ROWID}", rows)
-
-    def postings(self, owner: bytes, groups: Sequence[Sequence[int]], upto: int, limit: int) -> list[list[int]]:
-        rows = self._connection.executemany(
-            "SELECT json_group_array(rowid & 0xffffffff) FROM "
-            f"(SELECT rowid FROM tk_search(?) WHERE rowid <= {_ROWID} ORDER BY rowid DESC LIMIT {limit})",
-            [(" ".join(map(_token, terms)), owner, upto) for terms in groups],
-        )
-        return [msgspec.json.decode(found) for (found,) in rows]
-
     def damage(self) -> list[str]:
         return [problem for (problem,) in self.read("PRAGMA integrity_check") if problem != "ok"]
-
-
-_token = "{:x}".format
 
 
 @cache

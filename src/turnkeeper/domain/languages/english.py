@@ -452,3 +452,42 @@ PASSING = r"^\W*(?:thanks?|thank you|cheers|great|cool|nice|perfect|lol|haha|goo
 # Words of choosing, which say nothing of what was chosen.
 CHOOSING = "let lets decided decision go going gonna use pick chose choose settled agreed stick take get think want need do make keep all after".split()
 AND_ALSO = r"(?<=\w\w),? and (?=(?:i|we|my|our|let's)\b[^,.]{12})(?<!you and )"
+
+# Recall. Words that frame a question about the past, and say nothing of its subject.
+FRAMING = (
+    "mention say said tell told remind remember recall previous conversation chat discuss talk earlier wonder".split()
+)
+MONTHS = "january february march april may june july august september october november december".split()
+_MONTH = "|".join(MONTHS).replace("may", r"(?<=[nfd\d,] )may(?! (?:i|we|be|have|not)\b)|may(?= \d)")
+CALENDAR = rf"\b(?:(?P<day>\d\d?)(?:st|nd|rd|th)?,? (?:of )?)?(?P<month>{_MONTH})\b(?:,? (?P<day2>\d\d?)(?:st|nd|rd|th)?\b)?(?:,? ?(?P<year>\d{{4}}))?|\b(?P<year2>(?:19|20)\d\d)\b(?:-(?P<month2>\d\d)-(?P<day3>\d\d))?"
+# The unit, and how many of them from the day of speaking.
+PERIODS = {
+    "last weekend": ("weekend", -1),
+    **{
+        f"{which} {unit}": (unit, step)
+        for which, step in (("last", -1), ("this", 0), ("next", 1))
+        for unit in ("week", "month", "year")
+    },
+}
+COUNTED_MONTHS = r"\b(?P<count>\d\d?|an?|two|three|four|five|six) months? ago\b"
+# Checked first, since most messages have none of these and the patterns above are slow.
+DATING = [
+    *"yesterday today tonight tomorrow ago recently since weekend week month year night morning days weeks".split(),
+    *WEEKDAYS,
+    *(month for month in MONTHS if month != "may"),
+]
+COUNTING = "two three four five six seven eight nine ten twice dozen hundred".split()
+FIRST_PERSON = "i im my me mine we our".split()
+ASKS_WHEN = r"\bwhen\b(?! i\b)|\bhow (?:long|many (?:days|weeks|months|years))|\b(?:what|which) (?:year|month|day|date)|\b(?:ago|first|order)\b"
+ASKS_HOW_MANY = r"\bhow (?:many|much|long|old|often)\b|\b(?:total|number)\b"
+YOU_SAID = r"\byou(?:'ve| have| had)? (?:\w+ed|said|told|gave|wrote|made)\b|\bdid you \w+|\bremind me\b|\b(?:previous|last|earlier) (?:chat|conversation)"
+PREFERS = r"(?:^|[.!?] )(?:please )?(?:always|never|from now on)\b|\bi (?:\w+ )?(?:prefer|like|love|hate|enjoy)\b|\bmy favou?rite"
+# An embedder is recognised by its vectors for these, and they show what likeness to a query comes by chance.
+UNRELATED = """
+Thanks, that makes sense.|Could you explain that another way?|The tide turns twice a day.|Granite is an igneous rock.|
+Please hold the line.|The committee adjourned at noon.|Prime numbers have two divisors.|A sonnet has fourteen lines.|
+I see what you mean.|The lighthouse was rebuilt in stone.|Copper conducts heat well.|That is all for now.|
+Comets have long tails.|The treaty was signed in spring.|Let me think about it.|Glaciers carve deep valleys.|
+Here is the next step.|The loom wove plain linen.|Good morning to you.|An octave spans eight notes.|
+Sorry, I missed that.|The abacus is very old.|Sound travels through water.|It depends on several things.
+""".replace("\n", "").split("|")

@@ -1,12 +1,3 @@
-CREATE TABLE tk_search (
-    owner BYTEA NOT NULL,
-    position BIGINT NOT NULL,
-    terms BIGINT[] NOT NULL,
-    PRIMARY KEY (owner, position)
-);
--- Every lookup would read the whole of a pending list, so there is none.
-CREATE INDEX tk_search_terms ON tk_search USING GIN (terms) WITH (fastupdate = off);
-
 -- Statistics describe the typical user, who has a handful of rows. A plan made for them can take seconds
 -- for a heavy user. With none, the planner prefers whichever index matches the most columns.
 DO $$
@@ -16,7 +7,8 @@ BEGIN
         SELECT table_name, column_name FROM information_schema.columns
         WHERE table_schema = current_schema() AND table_name IN (
             'tk_events', 'tk_conversations', 'tk_branches', 'tk_turns', 'tk_waiters', 'tk_chunks',
-            'tk_anchors', 'tk_notes', 'tk_unsummarised', 'tk_memories', 'tk_sources', 'tk_memory_terms', 'tk_search')
+            'tk_anchors', 'tk_notes', 'tk_unsummarised', 'tk_memories', 'tk_sources', 'tk_memory_terms',
+            'tk_segments', 'tk_abandoned', 'tk_vectors')
     LOOP
         EXECUTE format('ALTER TABLE %I ALTER %I SET STATISTICS 0', found.table_name, found.column_name);
     END LOOP;

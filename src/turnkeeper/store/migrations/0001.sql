@@ -12,7 +12,10 @@ CREATE TABLE tk_owners (
     secret {blob} NOT NULL,
     position BIGINT NOT NULL,   -- of the newest event
     said BIGINT NOT NULL,       -- the newest live event's `said`
-    indexed BIGINT NOT NULL,    -- messages up to here are in the search index
+    indexed BIGINT NOT NULL,    -- messages up to here are in the search index's segments
+    unindexed BIGINT NOT NULL,  -- about how many bytes of messages come after those
+    branched BIGINT NOT NULL,   -- random, and changed whenever tk_abandoned is
+    revision BIGINT NOT NULL,   -- random, and changed whenever something leaves the index
     noticed BIGINT NOT NULL,    -- the rules have read the messages up to here
     unread BIGINT NOT NULL,     -- the first position that the memory model has yet to read, or 0
     imports BIGINT NOT NULL,    -- it was asked to read imported messages too, up to here
@@ -188,6 +191,34 @@ CREATE TABLE tk_memory_terms (
     PRIMARY KEY (owner, purpose, term, memory)
 ) {clustered};
 CREATE INDEX tk_memory_terms_by_memory ON tk_memory_terms (memory, owner);
+
+-- The search index. Each row holds the postings of the messages from the row before it up to `position`.
+CREATE TABLE tk_segments (
+    owner {blob} NOT NULL,
+    position BIGINT NOT NULL,
+    size INTEGER NOT NULL,
+    body {blob} NOT NULL,
+    PRIMARY KEY (owner, position)
+);
+
+-- Messages that no live branch holds. They stay in the index, since a rewind may bring them back.
+CREATE TABLE tk_abandoned (
+    owner {blob} NOT NULL,
+    position BIGINT NOT NULL,
+    PRIMARY KEY (owner, position)
+) {clustered};
+
+-- Each embedding model that has been used, known by what it makes of some fixed sentences.
+CREATE TABLE tk_embedders (space INTEGER PRIMARY KEY, name TEXT NOT NULL, probe {blob} NOT NULL);
+
+CREATE TABLE tk_vectors (
+    owner {blob} NOT NULL,
+    space INTEGER NOT NULL,
+    position BIGINT NOT NULL,
+    memory INTEGER NOT NULL,
+    body {blob} NOT NULL,       -- a vector for each passage, with a signed byte for each number
+    PRIMARY KEY (owner, space, position)
+);
 
 -- The outbox. One row stands for all of an owner's pending work of one kind.
 CREATE TABLE tk_jobs (

@@ -1,0 +1,60 @@
+"""Cuts a long message into passages, and picks the one to quote."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from turnkeeper.domain.memo import Memo
+from turnkeeper.recall.terms import keys, sentences, split_words
+
+CHARACTERS = 320
+
+Worth = Mapping[int, tuple[int, float]]
+"""By key: the query's term that it stands for, and how much it counts."""
+
+
+class Passage(NamedTuple):
+    text: str
+    keys: frozenset[int]
+
+
+_passages: Memo[list[Passage]] = Memo(2_000_000)
+
+
+def best(text: str, worth: Worth) -> str | None:
+    """The first of the passages that hold most of the query, if any holds some."""
+    chosen, most = None, 0.0
+    for passage in _cut(text):
+        held = dict(sorted(worth[key] for key in passage.keys.intersection(worth)))
+        if (total := sum(held.values())) > most:
+            chosen, most = passage.text, total
+    return chosen
+
+
+def quoted(text: str, worth: Worth) -> str:
+    """A message may be found by its place alone, and its start is then quoted."""
+    if len(text) <= CHARACTERS or not text.strip():
+        return text.strip()
+    return best(text, worth) or _cut(text)[0].text
+
+
+def spans(text: str, characters: int = CHARACTERS) -> list[tuple[int, int]]:
+    """Whole sentences, gathered into pieces of about this size."""
+    found: list[tuple[int, int]] = []
+    for sentence in sentences(text):
+        start, end = sentence.span()
+        if found and end - found[-1][0] <= characters:
+            start = found.pop()[0]
+        while end - start > 2 * characters:
+            limit = start + characters
+            cut = max(text.rfind(" ", limit - 60, limit), 0) or limit
+            found.append((start, cut))
+            start = cut
+        found.append((start, end))
+    return found
+
+
+def _cut(text: str) -> list[Passage]:
+    if (found := _passages.get(text)) is not None:
+        return found
+    pieces = (text[start:end].strip() for start, end in spans(text))
+    return _passages.put(text, [Passage(each, frozenset(keys(split_words(each)))) for each in pieces], len(text) + 100)

@@ -1,0 +1,126 @@
+"""The evidence that a message is the one wanted, from its own words and from its place in a conversation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from turnkeeper.recall.documents import STRETCHES, Trait
+from turnkeeper.recall.focus import CLOSE, Focus
+from turnkeeper.recall.index import Holders, Index, Numbers
+from turnkeeper.recall.query import Query
+
+_K1, _B = 1.2, 0.6
+# Past this many distinct terms, a text is judged by its best sentences and is not marked down further.
+_LONG = 300
+# How many messages each way count as nearby, and how much each step away keeps.
+REACH, _FADING = 4, 0.85
+_FADED = _FADING ** np.abs(np.arange(-REACH, REACH + 1))
+_BITS = 1 << np.arange(STRETCHES, dtype=np.uint16)
+# What is told on a day mostly happened in the week before it.
+_DAYS = 7
+
+
+class Measured(NamedTuple):
+    signals: dict[str, Numbers]
+    """Each has a value for each candidate."""
+    among_people: Numbers
+    """Whether it is part of talk between named people, rather than of a user's with an assistant."""
+    cover: Numbers
+    """The share of what the query is about that it holds."""
+    cover_with_question: Numbers
+    held: Numbers
+    """By candidate and term, whether it has that very term."""
+    around: Numbers
+    """By candidate, the documents from `REACH` before it to `REACH` after."""
+
+
+def damping(index: Index) -> Numbers:
+    """BM25's, for each document."""
+    length = np.minimum(index.length, _LONG)
+    damped: Numbers = length * (_K1 * _B * index.size / max(int(length.sum()), 1)) + _K1 * (1 - _B)
+    return damped
+
+
+def dated(index: Index, query: Query, which: Numbers | slice) -> Numbers:
+    """From 0 to 1, how well the day on which a message was said, or that it speaks of, fits the query's."""
+    day, first, last = index.day[which], index.meant_first[which], index.meant_last[which]
+    fit = np.zeros(len(day))
+    for span in query.spans:
+        if span.last + 5 * _DAYS >= index.day[1:].min() - 365:
+            distance = np.maximum(np.maximum(2 * (span.first - day), day - span.last), 0)
+            distance *= (first > span.last) | (last < span.first) | (last - first > 31)
+            length = span.last - span.first
+            fit = np.maximum(fit, np.exp(-distance / _DAYS) * (1 if length < 7 else 0.8 if length < 32 else 0.4))
+    return fit
+
+
+def measure(index: Index, query: Query, focus: Focus, found: Holders, damp: Numbers, chosen: Numbers) -> Measured:
+    around = np.empty((len(chosen), 2 * REACH + 1), np.intp)
+    around[:, REACH] = chosen
+    for step in range(1, REACH + 1):
+        around[:, REACH - step] = index.previous.take(around[:, REACH - step + 1])
+        around[:, REACH + step] = index.following.take(around[:, REACH + step - 1])
+    # Only the candidates and their surroundings get a slot. A document that is listed twice keeps one of its two.
+    slots = np.zeros(index.size + 1, np.intp)
+    slots[around.ravel()] = np.arange(1, around.size + 1)
+    slots[0] = 0
+    at, weights = slots.take(around), focus.weights
+    near, masks = _matches(focus, found, slots, around.size + 1)
+    own, earlier, before, after = (at[:, REACH + step] for step in (0, -2, -1, 1))
+    nearness, its_masks = near[own], masks[own]
+
+    counts = np.bitwise_count(its_masks)
+    terms = _bm25(counts, damp[chosen], weights)
+    both = _bm25(np.maximum(counts, nearness), damp[chosen], weights)
+    replied = _bm25(np.maximum(np.bitwise_count(masks[after]), near[after]), damp[around[:, REACH + 1]], weights)
+    asked = masks[before] & index.asking[around[:, REACH - 1], None].astype(np.uint16) > 0
+    sitting = index.conversation[chosen].astype(np.int64) << 32 | index.day[chosen]
+    traits, speakers = index.traits[around[:, REACH - 1 : REACH + 2]], index.speaker[around[:, REACH - 1 : REACH + 2]]
+    assistant = traits & Trait.ASSISTANT > 0
+    has = {
+        trait: traits[:, 1] & trait > 0 for trait in (Trait.TIMED, Trait.NUMBERED, Trait.FIRST_PERSON, Trait.PREFERRING)
+    }
+    # Against the best match, so that the other signals weigh alike for short queries and long.
+    scale = max(both.max(), 0.01) ** -0.75
+    signals = {
+        "terms": terms * scale,
+        "meaning": (both - terms) * scale,
+        "sentence": (weights @ (its_masks[:, :, None] & _BITS > 0)).max(axis=1) * scale,
+        "answers": asked @ weights * scale,
+        "continues": np.maximum(near[earlier] - nearness, 0) @ weights * scale,
+        "reply": replied * assistant[:, 2] * scale,
+        "nearby": (near[at.T] * _FADED[:, None, None]).max(axis=0) @ weights * scale,
+        "conversation": ((sitting[:, None] == sitting) * both).max(axis=1) * scale,
+        "speaker": (speakers[:, 1:2] == focus.speakers).any(axis=1),
+        "date": dated(index, query, chosen),
+        "says_when": has[Trait.TIMED] & query.asks_when,
+        "says_how_many": has[Trait.NUMBERED] & query.asks_how_many,
+        "assistant": assistant[:, 1],
+        "assistant_asked_for": assistant[:, 1] & query.about_the_assistant,
+        "length": np.log1p(np.minimum(index.length[chosen], _LONG).clip(4)),
+        "first_person": has[Trait.FIRST_PERSON],
+        "opening": (around[:, REACH - 2] == 0) & (around[:, REACH + 2] > 0),
+        "preference": has[Trait.PREFERRING],
+    }
+    close = nearness * (nearness >= CLOSE)
+    people = (speakers[:, 1] > 0) & ~(assistant & (speakers == 0)).any(axis=1)
+    covers = close @ focus.topical, np.maximum(close, asked) @ focus.topical
+    return Measured(signals, people, *covers, its_masks > 0, around)
+
+
+def _matches(focus: Focus, found: Holders, slots: Numbers, size: int) -> tuple[Numbers, Numbers]:
+    """By slot and term: how close its closest word is, and the stretches that hold the term itself."""
+    terms = len(focus.weights)
+    kept = slots.take(found.document).nonzero()[0]
+    key = found.key.take(kept)
+    cells = slots.take(found.document.take(kept)) * terms + focus.term.take(key)
+    near, masks = np.zeros(size * terms), np.zeros(size * terms, np.uint16)
+    np.maximum.at(near, cells, focus.closeness.take(key))
+    exact = (key < terms).nonzero()[0]
+    masks[cells.take(exact)] = found.mask.take(kept.take(exact))
+    return near.reshape(size, terms), masks.reshape(size, terms)
+
+
+def _bm25(counts: Numbers, damp: Numbers, weights: Numbers) -> Numbers:
+    scores: Numbers = counts * (_K1 + 1) / (counts + damp[:, None]) @ weights
+    return scores

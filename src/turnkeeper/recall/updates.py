@@ -1,0 +1,43 @@
+"""Finds the later word on a statement, so that an update which no extractor noticed is not outranked by it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from turnkeeper.recall.documents import Trait
+from turnkeeper.recall.index import Index, Numbers
+from turnkeeper.recall.signals import REACH, Measured
+
+# How many of the best statements are followed up.
+_STATEMENTS = 3
+_AFTERTHOUGHT = Trait.BRIEF | Trait.STATING
+
+
+class Later(NamedTuple):
+    older: int
+    newer: int
+    updates: bool
+    """If not, it only came next. A correction can take any form, so a prompt quotes it beside the older."""
+
+
+def later_words(index: Index, visible: Numbers, chosen: Numbers, measured: Measured, order: Numbers) -> Iterator[Later]:
+    traits, speakers, length = index.traits[chosen], index.speaker[chosen], index.length[chosen]
+    when = index.day[chosen].astype(np.int64) << 32 | chosen
+    stated = (traits & (Trait.STATING | Trait.ASSISTANT | Trait.MEMORY) == Trait.STATING) & (measured.cover > 0)
+    correcting = traits & Trait.CORRECTING > 0
+    for at in order[stated[order]][:_STATEMENTS].tolist():
+        older, held, speaker = chosen.item(at), measured.held[at], speakers.item(at)
+        following = [
+            (each, its)
+            for each in measured.around[at, REACH + 1 :].tolist()
+            if visible[each] and index.speaker.item(each) == speaker
+            if not (its := index.traits.item(each)) & Trait.ASSISTANT
+        ]
+        for step, (each, its) in enumerate(following):
+            if its & Trait.CORRECTING or (step == 0 and its & _AFTERTHOUGHT == _AFTERTHOUGHT):
+                yield Later(older, each, step == 0 and bool(its & Trait.AMENDING))
+        shared, most = measured.held[:, held].sum(axis=1), max(held.sum(), 1)
+        on_the_matter = (correcting & (2 * shared >= most)) | ((shared == most) & (length <= 3 * length[at]))
+        if (newer := stated & on_the_matter & (when > when[at]) & (speakers == speaker)).any():
+            yield Later(older, chosen.item((when * newer).argmax()), True)

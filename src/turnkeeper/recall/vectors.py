@@ -1,0 +1,108 @@
+"""One user's embeddings from one model, and their likeness to a query's."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from turnkeeper.domain.errors import ModelError
+from turnkeeper.recall import tiers
+from turnkeeper.recall.index import Numbers
+
+# Whole numbers this small add up exactly in 32-bit floats, so every processor gets the same products.
+_SCALE = 1000
+
+
+class Embedded(NamedTuple):
+    """A query, as one embedder sees it."""
+
+    space: int
+    vector: Numbers
+    background: Numbers
+    """Its products with unrelated sentences. A user with few messages has too few to measure likeness against."""
+
+
+class Likeness(NamedTuple):
+    positions: Numbers
+    is_memory: Numbers
+    deviations: Numbers
+
+    def by_position(self, wanted: Numbers) -> Numbers:
+        """That of its best passage. What is not embedded yet is taken to be average."""
+        firsts = np.flatnonzero(np.diff(self.positions, prepend=-1))
+        best = np.zeros(max(self.positions[-1], wanted.max()) + 1)
+        best[self.positions[firsts]] = (
+            self.deviations if len(firsts) == len(self.positions) else np.maximum.reduceat(self.deviations, firsts)
+        )
+        found: Numbers = best.take(wanted)
+        return found
+
+    def memories(self, least: float, most: int) -> dict[int, float]:
+        at = np.flatnonzero(self.is_memory & (self.deviations >= least))
+        at = at[np.argsort(-self.deviations[at], kind="stable")[:most]][::-1]
+        return dict(zip(self.positions[at].tolist(), self.deviations[at].tolist(), strict=True))
+
+
+class Vectors(NamedTuple):
+    parts: Sequence[Numbers] = ()
+    positions: Numbers = np.zeros(0, np.int64)
+    is_memory: Numbers = np.zeros(0, bool)
+    upto: int = 0
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self.parts)
+
+    def extended(self, rows: Sequence[tuple[int, int, bytes]], width: int) -> "Vectors":
+        """Each row is a position, whether it is a memory's, and its passages' vectors as `packed` gives them."""
+        positions, is_memory, bodies = zip(*rows, strict=True)
+        counts = np.array(list(map(len, bodies))) // width
+        parts = [*self.parts, _unpacked(b"".join(bodies), width)]
+        if (count := tiers.mergeable(list(map(len, parts)))) > 1:
+            parts[-count:] = [np.concatenate(parts[-count:])]
+        return Vectors(
+            parts,
+            np.concatenate([self.positions, np.repeat(positions, counts)]),
+            np.concatenate([self.is_memory, np.repeat(is_memory, counts).astype(bool)]),
+            positions[-1],
+        )
+
+    def likeness(self, query: Embedded, upto: int) -> Likeness | None:
+        if not (end := int(self.positions.searchsorted(upto, "right"))):
+            return None
+        products = np.concatenate([part @ query.vector for part in self.parts])[:end]
+        everything = np.concatenate([query.background, products], dtype=np.float64)
+        deviations = (products - everything.mean()) / max(everything.std(), 0.02 * _SCALE**2)
+        return Likeness(self.positions[:end], self.is_memory[:end], deviations.round(4))
+
+
+def packed(vectors: object, count: int) -> Numbers:
+    """What an embedder returned for `count` texts, as a byte for each number."""
+    try:
+        matrix = np.asarray(vectors, np.float64)
+    except (TypeError, ValueError):
+        matrix = np.zeros(0)
+    if matrix.ndim != 2 or len(matrix) != count or not matrix.size or not np.isfinite(matrix).all():
+        raise ModelError("The embedder must return one vector of finite numbers for each text, all of one length.")
+    largest = np.abs(matrix).max(axis=1, keepdims=True)
+    small: Numbers = (matrix * 127 / np.where(largest, largest, 1)).round().astype(np.int8)
+    return small
+
+
+def comparable(small: Numbers) -> Numbers:
+    """Of one length, so that a product is a cosine."""
+    matrix = small.astype(np.float32)
+    matrix *= _SCALE / np.sqrt(np.maximum(np.einsum("ij,ij->i", matrix, matrix), 1))[:, None]
+    return np.rint(matrix, out=matrix)
+
+
+def are_the_same(stored: bytes, small: Numbers) -> bool:
+    """Whether two sets of vectors are from one model. A service's answers vary a little from call to call."""
+    if len(stored) != small.size:
+        return False
+    apart = _unpacked(stored, small.shape[1]) - comparable(small)
+    return bool(np.linalg.norm(apart, axis=1).max() < 0.15 * _SCALE)
+
+
+def _unpacked(stored: bytes, width: int) -> Numbers:
+    return comparable(np.frombuffer(stored, np.int8).reshape(-1, width))
