@@ -1,13 +1,11 @@
 """Turn time, memory and disk on SQLite as one conversation grows. The model is fake and instant."""
 
-import multiprocessing
 import os
 import resource
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 
-from benchmarks.workload import Talk, p50_p99, print_table, timed
+from benchmarks.workload import Talk, apart, fill, p50_p99, print_table, timed
 from turnkeeper import Keeper
 
 SIZES = (100, 1_000, 10_000, 100_000)
@@ -17,11 +15,9 @@ TURNS = 300
 SETTINGS = {"recall and rules off": {"recall": False, "rules": False}, "recall off": {"recall": False}, "defaults": {}}
 
 
-def fill(path, size, settings):
-    talk = Talk(size)
+def prepare(path, size, settings):
     with Keeper(path, background=False, **settings) as keeper:
-        for start in range(0, size, 1000):
-            keeper.user("ada").conversation("long").append(talk.history(min(1000, size - start)))
+        fill(keeper.user("ada").conversation("long"), size, size)
         keeper.settle()
         return len(keeper.user("ada").memories())
 
@@ -37,14 +33,9 @@ def converse(path, turns, settings):
     return times, peak
 
 
-def apart(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
-
-
 def by_size(folder, name, settings):
     for size in SIZES:
-        memories = apart(fill, path := f"{folder}/{name}-{size}.db", size, settings)
+        memories = apart(prepare, path := f"{folder}/{name}-{size}.db", size, settings)
         stored = os.path.getsize(path)
         times, peak = apart(converse, path, TURNS, settings)
         yield size, memories, p50_p99(times[1:]), f"{times[0]:.1f}", f"{peak:.0f}", f"{stored / 1e6:.2f}"

@@ -1,11 +1,16 @@
 """Seeded text with a natural spread of common and rare words, and the measures that benchmarks share."""
 
+import functools
 import itertools
 import json
+import multiprocessing
 import random
 import statistics
 import time
+import zlib
+from concurrent.futures import ProcessPoolExecutor
 
+DIMENSIONS = 256
 _COMMON = """
 the I to a and you it of that is in for my we on with have this can be what about but not so do was at how if
 time day work people plan week home trip order book garden price meeting friend dinner train report weather idea
@@ -65,3 +70,36 @@ def lines(path):
 
 def share(count, total):
     return f"{count / total:.1%} ({count:,} of {total:,})" if total else "none"
+
+
+@functools.cache
+def _word_vector(word):
+    import numpy as np
+
+    return np.random.default_rng(zlib.crc32(word.encode())).standard_normal(DIMENSIONS, np.float32)
+
+
+def embed(texts):
+    """A stand-in for an embedding model, the same for every side: the sum of a random vector for each word."""
+    return [sum(map(_word_vector, text.split()), _word_vector("")).tolist() for text in texts]
+
+
+def interleaved(calls, arguments):
+    """Each side's milliseconds for each argument. The sides take turns, so that they share the machine's moods."""
+    times = {name: [] for name in calls}
+    for argument in arguments:
+        for name, call in calls.items():
+            times[name].append(timed(call, argument))
+    return times
+
+
+def apart(function, *arguments):
+    """In a new process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def fill(chat, size, seed=0):
+    talk = Talk(seed)
+    for start in range(0, size, 1000):
+        chat.append(talk.history(min(1000, size - start)))

@@ -1,10 +1,13 @@
-"""Keyword recall, by itself and on its way into a prompt."""
+"""Recall, by itself and on its way into a prompt."""
 
 import unicodedata
+from unittest.mock import Mock
 
 import pytest
 
+from benchmarks.workload import Talk
 from tests.support import assistant, exchanges, flat, user
+from turnkeeper.testing import FakeClock
 
 KOREAN = "동생이 춘천에서 차를 Kia로 바꿨다"
 
@@ -92,3 +95,134 @@ def test_search_reaches_across_a_long_log(ada, chat):
     stored = chat.append([user("quince"), *exchanges(4500), user("quince again")])
     assert {hit.id for hit in ada.recall("quince")} == {stored[0].id, stored[-1].id}
     assert stored[-2].id in [hit.id for hit in ada.recall("answer", limit=3)]
+
+
+def said(ada, *messages, where="old"):
+    return [message.id for message in ada.conversation(where).append(list(messages))]
+
+
+def small_talk(ada):
+    topics = "weather trains taxes poetry bread chess tides paint".split()
+    for topic in topics:
+        said(ada, user(f"Tell me something about {topic}."), assistant(f"Here is a note on {topic}."), where=topic)
+
+
+@pytest.mark.parametrize(
+    ("text", "question"),
+    [
+        ("The physician changed my prescription.", "What did the doctor do?"),
+        ("I purchased a sofa.", "Did I buy a couch?"),
+    ],
+)
+def test_a_turn_is_reminded_of_what_says_the_same_in_other_words(ada, chat, text, question):
+    small_talk(ada)
+    (wanted,) = said(ada, user(text))
+    assert chat.preview(question).plan.recalled_ids == [wanted]
+
+
+def test_a_memory_is_found_by_meaning_and_every_hit_explains_its_score(ada):
+    small_talk(ada)
+    fact = ada.remember("The user purchased a sofa.")
+    said(ada, user("That couch was a bargain."))
+    hits = ada.recall("couch")
+    assert {hit.kind: "meaning" in hit.signals for hit in hits} == {"memory": True, "user": False}
+    assert fact.id in [hit.id for hit in hits]
+    assert [sum(hit.signals.values()) for hit in hits] == pytest.approx([hit.score for hit in hits], abs=1e-3)
+
+
+def test_an_answer_is_found_by_the_question_before_it(ada, chat):
+    small_talk(ada)
+    _, answer = said(ada, assistant("Which airline do you fly with?"), user("Finnair, mostly."))
+    assert answer in chat.preview("Book my usual airline").plan.recalled_ids
+
+
+def test_a_name_in_the_query_means_the_speaker(ada):
+    mine, hers = said(ada, user("I adopted a tortoise.", name="Ada"), user("Ada, I adopted a parrot.", name="Bo"))
+    assert [ada.recall(f"What did {name} adopt?")[0].id for name in ("Ada", "Bo")] == [mine, hers]
+
+
+@pytest.mark.parametrize(
+    ("query", "month"),
+    [
+        ("dinner in March 2025", 3),
+        ("dinner on 14 June", 6),
+        ("2025년 9월 dinner", 9),
+        ("dinner last month", 12),
+        ("dinner 2025-06-14", 6),
+    ],
+)
+def test_a_date_in_the_query_picks_the_day(open_keeper, query, month):
+    ada = open_keeper(clock=FakeClock("2026-01-10")).user("ada")
+    for each in (3, 6, 9, 12):
+        said(ada, user("We had dinner out.", at=f"2025-{each:02}-14T12:00:00Z"), where=str(each))
+    assert ada.recall(query)[0].at.month == month
+
+
+def test_a_relative_date_in_a_message_counts_from_when_it_was_said(ada):
+    (wanted,) = said(ada, user("I was at the clinic last month.", at="2025-04-25T12:00:00Z"))
+    said(ada, user("I was at the clinic.", at="2025-05-25T12:00:00Z"), where="later")
+    assert ada.recall("clinic in March 2025")[0].id == wanted
+
+
+def test_a_question_about_a_day_finds_it_and_a_passing_mention_of_one_does_not(open_keeper):
+    ada = open_keeper(clock=FakeClock("2026-01-10T12:00:00Z")).user("ada")
+    said(ada, user("The boiler leaks.", at="2025-11-01T12:00:00Z"))
+    wanted = said(ada, user("The roof needs tiles.", at="2026-01-09T12:00:00Z"), where="later")
+    recalled = [
+        ada.conversation("new").preview(text).plan.recalled_ids
+        for text in ("What did we discuss yesterday?", "I was tired yesterday")
+    ]
+    assert recalled == [wanted, []]
+
+
+def test_long_replies_do_not_crowd_out_what_the_user_said(ada):
+    (wanted,) = said(ada, user("My marathon training starts with a slow week."))
+    essay = "Marathon training has phases. A marathon needs long runs. " + " ".join(
+        f"Tip{n} matters." for n in range(60)
+    )
+    for number in range(15):
+        said(ada, user("Go on."), assistant(essay), where=str(number))
+    assert ada.recall("my marathon training")[0].id == wanted
+
+
+def test_an_update_that_no_extractor_noticed_goes_ahead_of_the_old_statement(open_keeper):
+    ada = open_keeper(rules=False).user("ada")
+    said(ada, user("My gym is Ironworks."))
+    (newer,) = said(ada, user("A friend took me along to the gym Pulse, and I train there."), where="later")
+    assert ada.recall("my gym", limit=1)[0].id == newer
+
+
+def test_what_the_user_said_next_is_quoted_with_a_recalled_statement(open_keeper):
+    ada = open_keeper(rules=False, summary=False).user("ada")
+    first, _, second = said(ada, user("The hall seats 80 guests."), assistant("Noted."), user("Ninety-two, rather."))
+    assert set(ada.conversation("new").preview("How many guests fit in the hall?").plan.recalled_ids) == {first, second}
+
+
+def test_a_worker_sees_anothers_writes_and_rewinds_at_once(open_keeper):
+    mine, theirs = open_keeper().user("ada"), open_keeper().user("ada")
+    first = said(theirs, *exchanges(100), user("quince one"))[-1]
+    assert [hit.id for hit in mine.recall("quince")] == [first]
+    (second,) = said(theirs, user("quince two"))
+    assert {hit.id for hit in mine.recall("quince")} == {first, second}
+    theirs.conversation("old").rewind(first)
+    assert [hit.id for hit in mine.recall("quince")] == [first]
+    theirs.conversation("old").rewind(second)
+    assert {hit.id for hit in mine.recall("quince")} == {first, second}
+
+
+def test_a_long_lived_cache_ranks_as_a_new_process_does(open_keeper):
+    talk, chat = Talk(3), (keeper := open_keeper(model=Talk(4).answer)).user("ada").conversation("long")
+    for _ in range(90):
+        chat.send(talk.question())
+    chat.regenerate()
+    for query in [talk.question() for _ in range(5)]:
+        assert keeper.user("ada").recall(query) == open_keeper(background=False).user("ada").recall(query) != []
+
+
+def test_what_was_rolled_back_is_never_found(ada, monkeypatch):
+    said(ada, user("My locker is 12."))
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="disk"):
+        patch.setattr("turnkeeper.engine.conversation.as_message", Mock(side_effect=OSError("disk")))
+        said(ada, user("quince"), user("My locker is 40 now."))
+    (plum,) = said(ada, user("plum"))
+    assert ([hit.id for hit in ada.recall("plum")], ada.recall("quince")) == ([plum], [])

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper.cli import chat, memories, operations, plans
+from turnkeeper.cli import chat, memories, operations, plans, search
 from turnkeeper.cli.output import complain, say
 from turnkeeper.domain.errors import TurnkeeperError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 for command in (
     chat.chat,
     plans.plan,
+    search.search,
     memories.memories,
     memories.rebuild,
     operations.worker,

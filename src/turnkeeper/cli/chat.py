@@ -34,13 +34,19 @@ def chat(
     conversation: options.ConversationId = None,
     model: options.Model = None,
     memory_model: options.MemoryModel = None,
+    embedder: options.Embedder = None,
     system: Annotated[str | None, typer.Option(envvar="TURNKEEPER_SYSTEM", help="The system text.")] = None,
     budget: Annotated[int, typer.Option(envvar="TURNKEEPER_BUDGET", help="The most tokens in a prompt.")] = 8000,
     tenant: options.Tenant = options.DEFAULT_NAME,
 ) -> None:
     """Chat, and be remembered next time. Piped input is read as one message per line."""
     with Keeper(
-        db, model=model or None, memory_model=options.memory_model(memory_model), system=system, budget=budget
+        db,
+        model=model or None,
+        memory_model=options.memory_model(memory_model),
+        embedder=embedder or None,
+        system=system,
+        budget=budget,
     ) as keeper:
         owner = keeper.user(user, tenant=tenant)
         recent = owner.conversations() if conversation is None else [owner.conversation(conversation)]

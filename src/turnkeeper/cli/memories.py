@@ -72,10 +72,13 @@ def rebuild(
     conversation: Annotated[str | None, typer.Option(help="With --summarise, only this one.")] = None,
     model: options.Model = None,
     memory_model: options.MemoryModel = None,
+    embedder: options.Embedder = None,
 ) -> None:
     """Derive all memories, summaries and the search index from the log again, with no model."""
     reader = options.memory_model(memory_model) if extract or summarise else False
-    with Keeper(db, model=model or None, memory_model=reader, create=False, background=False) as keeper:
+    with Keeper(
+        db, model=model or None, memory_model=reader, embedder=embedder or None, create=False, background=False
+    ) as keeper:
         owner = keeper.user(user, tenant=tenant)
         if not (extract or summarise):
             keeper.rebuild()

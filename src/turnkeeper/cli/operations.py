@@ -17,12 +17,18 @@ def worker(
     db: options.Database = options.DEFAULT_DATABASE,
     model: options.Model = None,
     memory_model: options.MemoryModel = None,
+    embedder: options.Embedder = None,
     drain: Annotated[bool, typer.Option("--drain", help="Exit once no job is pending.")] = False,
 ) -> None:
     """Run background jobs until SIGTERM or Ctrl-C, which let the current step finish."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     with Keeper(
-        db, model=model or None, memory_model=options.memory_model(memory_model), create=False, background=not drain
+        db,
+        model=model or None,
+        memory_model=options.memory_model(memory_model),
+        embedder=embedder or None,
+        create=False,
+        background=not drain,
     ) as keeper:
         if drain:
             keeper.settle()

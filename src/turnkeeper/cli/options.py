@@ -21,6 +21,9 @@ MemoryModel = Annotated[
         "--memory-model", envvar="TURNKEEPER_MEMORY_MODEL", help="Extracts memories. By default the model; or 'none'."
     ),
 ]
+Embedder = Annotated[
+    str | None, typer.Option("--embedder", envvar="TURNKEEPER_EMBEDDER", help="openai:NAME or onnx:FOLDER.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -175,7 +175,8 @@ class _Assembly:
         self._fill(Section.MEMORIES, (i for i in knowledge.memories if i.id not in placed), reserve, self.excluded)
         self._fill(Section.CONTEXT, self.settings.documents, reserve, self.excluded)
         self._fill(Section.UNCERTAIN, knowledge.uncertain, reserve, self.excluded)
-        self._fill(Section.RECALLED, self._unseen(knowledge.excerpts), reserve, self.excluded)
+        spare = (self.room - _tokens(self.optional)) // 2
+        self._fill(Section.RECALLED, self._unseen(knowledge.excerpts), reserve, self.excluded, spare)
 
     def _fit_session(self, reserve: int) -> None:
         given = self.request.briefing
@@ -244,10 +245,12 @@ class _Assembly:
         self.excluded += [Exclusion(identity, Reason.DUPLICATE) for identity in repeated]
         return set(repeated)
 
-    def _fill(self, section: Section, items: Iterable[Item], reserve: int, excluded: list[Exclusion]) -> None:
+    def _fill(
+        self, section: Section, items: Iterable[Item], reserve: int, excluded: list[Exclusion], spare: int = 0
+    ) -> None:
         block = self.blocks[section]
         self.room += block.tokens
-        block.fill(items, self.settings.budget, self.room - reserve, excluded)
+        block.fill(items, self.settings.budget, self.room - reserve, excluded, spare)
         self.room -= block.tokens
 
     def _unseen(self, excerpts: Sequence[Item]) -> list[Item]:

@@ -71,9 +71,13 @@ class Block:
             self.tokens = tokens
         return tokens <= room
 
-    def fill(self, items: Iterable[Item], budget: int, room: int, excluded: list[Exclusion]) -> None:
-        """Add what fits in the section's share, best first. Only documents and the application's values are cut."""
-        room = min(room, self.tokens + max(int(budget * self._section.share), _LEAST_SHARE))
+    def fill(self, items: Iterable[Item], budget: int, room: int, excluded: list[Exclusion], spare: int = 0) -> None:
+        """Add what fits in the section's share, best first. Only documents and the application's values are cut.
+
+        `spare` is room that nothing else wants. With it, the section may take up to three shares.
+        """
+        share = int(budget * self._section.share)
+        room = min(room, self.tokens + max(share, min(spare, 3 * share), _LEAST_SHARE))
         left = []
         for item in items:
             whole = self.add(replace(item, text=item.brief, brief=item.text) if item.brief else item, room)

@@ -61,11 +61,17 @@ def relevant(search: Search, occasion: Occasion, excluded: list[Exclusion]) -> l
     wanted = [pair for pair in outside if pair[1].relevant][:_MOST_EXCERPTS] or outside[:_MOST_FROM_HISTORY]
     seen = {gist(sentence[0]) for sentence in sentences(occasion.question)}
     least, items = -math.inf, []
-    for message, quote, ranked, stale in search.read(sorted(wanted + inside, key=lambda pair: -pair[1].score)):
+    found = search.read(sorted(wanted + inside, key=lambda pair: -pair[1].score))
+    quotes = {each.message.position: each.text for each in found}
+    for message, quote, ranked, stale in found:
         reason = None
         if not quote:
             reason = stale or Reason.BLANK
-        elif not ranked.relevant or ranked.score < least:
+        elif (
+            not ranked.relevant
+            or ranked.score < least
+            or (ranked.follows and not corrections.may_amend(quotes.get(ranked.follows), quote))
+        ):
             reason = Reason.NOT_RELEVANT
         else:
             parts = {gist(sentence[0]): sentence[0] for sentence in sentences(quote)}

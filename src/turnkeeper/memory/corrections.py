@@ -6,12 +6,13 @@ say something changed, and a tight fit with the old statement. Both must be shor
 
 from functools import lru_cache
 
-from turnkeeper.domain.languages import either
+from turnkeeper.domain.languages import either, english, pattern
 from turnkeeper.memory import alignment, statements, wording
 from turnkeeper.memory.comparing import New, Old, Revision, means_now, other_subject, withdrawn_in, words_in
 from turnkeeper.memory.forms import anaphora, announcement, ending, restatement, revalue, update, withdrawal
 from turnkeeper.memory.statements import contradicts, plain, subjects, trimmed
 from turnkeeper.memory.swapping import CUES
+from turnkeeper.recall.terms import terms
 
 # In content words. Longer statements share words with too much else.
 _LONGEST_OLD, _LONGEST_NEW = 8, 12
@@ -21,6 +22,16 @@ _SHORT_MESSAGE = 16
 
 def is_correcting(text: str) -> bool:
     return bool(either("CORRECTING").search(text))
+
+
+def may_amend(old: str | None, following: str) -> bool:
+    """Whether a message leans on the one before it, or gives a value of a kind that that one has."""
+    if not old or is_correcting(following) or either("LEANING").search(following):
+        return True
+    kinds = (pattern(kind) for kind in (english.A_NUMBER, english.A_NAME))
+    return any(kind.search(old) and kind.search(following) for kind in kinds) or not set(terms(old)).isdisjoint(
+        terms(following)
+    )
 
 
 def may_correct(sentence: str, message: str) -> bool:

@@ -4,7 +4,7 @@ from datetime import date
 from enum import IntEnum
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import either, english, korean, pattern
+from turnkeeper.domain.languages import either, english, korean, loose, pattern
 from turnkeeper.recall import dates
 from turnkeeper.recall.terms import key_of, keys, sentences, split_words, terms
 
@@ -13,6 +13,7 @@ STRETCHES = 16
 _DATING = frozenset(english.DATING)
 _COUNTING = frozenset(english.COUNTING)
 _FIRST_PERSON = frozenset(english.FIRST_PERSON + korean.FIRST_PERSON)
+_AMENDING = english.MISTAKEN, english.ANAPHORIC, korean.MISTAKEN, korean.ANAPHORIC
 # Traits are read from the start of a text. A correction is short.
 _READ, _BRIEF = 1500, 200
 
@@ -90,7 +91,7 @@ def read(text: str, origin: Origin, day: date, role: str = "user", name: str | N
         (Trait.PREFERRING, role != "assistant" and pattern(english.PREFERS, korean.PREFERS).search(start)),
         (Trait.BRIEF, brief),
         (Trait.CORRECTING, correcting),
-        (Trait.AMENDING, correcting and (either("MISTAKEN").search(text) or either("ANAPHORIC").search(text))),
+        (Trait.AMENDING, correcting and any(loose(source).search(text) for source in _AMENDING)),
     ):
         traits |= trait if holds else 0
     meant = next(iter(dates.relative(start, day)), (0, 0)) if timed and role != "assistant" else (0, 0)

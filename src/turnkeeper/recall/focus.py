@@ -12,7 +12,8 @@ from turnkeeper.recall.query import Query
 
 # Only this many of a long query's terms are looked up, the weightiest first, and fewer have their kin looked up.
 _MOST_TERMS, _MOST_WITH_KIN = 40, 10
-_FRAGMENT = 0.7
+# What a key counts for that only frames the question, or is a fragment of a word.
+_FRAGMENT = 0.6
 # A word this close to one of the query's makes a text relevant. One that is less so only helps to order texts.
 CLOSE = 0.35
 

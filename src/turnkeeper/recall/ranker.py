@@ -15,6 +15,7 @@ from turnkeeper.recall.focus import Focus
 from turnkeeper.recall.index import Holders, Index, Numbers
 from turnkeeper.recall.query import Query
 from turnkeeper.recall.signals import Measured
+from turnkeeper.recall.updates import Link
 
 # `scripts/fit_ranker.py` writes it.
 WEIGHTS = Path(__file__).with_name("weights.json")
@@ -43,6 +44,8 @@ class Ranked(NamedTuple):
     relevant: bool
     """Whether it is worth a prompt's tokens."""
     parts: Numbers | None = None
+    follows: int = 0
+    """If it is relevant only as what was said after another message, that one's position."""
 
     def signals(self) -> dict[str, float]:
         """What each signal added to the score."""
@@ -99,13 +102,17 @@ def rank(index: Index, query: Query, focus: Focus, pool: Pool, size: int, *, for
     matching, relevant = _verdicts(index, query, focus, measured)
     order = np.lexsort((chosen, index.day[chosen], scores))[::-1]
     order = order[matching[order]]
-    columns = (each[order].tolist() for each in (chosen, scores, measured.cover, relevant))
-    ranked = {row[0]: Ranked(*row, each) for *row, each in zip(*columns, parts[order], strict=True)}  # type: ignore[call-arg]
-    for older, newer, is_update in updates.later_words(index, pool.visible, chosen, measured, order):
+    ranked = {
+        chosen.item(at): Ranked(chosen.item(at), scores.item(at), measured.cover.item(at), relevant.item(at), parts[at])
+        for at in order.tolist()
+    }
+    for older, newer, link in updates.later_words(index, pool.visible, chosen, measured, order):
         old, new = ranked[older], ranked.get(newer) or Ranked(newer, -math.inf, 0, False)
-        if is_update or (for_a_prompt and old.relevant):
-            score = max(new.score, old.score + (1e-3 if is_update else -1e-3))
-            ranked[newer] = new._replace(score=score, relevant=new.relevant or old.relevant)
+        if link is Link.UPDATES:
+            ranked[newer] = new._replace(score=max(new.score, old.score + 1e-3), relevant=new.relevant or old.relevant)
+        elif for_a_prompt and old.relevant:
+            follows = index.position.item(older) if link is Link.FOLLOWS and not new.relevant else 0
+            ranked[newer] = new._replace(score=max(new.score, old.score - 1e-3), relevant=True, follows=follows)
     return sorted(ranked.values(), key=lambda each: -each.score)
 
 
@@ -127,7 +134,8 @@ def _rough(index: Index, query: Query, focus: Focus, found: Holders, damp: Numbe
     own = np.bincount(found.document, worth.take(found.key), index.size + 1) * (2.2 / (1 + damp) + 0.3)
     own /= own.max() or 1
     before, after = own.take(index.previous), own.take(index.following)
-    rough: Numbers = own + 0.3 * (before + after + before.take(index.previous) + after.take(index.following))
+    two_away = np.maximum(before.take(index.previous), after.take(index.following))
+    rough: Numbers = own + 0.4 * (np.maximum(before, after) + two_away)
     if query.spans:
         rough += 0.4 * signals.dated(index, query, slice(None)).round(2)
     if pool.similarity is not None:

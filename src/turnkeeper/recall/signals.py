@@ -10,8 +10,9 @@ from turnkeeper.recall.index import Holders, Index, Numbers
 from turnkeeper.recall.query import Query
 
 _K1, _B = 1.2, 0.6
-# Past this many distinct terms, a text is judged by its best sentences and is not marked down further.
-_LONG = 300
+# Past this many distinct terms, a text is judged by its best sentences and is not marked down further. Nor
+# does one gain by being shorter than a sentence or two.
+_SHORT, _LONG = 12, 300
 # How many messages each way count as nearby, and how much each step away keeps.
 REACH, _FADING = 4, 0.85
 _FADED = _FADING ** np.abs(np.arange(-REACH, REACH + 1))
@@ -81,7 +82,7 @@ def measure(index: Index, query: Query, focus: Focus, found: Holders, damp: Numb
         trait: traits[:, 1] & trait > 0 for trait in (Trait.TIMED, Trait.NUMBERED, Trait.FIRST_PERSON, Trait.PREFERRING)
     }
     # Against the best match, so that the other signals weigh alike for short queries and long.
-    scale = max(both.max(), 0.01) ** -0.75
+    scale = 1 / max(both.max(), 0.05)
     signals = {
         "terms": terms * scale,
         "meaning": (both - terms) * scale,
@@ -97,7 +98,7 @@ def measure(index: Index, query: Query, focus: Focus, found: Holders, damp: Numb
         "says_how_many": has[Trait.NUMBERED] & query.asks_how_many,
         "assistant": assistant[:, 1],
         "assistant_asked_for": assistant[:, 1] & query.about_the_assistant,
-        "length": np.log1p(np.minimum(index.length[chosen], _LONG).clip(4)),
+        "length": np.log1p(index.length[chosen].clip(_SHORT, _LONG)),
         "first_person": has[Trait.FIRST_PERSON],
         "opening": (around[:, REACH - 2] == 0) & (around[:, REACH + 2] > 0),
         "preference": has[Trait.PREFERRING],

@@ -1,6 +1,7 @@
 """Finds the later word on a statement, so that an update which no extractor noticed is not outranked by it."""
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -14,18 +15,29 @@ _STATEMENTS = 3
 _AFTERTHOUGHT = Trait.BRIEF | Trait.STATING
 
 
+class Link(Enum):
+    UPDATES = auto()
+    ANSWERS = auto()
+    FOLLOWS = auto()
+    """It only came next. A correction can take any form, so a prompt may quote it beside the older."""
+
+
 class Later(NamedTuple):
     older: int
     newer: int
-    updates: bool
-    """If not, it only came next. A correction can take any form, so a prompt quotes it beside the older."""
+    link: Link
 
 
 def later_words(index: Index, visible: Numbers, chosen: Numbers, measured: Measured, order: Numbers) -> Iterator[Later]:
     traits, speakers, length = index.traits[chosen], index.speaker[chosen], index.length[chosen]
     when = index.day[chosen].astype(np.int64) << 32 | chosen
     stated = (traits & (Trait.STATING | Trait.ASSISTANT | Trait.MEMORY) == Trait.STATING) & (measured.cover > 0)
-    correcting = traits & Trait.CORRECTING > 0
+    correcting, dated = traits & Trait.CORRECTING > 0, measured.signals["date"]
+    asked = (index.asking[chosen] > 0) & (traits & Trait.ASSISTANT > 0)
+    for at in order[:_STATEMENTS][asked[order[:_STATEMENTS]]].tolist():
+        answer = measured.around.item(at, REACH + 1)
+        if visible[answer] and measured.signals["answers"][chosen == answer].any():
+            yield Later(chosen.item(at), answer, Link.ANSWERS)
     for at in order[stated[order]][:_STATEMENTS].tolist():
         older, held, speaker = chosen.item(at), measured.held[at], speakers.item(at)
         following = [
@@ -35,9 +47,13 @@ def later_words(index: Index, visible: Numbers, chosen: Numbers, measured: Measu
             if not (its := index.traits.item(each)) & Trait.ASSISTANT
         ]
         for step, (each, its) in enumerate(following):
-            if its & Trait.CORRECTING or (step == 0 and its & _AFTERTHOUGHT == _AFTERTHOUGHT):
-                yield Later(older, each, step == 0 and bool(its & Trait.AMENDING))
+            if step == 0 and its & Trait.AMENDING:
+                yield Later(older, each, Link.UPDATES)
+            elif its & Trait.CORRECTING or (step == 0 and its & _AFTERTHOUGHT == _AFTERTHOUGHT):
+                yield Later(older, each, Link.FOLLOWS)
         shared, most = measured.held[:, held].sum(axis=1), max(held.sum(), 1)
         on_the_matter = (correcting & (2 * shared >= most)) | ((shared == most) & (length <= 3 * length[at]))
-        if (newer := stated & on_the_matter & (when > when[at]) & (speakers == speaker)).any():
-            yield Later(older, chosen.item((when * newer).argmax()), True)
+        # A question about a day wants what was said then.
+        newer = stated & on_the_matter & (when > when[at]) & (speakers == speaker) & (dated >= dated[at] - 0.1)
+        if newer.any():
+            yield Later(older, chosen.item((when * newer).argmax()), Link.UPDATES)

@@ -3,7 +3,7 @@
 import json
 import select
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
@@ -40,7 +40,9 @@ class MockOpenAIServer:
         count_tokens: CountTokens = estimate_tokens,
         delay: float = 0,
         pace: float = 0,
+        embedder: Callable[[list[str]], Any] | None = None,
     ) -> None:
+        self._embedder = embedder
         self.script = ScriptedModel(*replies, delay=delay)
         self.requests: list[Json] = []
         """The body of every request, refused ones included."""
@@ -64,6 +66,15 @@ class MockOpenAIServer:
     def __exit__(self, *_: object) -> None:
         self._server.shutdown()
         self._server.server_close()
+
+    def _embed(self, request: Json, handler: "_Handler") -> None:
+        if self._embedder is None:
+            return handler.refuse(404, "This server has no embedding model.")
+        if not all(text.strip() for text in request["input"]):
+            return handler.refuse(400, "input must not be empty")
+        vectors = enumerate(self._embedder(request["input"]))
+        data = [{"object": "embedding", "index": index, "embedding": list(vector)} for index, vector in vectors]
+        return handler.answer(200, {"object": "list", "model": request["model"], "data": data})
 
     def _serve(self, request: Json, handler: "_Handler") -> None:
         self.requests.append(request)
@@ -124,10 +135,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.path.partition("?")[0] != "/v1/chat/completions":
+        mock = self.server.mock
+        serve = {"/v1/chat/completions": mock._serve, "/v1/embeddings": mock._embed}.get(self.path.partition("?")[0])
+        if serve is None:
             return self.refuse(404, "Unknown path.")
         try:
-            self.server.mock._serve(json.loads(body), self)
+            serve(json.loads(body), self)
         except Exception as error:
             self.refuse(400 if isinstance(error, json.JSONDecodeError) else 500, f"{type(error).__name__}: {error}")
         return None

@@ -482,6 +482,10 @@ ASKS_WHEN = r"\bwhen\b(?! i\b)|\bhow (?:long|many (?:days|weeks|months|years))|\
 ASKS_HOW_MANY = r"\bhow (?:many|much|long|old|often)\b|\b(?:total|number)\b"
 YOU_SAID = r"\byou(?:'ve| have| had)? (?:\w+ed|said|told|gave|wrote|made)\b|\bdid you \w+|\bremind me\b|\b(?:previous|last|earlier) (?:chat|conversation)"
 PREFERS = r"(?:^|[.!?] )(?:please )?(?:always|never|from now on)\b|\bi (?:\w+ )?(?:prefer|like|love|hate|enjoy)\b|\bmy favou?rite"
+# A remark that makes sense only after another: it points back, denies, or is a bare phrase.
+LEANING = r"\b(?:it|that|those|them|he|she|they|no|nope|nah|not|rather|sorry|though|technically|turns out|er|um)\b|n't\b|^\W*[\w$'.:-]+(?:,? [\w$'.:-]+){0,2}\W*$"
+A_NUMBER = rf"(?i)\d|\b(?:{'|'.join(COUNTING)})\b"
+A_NAME = r"(?<=[a-z,] )[A-Z][a-z]"
 # An embedder is recognised by its vectors for these, and they show what likeness to a query comes by chance.
 UNRELATED = """
 Thanks, that makes sense.|Could you explain that another way?|The tide turns twice a day.|Granite is an igneous rock.|

@@ -1,0 +1,32 @@
+"""`turnkeeper search`."""
+
+from typing import Annotated
+
+import typer
+
+from turnkeeper import Keeper
+from turnkeeper.cli import options
+from turnkeeper.cli.output import say, say_json
+
+
+def search(
+    query: Annotated[list[str], typer.Argument(help="What to look for.")],
+    db: options.Database = options.DEFAULT_DATABASE,
+    user: options.UserId = options.DEFAULT_NAME,
+    tenant: options.Tenant = options.DEFAULT_NAME,
+    limit: Annotated[int, typer.Option(help="The most hits.")] = 10,
+    explain: Annotated[bool, typer.Option("--explain", help="Show what each signal added to a score.")] = False,
+    embedder: options.Embedder = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Search a user's memories and past messages, as a turn does."""
+    with Keeper(db, embedder=embedder or None, create=False, background=False) as keeper:
+        hits = keeper.user(user, tenant=tenant).recall(" ".join(query), limit=limit)
+    if as_json:
+        return say_json(hits)
+    for hit in hits:
+        say(f"{hit.score:6.2f}  {hit.at.date()}  {hit.kind:9}  {hit.id}  {' '.join(hit.text.split())}")
+        if explain:
+            largest = sorted(hit.signals.items(), key=lambda signal: -abs(signal[1]))
+            say("        " + ", ".join(f"{name} {value:+.2f}" for name, value in largest))
+    return None if hits else say("Nothing was found.")
