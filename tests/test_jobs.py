@@ -57,7 +57,7 @@ def test_a_failing_job_is_parked_without_stopping_others_and_can_be_retried(data
 
 
 def die_in_a_job(database):
-    indexing.terms = lambda text: os.kill(os.getpid(), signal.SIGKILL)
+    indexing.postings_of = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
     Keeper(database, background=False, lease=0.5).settle()
 
 

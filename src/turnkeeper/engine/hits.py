@@ -16,7 +16,7 @@ from turnkeeper.store.database import Mode
 from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Tx
 
-SHORTLIST = 160
+SHORTLIST = 128
 _MOST_SHORTLISTED = 4000
 
 
@@ -45,7 +45,7 @@ def _hits(search: Search, tx: Tx, place: Place, limit: int) -> list[Hit]:
         realm, scopes = realm_of(tx, conversation), scopes_of(tx, conversation)
     owners = [tx, *([Tx(tx.session, place.org, tx.now, lock=False)] if place.org else [])]
     versions = {pair[0].id: (owner, pair) for owner in owners for pair in _memories(search, owner, scopes, limit)}
-    size = min(SHORTLIST + 2 * max(limit - 10, 0), _MOST_SHORTLISTED)
+    size = min(SHORTLIST + 4 * max(limit - 10, 0), _MOST_SHORTLISTED)
     search.rank([pair for _, pair in versions.values()], upto=tx.owner.position, realm=realm, size=size)
 
     messages: dict[str, Found] = {}

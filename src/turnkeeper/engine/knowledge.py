@@ -20,7 +20,7 @@ from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Tx
 
 _MEMORY_CANDIDATES = 32
-_MESSAGE_CANDIDATES = 48
+_MESSAGE_CANDIDATES = 72
 _MOST_IN_PROFILE = 12
 _MOST_RELEVANT = 10
 _MOST_PAST = 3

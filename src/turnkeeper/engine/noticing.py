@@ -170,7 +170,7 @@ class _Reader:
 
         search = Search(self.runtime, tx, text, message.at, UTC)
         if self.runtime.config.recall:
-            search.rank((), upto=message.position - 1, realm=message.realm or 0, size=4 * _EARLIER_MESSAGES)
+            search.rank((), upto=message.position - 1, realm=message.realm or 0, size=6 * _EARLIER_MESSAGES)
         hits = [at for at, ranked in search.messages if ranked.cover][: 2 * _EARLIER_MESSAGES]
         stored = {event.position: event for event in log.at_positions(tx, [*near, *hits], live=True)}
         events = {at: stored[at] for at in (*near, *hits) if at in stored and stored[at].realm == message.realm}

@@ -50,8 +50,9 @@ class Ranked(NamedTuple):
     def signals(self) -> dict[str, float]:
         """What each signal added to the score."""
         parts = {} if self.parts is None else dict(zip(_weights()[0], self.parts.tolist(), strict=True))
-        parts["newer"] = self.score - sum(parts.values())
-        return {name: round(part, 6) for name, part in parts.items() if abs(part) > 1e-5}
+        parts = {name: part for name, part in parts.items() if part}
+        lift = round(self.score - sum(parts.values()), 3)
+        return parts | {"newer": lift} if lift else parts
 
 
 def pool_of(
@@ -98,16 +99,21 @@ def rank(index: Index, query: Query, focus: Focus, pool: Pool, size: int, *, for
     names, weights = _weights()
     parts = np.array([measured.signals[name] for name in names]).T * weights[measured.among_people.astype(np.intp)]
     # Rounded, so that the last bits of a sum, which differ between processors, decide no order.
-    scores = parts.sum(axis=1).round(6)
+    parts = parts.round(5)
+    scores = parts.sum(axis=1).round(5)
     matching, relevant = _verdicts(index, query, focus, measured)
     order = np.lexsort((chosen, index.day[chosen], scores))[::-1]
     order = order[matching[order]]
+    # The shortlist is there to be chosen from. Its lower ranks are not worth a record each.
+    order = order[(np.arange(len(order)) < size // 3) | (chosen[order] > index.size - pool.memories)]
     ranked = {
         chosen.item(at): Ranked(chosen.item(at), scores.item(at), measured.cover.item(at), relevant.item(at), parts[at])
         for at in order.tolist()
     }
     for older, newer, link in updates.later_words(index, pool.visible, chosen, measured, order):
-        old, new = ranked[older], ranked.get(newer) or Ranked(newer, -math.inf, 0, False)
+        old, new = ranked.get(older), ranked.get(newer) or Ranked(newer, -math.inf, 0, False)
+        if old is None:
+            continue
         if link is Link.UPDATES:
             ranked[newer] = new._replace(score=max(new.score, old.score + 1e-3), relevant=new.relevant or old.relevant)
         elif for_a_prompt and old.relevant:

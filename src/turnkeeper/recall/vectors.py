@@ -29,12 +29,10 @@ class Likeness(NamedTuple):
 
     def by_position(self, wanted: Numbers) -> Numbers:
         """That of its best passage. What is not embedded yet is taken to be average."""
-        firsts = np.flatnonzero(np.diff(self.positions, prepend=-1))
-        best = np.zeros(max(self.positions[-1], wanted.max()) + 1)
-        best[self.positions[firsts]] = (
-            self.deviations if len(firsts) == len(self.positions) else np.maximum.reduceat(self.deviations, firsts)
-        )
+        best = np.full(max(self.positions[-1], wanted[-1]) + 1, -np.inf)
+        np.maximum.at(best, self.positions, self.deviations)
         found: Numbers = best.take(wanted)
+        found[found == -np.inf] = 0
         return found
 
     def memories(self, least: float, most: int) -> dict[int, float]:
@@ -71,9 +69,11 @@ class Vectors(NamedTuple):
         if not (end := int(self.positions.searchsorted(upto, "right"))):
             return None
         products = np.concatenate([part @ query.vector for part in self.parts])[:end]
+        # They are whole numbers, so these sums are exact enough to be the same on every processor.
         everything = np.concatenate([query.background, products], dtype=np.float64)
-        deviations = (products - everything.mean()) / max(everything.std(), 0.02 * _SCALE**2)
-        return Likeness(self.positions[:end], self.is_memory[:end], deviations.round(4))
+        everything -= round(everything.sum() / len(everything))
+        spread = max(round((np.square(everything).sum() / len(everything)) ** 0.5), 0.02 * _SCALE**2)
+        return Likeness(self.positions[:end], self.is_memory[:end], everything[len(query.background) :] / spread)
 
 
 def packed(vectors: object, count: int) -> Numbers:
