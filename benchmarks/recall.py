@@ -48,7 +48,9 @@ def cosine(embedder, texts, questions):
 
 
 def baselines(history, embedder):
-    ids, texts = zip(*((message["id"], message["content"]) for message in history["messages"]), strict=True)
+    ids, texts = zip(
+        *((m["id"], ": ".join(filter(None, (m.get("name"), m["content"])))) for m in history["messages"]), strict=True
+    )
     questions = [question["question"] for question in history["questions"]]
     scores = {"BM25": bm25(texts, questions)}
     if embedder:

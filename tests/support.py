@@ -1,8 +1,10 @@
 """Small builders and measures that several test files use."""
 
+import glob
 import json
 import multiprocessing
 import os
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -124,3 +126,18 @@ def require(program):
     if not find_program(program):
         stop = pytest.fail if os.environ.get("TURNKEEPER_TEST_REQUIRE_POSTGRES") else pytest.skip
         stop(f"{program} is not installed")
+
+
+def everything_stored(database):
+    """The bytes of a SQLite file and its WAL, or every value of every row on PostgreSQL."""
+    if not database.startswith("postgres"):
+        # In another process: closing a file here would drop this process's locks on it.
+        return subprocess.run(["cat", *glob.glob(f"{database}*")], capture_output=True, check=True).stdout
+    tables = sql(database, "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+    values = (value for (table,) in tables for row in sql(database, f"SELECT * FROM {table}") for value in row)
+    return b"\n".join(value if isinstance(value, bytes) else str(value).encode() for value in values)
+
+
+def traces(database, *words):
+    stored = everything_stored(database).lower()
+    return [word for word in words if word.lower().encode() in stored]

@@ -169,3 +169,39 @@ def test_memories_are_listed_edited_and_rebuilt(run):
     assert "2 messages: 1 calls" in run("rebuild", "--extract")[1]
     run("memories", "forget", edited)
     assert run("memories", "--status", "all")[1] == "Nothing is remembered.\n"
+
+
+def test_data_is_imported_searched_explained_exported_encrypted_and_erased(run, tmp_path):
+    (tmp_path / "chats.jsonl").write_text(
+        '{"messages": [{"role": "user", "content": "My fern is called Juniper."}]}\nbroken\n'
+    )
+    code, said, _ = run("import", "chats.jsonl")
+    assert (code, "Left out line 2" in said, "Added 1 messages" in said) == (1, True, True)
+    assert "terms +" in run("search", "my", "fern", "--explain")[1]
+    run("chat", "--conversation", "new", lines="What is my fern called?\n")
+    (memory,) = json.loads(run("memories", "--json")[1])
+    (reply,) = json.loads(run("explain", memory["id"], "--json")[1])
+    assert f"from {memory['source_ids'][0]}" in run("explain", reply["id"])[1]
+
+    old, new = {"TURNKEEPER_ENCRYPTION_KEY": "first"}, {"TURNKEEPER_ENCRYPTION_KEY": "second"}
+    assert (run("encrypt", **old)[0], run("rotate-key", **old, TURNKEEPER_NEW_ENCRYPTION_KEY="second")[0]) == (0, 0)
+    assert ("wrong_key" in run("export", "out.jsonl", **old)[2], run("export", "out.jsonl", **new)[0]) == (True, 0)
+    assert (
+        run("import", "out.jsonl", "--db", "copy.db")[0]
+        == run("grant", "reader", "--user", "ada", "--org", "o", **new)[0]
+        == 0
+    )
+
+    refused = [
+        ("--user", "", "--yes"),
+        ("--yes",),
+        ("--user", "default"),
+        ("--user", "default", "--conversation", "", "--yes"),
+    ]
+    assert [run("erase", *arguments, **new)[0] for arguments in refused] == [1] * 4
+    assert "Juniper" in run("search", "fern", **new)[1]
+    assert run("erase", "--user", "default", "--yes", **new)[:2] == (0, "Erased.\n")
+    assert ("Juniper" in run("search", "fern", **new)[1], "Juniper" in run("search", "fern", "--db", "copy.db")[1]) == (
+        False,
+        True,
+    )

@@ -26,6 +26,7 @@ def keeper(open_keeper, clock):
 
 def test_each_scope_reaches_its_own_conversations_and_the_narrowest_wins(keeper):
     ada = keeper.user("ada", org="acme")
+    ada.grant("writer", org="acme")
     scopes = {"org": None, "user": None, "project": "p", "agent": "a", "session": "s"}
     ids = {
         scope: ada.remember(f"Tone: {scope}", key="tone", scope=scope, scope_id=id).id for scope, id in scopes.items()
@@ -52,7 +53,7 @@ def test_each_scope_reaches_its_own_conversations_and_the_narrowest_wins(keeper)
             [],
             [],
         )
-    keeper.user("bob", org="acme").forget(ids["org"])
+    ada.forget(ids["org"])
     assert len(ada.memories()) == 4
 
 

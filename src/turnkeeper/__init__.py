@@ -7,6 +7,8 @@ from turnkeeper.domain.errors import (
     ConversationBusy,
     DatabaseError,
     DatabaseUnavailable,
+    Erased,
+    Forbidden,
     IdempotencyConflict,
     InvalidInput,
     LeaseLost,
@@ -18,15 +20,17 @@ from turnkeeper.domain.errors import (
     NotFound,
     PromptTooLong,
     SchemaTooNew,
+    SensitiveData,
     StreamInterrupted,
     TurnCancelled,
     TurnkeeperError,
     TurnNotCommitted,
     TurnOvertaken,
+    WrongKey,
 )
 from turnkeeper.domain.memory import ExtractionCost, Memory, Status
 from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
-from turnkeeper.domain.records import Event, Hit, Job, Message, Reply, Usage, Violation
+from turnkeeper.domain.records import Event, Explanation, Hit, ImportReport, Job, Message, Reply, Usage, Violation
 from turnkeeper.domain.session import Handoff, State, Summary, SummaryItem
 from turnkeeper.engine.conversation import Conversation, Preview
 from turnkeeper.engine.keeper import Keeper
@@ -48,12 +52,16 @@ __all__ = [
     "ConversationBusy",
     "DatabaseError",
     "DatabaseUnavailable",
+    "Erased",
     "Event",
     "Exclusion",
+    "Explanation",
     "ExtractionCost",
+    "Forbidden",
     "Handoff",
     "Hit",
     "IdempotencyConflict",
+    "ImportReport",
     "InvalidInput",
     "Job",
     "Keeper",
@@ -74,6 +82,7 @@ __all__ = [
     "Reason",
     "Reply",
     "SchemaTooNew",
+    "SensitiveData",
     "State",
     "Status",
     "Stream",
@@ -88,5 +97,6 @@ __all__ = [
     "Usage",
     "User",
     "Violation",
+    "WrongKey",
     "estimate_tokens",
 ]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper.cli import chat, memories, operations, plans, search
+from turnkeeper.cli import chat, memories, operations, plans, privacy, search, transfers
 from turnkeeper.cli.output import complain, say
 from turnkeeper.domain.errors import TurnkeeperError
 
@@ -19,15 +19,22 @@ app = typer.Typer(
 for command in (
     chat.chat,
     plans.plan,
+    plans.explain,
     search.search,
     memories.memories,
     memories.rebuild,
+    transfers.export,
+    transfers.import_,
+    privacy.erase,
+    privacy.grant,
+    privacy.encrypt,
+    privacy.rotate_key,
     operations.worker,
     operations.jobs,
     operations.verify,
     operations.backup,
 ):
-    app.command()(command)
+    app.command(command.__name__.strip("_").replace("_", "-"))(command)
 
 
 @app.callback(invoke_without_command=True)

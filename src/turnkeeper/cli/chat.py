@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper import Conversation, InvalidInput, Keeper, LimitExceeded, TurnkeeperError, User
+from turnkeeper import Conversation, InvalidInput, LimitExceeded, TurnkeeperError, User
 from turnkeeper.cli import options
 from turnkeeper.cli.memories import show_memories
 from turnkeeper.cli.output import complain, say, say_table
@@ -40,7 +40,7 @@ def chat(
     tenant: options.Tenant = options.DEFAULT_NAME,
 ) -> None:
     """Chat, and be remembered next time. Piped input is read as one message per line."""
-    with Keeper(
+    with options.keeper(
         db,
         model=model or None,
         memory_model=options.memory_model(memory_model),

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper import InvalidInput, Keeper, Memory, NotFound
+from turnkeeper import InvalidInput, Memory, NotFound
 from turnkeeper.cli import options
 from turnkeeper.cli.operations import report_jobs
 from turnkeeper.cli.output import say, say_json, say_table
@@ -35,7 +35,7 @@ def memories(
     """List a user's memories, show one's versions and sources, or edit, confirm, reject or forget it."""
     if text and action is not Action.EDIT:
         raise InvalidInput("Only edit takes a text.")
-    with Keeper(db, create=False, background=False) as keeper:
+    with options.existing(db) as keeper:
         owner = keeper.user(user, tenant=tenant)
         if action is Action.FORGET:
             owner.forget(memory_id)
@@ -76,9 +76,7 @@ def rebuild(
 ) -> None:
     """Derive all memories, summaries and the search index from the log again, with no model."""
     reader = options.memory_model(memory_model) if extract or summarise else False
-    with Keeper(
-        db, model=model or None, memory_model=reader, embedder=embedder or None, create=False, background=False
-    ) as keeper:
+    with options.existing(db, model=model or None, memory_model=reader, embedder=embedder or None) as keeper:
         owner = keeper.user(user, tenant=tenant)
         if not (extract or summarise):
             keeper.rebuild()

@@ -22,7 +22,7 @@ def worker(
 ) -> None:
     """Run background jobs until SIGTERM or Ctrl-C, which let the current step finish."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    with Keeper(
+    with options.keeper(
         db,
         model=model or None,
         memory_model=options.memory_model(memory_model),
@@ -58,7 +58,7 @@ def jobs(
     as_json: options.AsJson = False,
 ) -> None:
     """List background work that is pending, running, or parked after failing."""
-    with Keeper(db, create=False, background=False) as keeper:
+    with options.existing(db) as keeper:
         queued = keeper.retry_jobs() if retry else 0
         found = keeper.jobs()
     if as_json:
@@ -73,7 +73,7 @@ def jobs(
 
 def verify(db: options.Database = options.DEFAULT_DATABASE, as_json: options.AsJson = False) -> None:
     """Audit the database against the invariants. Exits with 1 if any is broken."""
-    with Keeper(db, create=False, background=False) as keeper:
+    with options.existing(db) as keeper:
         found = keeper.verify()
     if as_json:
         say_json(found)
@@ -88,6 +88,6 @@ def backup(
     db: options.Database = options.DEFAULT_DATABASE,
 ) -> None:
     """Write a consistent copy of a SQLite database, even while it is in use."""
-    with Keeper(db, create=False, background=False) as keeper:
+    with options.existing(db) as keeper:
         keeper.backup(target)
     say(f"Wrote {target}.")

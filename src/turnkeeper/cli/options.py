@@ -1,11 +1,16 @@
 """Options that several commands take. Each also comes from a `TURNKEEPER_*` variable."""
 
-from typing import Annotated, Literal
+import os
+from typing import Annotated, Any, Literal
 
+import msgspec
 import typer
+
+from turnkeeper import InvalidInput, Keeper
 
 DEFAULT_DATABASE = "turnkeeper.db"
 DEFAULT_NAME = "default"
+KEY, NEW_KEY = "TURNKEEPER_ENCRYPTION_KEY", "TURNKEEPER_NEW_ENCRYPTION_KEY"
 
 Database = Annotated[str, typer.Option("--db", envvar="TURNKEEPER_DB", help="A SQLite file or a postgresql:// URL.")]
 UserId = Annotated[str, typer.Option("--user", envvar="TURNKEEPER_USER", help="Whose conversations and memories.")]
@@ -25,6 +30,26 @@ Embedder = Annotated[
     str | None, typer.Option("--embedder", envvar="TURNKEEPER_EMBEDDER", help="openai:NAME or onnx:FOLDER.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def keeper(db: str, **settings: Any) -> Keeper:
+    """Keys and privacy rules come from variables alone: a command line is seen by everyone on the machine."""
+    keys = [os.environ[name] for name in (KEY, NEW_KEY) if name in os.environ]
+    given = {name: _json(f"TURNKEEPER_{name.upper()}") for name in ("privacy", "detectors", "retention")}
+    given["encryption_key"] = keys or None
+    return Keeper(db, **(given | settings))
+
+
+def existing(db: str, **settings: Any) -> Keeper:
+    """For a command that neither creates a database nor runs its jobs unasked."""
+    return keeper(db, **({"create": False, "background": False} | settings))
+
+
+def _json(variable: str) -> Any:
+    try:
+        return msgspec.json.decode(os.environ.get(variable) or "null")
+    except msgspec.DecodeError as error:
+        raise InvalidInput(f"{variable} must be JSON: {error}.") from None
 
 
 def memory_model(name: str | None) -> str | Literal[False] | None:

@@ -1,11 +1,11 @@
-"""`turnkeeper plan`: why a reply saw what it saw."""
+"""`turnkeeper plan` and `turnkeeper explain`: why a reply saw what it saw."""
 
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
-from turnkeeper import Keeper, NotFound, PromptPlan, User
+from turnkeeper import Message, NotFound, PromptPlan, User
 from turnkeeper.cli import options
 from turnkeeper.cli.output import say, say_json, say_table
 
@@ -22,7 +22,7 @@ def plan(
     as_json: options.AsJson = False,
 ) -> None:
     """Show what went into a past reply's prompt, what was left out, and why."""
-    with Keeper(db, create=False, background=False) as keeper:
+    with options.existing(db) as keeper:
         owner = keeper.user(user, tenant=tenant)
         if reply_id is not None:
             found = owner.plan(reply_id)
@@ -34,6 +34,46 @@ def plan(
             say_json(found)
         else:
             show_plan(owner, found)
+
+
+def explain(
+    id: Annotated[str, typer.Argument(help="A reply's id, or a memory's.")],
+    db: options.Database = options.DEFAULT_DATABASE,
+    user: options.UserId = options.DEFAULT_NAME,
+    tenant: options.Tenant = options.DEFAULT_NAME,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show the memories and messages behind a reply, or the replies that a memory touched."""
+    with options.existing(db) as keeper:
+        owner = keeper.user(user, tenant=tenant)
+        if (replies := owner.replies_using(id)) or any(memory.id == id for memory in owner.memories(None)):
+            return (
+                say_json(replies)
+                if as_json
+                else say_table(map(_row, replies) if replies else [("No reply has used it.",)])
+            )
+        found = owner.explain(id)
+    if as_json:
+        return say_json(found)
+    for memory in found.memories:
+        say(f"Memory {memory.id} ({memory.status}, {memory.method}): {' '.join(memory.content.split())}")
+        say_table(map(_row, found.sources[memory.id]), "  from ")
+    say_table(map(_row, found.recalled), "Recalled ")
+    say_table(map(_row, found.summarised), "Summarised ")
+    return (
+        None
+        if found.memories or found.recalled or found.summarised
+        else say("It was reminded of nothing that is still stored.")
+    )
+
+
+def _row(message: Message) -> tuple[str, ...]:
+    return message.id, str(message.at.date()), message.role, _start_of(message.text)
+
+
+def _start_of(text: str) -> str:
+    text = " ".join(text[: _PREVIEW * 4].split()) or "(no text)"
+    return f"{text[:_PREVIEW]}{'…' if len(text) > _PREVIEW else ''}"
 
 
 def show_plan(user: User, plan: PromptPlan) -> None:
@@ -66,6 +106,5 @@ def _message(user: User, identity: str, plan: PromptPlan) -> str:
         message = user.message(identity)
     except NotFound:
         return "(not stored, or since forgotten)"
-    text = " ".join(message.text[: _PREVIEW * 4].split()) or "(no text)"
     shortened = " (shortened)" if identity in plan.shortened_ids else ""
-    return f"{message.role}{shortened}: {text[:_PREVIEW]}{'…' if len(text) > _PREVIEW else ''}"
+    return f"{message.role}{shortened}: {_start_of(message.text)}"

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper import Keeper
 from turnkeeper.cli import options
 from turnkeeper.cli.output import say, say_json
 
@@ -20,7 +19,7 @@ def search(
     as_json: options.AsJson = False,
 ) -> None:
     """Search a user's memories and past messages, as a turn does."""
-    with Keeper(db, embedder=embedder or None, create=False, background=False) as keeper:
+    with options.existing(db, embedder=embedder or None) as keeper:
         hits = keeper.user(user, tenant=tenant).recall(" ".join(query), limit=limit)
     if as_json:
         return say_json(hits)

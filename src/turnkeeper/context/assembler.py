@@ -60,7 +60,7 @@ def extend(prompt: Prompt, steps: Sequence[Entry], boundary: int, count: CountTo
         excluded=plan.excluded + excluded,
     )
     encoded = msgspec.json.encode(prompt.messages + [step.message for step in added])
-    return Prompt(encoded, plan, prompt.anchor, prompt.reminders)
+    return Prompt(encoded, plan, prompt.anchor, prompt.reminders, [*prompt.loaded, *steps])
 
 
 class _Assembly:
@@ -70,7 +70,7 @@ class _Assembly:
         self.request = request
         self.settings = settings = request.settings
         self.count = settings.count
-        self.blocks = {section: Block(section, self.count) for section in Section}
+        self.blocks = {section: Block(section, self.count, settings.screen) for section in Section}
         self.system_tokens = _REPLY_TOKENS + (MESSAGE_TOKENS + self.count(settings.system) if settings.system else 0)
         self.tool_tokens = json_tokens(settings.tools, self.count) if settings.tools else 0
         self.span = self.room = settings.budget - self.system_tokens - self.tool_tokens
@@ -95,7 +95,9 @@ class _Assembly:
         units = sorted(self.required + kept, key=lambda unit: unit.position)
         anchor = kept[0].position if kept else None
         reminders = [item for section in _REMINDING for item in self.blocks[section].items]
-        return Prompt(msgspec.json.encode(self._lay_out(units)), self._plan(units), anchor, reminders)
+        return Prompt(
+            msgspec.json.encode(self._lay_out(units)), self._plan(units), anchor, reminders, self.request.entries
+        )
 
     def _split(self, units: list[Unit]) -> tuple[list[Unit], list[Unit]]:
         """Required are the input, the newest unit and the user's message that those follow from."""
@@ -220,7 +222,7 @@ class _Assembly:
             ((Section.SUMMARY, briefing.summary), (Section.DIGESTS, briefing.digests)) if hidden else ()
         ):
             self.room += self.blocks[section].tokens
-            self.blocks[section] = Block(section, self.count)
+            self.blocks[section] = Block(section, self.count, self.settings.screen)
             self._fill(section, choose(lanes, hidden), reserve, self.unbriefed)
 
     def _fit_corrections(self) -> set[str]:

@@ -1,7 +1,7 @@
 """Renders stored text as delimited data, within a share of the budget."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum
 
 import msgspec
@@ -54,10 +54,13 @@ class Item(msgspec.Struct, frozen=True):
     """Whether using it should be recorded, so that it does not fade."""
     brief: str = ""
     """A shorter text to fall back on."""
+    provenance: Mapping[str, object] | None = None
+    """For a memory: why it is offered, how it was made, and from which messages."""
 
 
 class Block:
-    def __init__(self, section: Section, count: CountTokens) -> None:
+    def __init__(self, section: Section, count: CountTokens, screen: Callable[[str], str] | None) -> None:
+        self._screen = screen
         self.items: list[Item] = []
         self.tokens = 0
         self._section = section
@@ -65,6 +68,8 @@ class Block:
 
     def add(self, item: Item, room: int) -> bool:
         """Add `item` if the block then takes no more than `room`."""
+        if self._screen:
+            item = replace(item, text=self._screen(item.text), brief=self._screen(item.brief))
         tokens = self._cost(item)
         if tokens <= room:
             self.items.append(item)

@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
+
+from turnkeeper.domain.memo import memoised
 
 # Ids, codes, dates, addresses and paths: what a later call must copy exactly.
 IDENTIFIER = re.compile(
@@ -60,7 +61,7 @@ def identifiers(text: str, keep: int) -> str:
     return found if len(found) <= keep else found[: keep + 1].rpartition(" ")[0]
 
 
-@lru_cache(maxsize=8)
+@memoised(8)
 def _cells(result: str) -> list[_Cell]:
     """Best first. Shortening tries several sizes of one result, so the last few are kept."""
     try:

@@ -1,6 +1,6 @@
 """What goes into the assembler, and what comes out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -22,6 +22,8 @@ class Settings(msgspec.Struct, frozen=True):
     system: str = ""
     tools: Sequence[Json] = ()
     documents: Sequence[Item] = ()
+    screen: Callable[[str], str] | None = None
+    """Takes out of stored text what the model may not see."""
 
 
 class Correction(msgspec.Struct, frozen=True):
@@ -65,6 +67,8 @@ class Prompt(msgspec.Struct, frozen=True):
     """Where its window starts, for the next turn to start there too."""
     reminders: Sequence[Item] = ()
     """The memories, claims and excerpts that it holds."""
+    loaded: Sequence[Entry] = ()
+    """The messages that it was chosen from."""
 
     @property
     def messages(self) -> list[Json]:

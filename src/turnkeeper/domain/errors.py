@@ -20,6 +20,24 @@ class LimitExceeded(InvalidInput):
     code = "limit_exceeded"
 
 
+class SensitiveData(InvalidInput):
+    """The text holds something of a class that is never remembered. Nothing was stored."""
+
+    code = "sensitive_data"
+
+
+class Forbidden(TurnkeeperError):
+    """This user lacks the role that the call needs."""
+
+    code = "forbidden"
+
+
+class Erased(TurnkeeperError):
+    """The turn's message, conversation or user was erased. Nothing more of it is stored."""
+
+    code = "erased"
+
+
 class NotFound(TurnkeeperError, LookupError):
     """This user has no record with that id."""
 
@@ -126,8 +144,19 @@ class SchemaTooNew(DatabaseError):
     code = "schema_too_new"
 
 
+class WrongKey(DatabaseError):
+    """The encryption key is wrong or missing, or the database does not match it."""
+
+    code = "wrong_key"
+
+
 class DatabaseUnavailable(DatabaseError):
     """The database is unreachable, locked or out of space."""
 
     code = "database_unavailable"
     retryable = True
+
+
+def cause_of(error: BaseException) -> str:
+    """A name for what went wrong. Only our own errors' messages are sure to hold none of a user's text."""
+    return error.code if isinstance(error, TurnkeeperError) else type(error).__name__

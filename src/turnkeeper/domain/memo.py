@@ -1,7 +1,9 @@
-"""A cache for pure functions, bounded by the size of what it holds."""
+"""Bounded caches for pure functions. They hold users' text, so an erasure empties them all."""
 
-from collections.abc import Hashable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Hashable
+from functools import _lru_cache_wrapper, lru_cache
+from typing import Any, Generic, TypeVar
+from weakref import WeakSet
 
 Value = TypeVar("Value")
 
@@ -17,6 +19,10 @@ class Memo(Generic[Value]):
         self._used = 0
         self._young: dict[Hashable, tuple[Value, int]] = {}
         self._old: dict[Hashable, tuple[Value, int]] = {}
+        _memos.add(self)
+
+    def clear(self) -> None:
+        self._young, self._old, self._used = {}, {}, 0
 
     def get(self, key: Hashable) -> Value | None:
         if found := self._young.get(key):
@@ -31,3 +37,22 @@ class Memo(Generic[Value]):
             self._young[key] = value, size
             self._used += size
         return value
+
+
+def memoised(entries: int) -> "Callable[[Callable[..., Value]], _lru_cache_wrapper[Value]]":
+    def decorate(function: Callable[..., Value]) -> "_lru_cache_wrapper[Value]":
+        _functions.append(cached := lru_cache(entries)(function))
+        return cached
+
+    return decorate
+
+
+def forget_everything() -> None:
+    for memo in list(_memos):
+        memo.clear()
+    for function in _functions:
+        function.cache_clear()
+
+
+_memos: WeakSet[Memo[Any]] = WeakSet()
+_functions: "list[_lru_cache_wrapper[Any]]" = []

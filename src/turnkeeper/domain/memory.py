@@ -118,7 +118,13 @@ class Forgotten(Change, frozen=True):
     marks: dict[int, Mark | None]
 
 
-AnyChange = Stated | Repeated | Rejected | Reported | Forgotten
+class Outdated(Change, frozen=True):
+    """What replaced these versions was erased. They stay replaced."""
+
+    marks: dict[int, Mark | None]
+
+
+AnyChange = Stated | Repeated | Rejected | Reported | Forgotten | Outdated
 
 
 @dataclass(frozen=True, slots=True)

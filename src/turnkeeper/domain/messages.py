@@ -23,6 +23,8 @@ class Draft(NamedTuple):
     id: str | None = None
     at: datetime | None = None
     imported: bool = False
+    undated: bool = False
+    """It was said at some unknown time in the past, so it must override nothing."""
 
 
 def text_of(message: Json) -> str:
@@ -50,13 +52,13 @@ def is_blank(message: Json) -> bool:
     return not text_of(message).strip() and not attachments_of(message)
 
 
-def check_messages(messages: Iterable[Json], now: datetime) -> Iterator[Draft]:
+def check_messages(messages: Iterable[Json], now: datetime, *, limited: bool = True) -> Iterator[Draft]:
     """Check plain JSON messages one by one, so that a request past its limit is refused early."""
     size = 0
     for number, body in enumerate(messages, 1):
         name = f"message {number}"
         _check_shape(body, name)
-        size += len(msgspec.json.encode(body))
+        size = size * limited + len(msgspec.json.encode(body))
         check_size(size)
         identity, at = optional_id(body.pop("id", None), f"id of {name}"), body.pop("at", None)
         if at is not None:

@@ -18,6 +18,7 @@ class Reason(StrEnum):
     REJECTED = "rejected"
     OVERRIDDEN = "overridden"
     FADED = "faded"
+    SENSITIVE = "sensitive"
     TRANSIENT = "transient"
     NO_PROVENANCE = "no_provenance"
     UNSUPPORTED = "unsupported"

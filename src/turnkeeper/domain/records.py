@@ -1,10 +1,11 @@
 """What callers get back from a conversation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
+from turnkeeper.domain.memory import Memory
 from turnkeeper.domain.messages import Json, calls_of, text_of
 from turnkeeper.domain.plan import PromptPlan
 
@@ -123,3 +124,27 @@ class Violation:
     user_id: str
     record_id: str
     detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """What a reply was reminded of, as it now stands. What has since been erased or forgotten is left out."""
+
+    reply_id: str
+    plan: PromptPlan
+    memories: list[Memory]
+    sources: dict[str, list[Message]]
+    """By the id of a memory, the messages that it cites."""
+    recalled: list[Message]
+    summarised: list[Message]
+
+
+@dataclass(slots=True)
+class ImportReport:
+    conversations: int = 0
+    messages: int = 0
+    """Those that were added."""
+    known: int = 0
+    """Messages that were stored already."""
+    problems: list[str] = field(default_factory=list)
+    """Each names a chat or a user that was left out, and why."""

@@ -2,6 +2,7 @@
 
     the key's turn is    then
     unknown              begin it
+    erased               refuse
     done                 replay its reply
     running              wait, and look again
     failed or lapsed     run it again on the same input, unless the conversation has moved on
@@ -14,16 +15,17 @@ from collections.abc import Sequence
 
 import msgspec
 
-from turnkeeper.context.entries import Entry, entry_for
+from turnkeeper.context.entries import Entry
 from turnkeeper.context.request import Prompt
-from turnkeeper.domain.errors import IdempotencyConflict, InvalidInput, TurnOvertaken
+from turnkeeper.domain.errors import IdempotencyConflict, InvalidInput, TurnOvertaken, cause_of
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.records import Reply
-from turnkeeper.engine import branching, embedding, history, indexing, replies
+from turnkeeper.engine import branching, embedding, history, indexing, replies, telemetry
 from turnkeeper.engine.asking import Ask
 from turnkeeper.engine.attempt import Attempt
 from turnkeeper.engine.line import when_free
 from turnkeeper.engine.prompts import open_loop
+from turnkeeper.engine.reporting import Report
 from turnkeeper.engine.runtime import Runtime, token
 from turnkeeper.store import branches, conversations, turns
 from turnkeeper.store.conversations import Access, ConversationRow
@@ -36,14 +38,29 @@ _UNSAVED = "preview"
 
 
 def begin(runtime: Runtime, ask: Ask, *, streaming: bool = False) -> Attempt | Reply:
-    ask, place = _with_vector(runtime, ask), ask.compiler.place
+    report = Report(ask)
+    try:
+        with telemetry.within(report.span):
+            begun = _begin(runtime, _with_vector(runtime, ask), streaming, report)
+    except BaseException as error:
+        report.end(cause_of(error))
+        raise
+    if isinstance(begun, Attempt):
+        begun.keep_alive()
+    else:
+        report.end(begun)
+    return begun
+
+
+def _begin(runtime: Runtime, ask: Ask, streaming: bool, report: Report) -> Attempt | Reply:
+    place = ask.compiler.place
     runtime.last_turn = time.monotonic()
     earlier: TurnRow | None = None
     fingerprint = 0
 
     def replay(tx: Tx) -> Attempt | Reply | None:
         nonlocal earlier, fingerprint
-        if not ask.keyed:
+        if not ask.key:
             return None
         earlier, fingerprint = turns.find(tx, ask.turn_id), tx.digest(ask.fingerprint())
         if earlier and earlier.fingerprint != fingerprint:
@@ -70,13 +87,10 @@ def begin(runtime: Runtime, ask: Ask, *, streaming: bool = False) -> Attempt | R
         turns.start(tx, turn, runtime.config.lease, compiled.prompt.plan)
         conversation.turn = turn.id
         conversations.save(tx, conversation)
-        return Attempt(runtime, ask, conversation, turn, compiled)
+        return Attempt(runtime, ask, conversation, turn, compiled, report)
 
     # Not synced: nobody has been told anything yet, and the commit's sync covers this write too.
-    begun = when_free(runtime, place, start, mode=Mode.WRITE, wait=ask.wait, instead=replay)
-    if isinstance(begun, Attempt):
-        begun.keep_alive()
-    return begun
+    return when_free(runtime, place, start, mode=Mode.WRITE, wait=ask.wait, instead=replay)
 
 
 def preview(runtime: Runtime, ask: Ask) -> Prompt:
@@ -85,9 +99,7 @@ def preview(runtime: Runtime, ask: Ask) -> Prompt:
         conversation, _ = place.find(tx)
         inputs = _unanswered(runtime, tx, conversation, ask)
         unsaved = [
-            entry_for(
-                tx.owner.position + number, draft.id or f"{_UNSAVED}:{number}", draft.body, ask.compiler.settings.count
-            )
+            history.new_entry(runtime, tx.owner.position + number, draft.id or f"{_UNSAVED}:{number}", draft.body)
             for number, draft in enumerate(ask.drafts[len(inputs) :], 1)
         ]
         inputs += unsaved
@@ -158,7 +170,8 @@ def _same(waiting: Sequence[Entry], ask: Ask) -> bool:
     if waiting[-1].role not in ("user", "tool") or len(waiting) != (len(ask.drafts) or 1):
         return False
     return all(
-        draft.id in (None, entry.id) and entry.message == entry_for(0, "", draft.body, len).message
+        draft.id in (None, entry.id)
+        and entry.message == history.new_entry(ask.compiler.runtime, 0, "", draft.body).message
         for entry, draft in zip(waiting, ask.drafts, strict=False)
     )
 

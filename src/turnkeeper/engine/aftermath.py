@@ -44,7 +44,7 @@ def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]
     # The rules look up earlier statements.
     while runtime.config.recall and indexing.index_batch(runtime, identity):
         pass
-    with runtime.write(identity) as tx:
+    with runtime.write(identity, existing=True) as tx:
         messages = log.from_the_user(tx, tx.owner.noticed, _BATCH)
         _take_in(runtime, tx, messages, messages[-1].position if len(messages) == _BATCH else tx.owner.position)
         finish(tx, len(messages) == _BATCH)

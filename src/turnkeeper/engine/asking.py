@@ -41,7 +41,7 @@ class ModelArguments(TurnArguments, total=False):
 
 class Ask(NamedTuple):
     turn_id: str
-    keyed: bool
+    key: str | None
     drafts: list[Draft]
     compiler: Compiler
     wait: float | None
@@ -58,7 +58,8 @@ class Ask(NamedTuple):
 
 
 def read_drafts(runtime: Runtime, content: Content) -> list[Draft]:
-    return list(check_messages(read_messages(content), runtime.now()))
+    checked = check_messages(read_messages(content), runtime.now())
+    return [draft._replace(body=runtime.guard.loggable(draft.body)) for draft in checked]
 
 
 def check_ask(
@@ -107,7 +108,7 @@ def check_ask(
     model = place.key if own_model else str((options or {}).get("model"))
     compiler = Compiler(runtime, place, settings, settings.budget).within(runtime.limit(model))
     replaces = inputs.optional_id(replaces, "message id")
-    return Ask(f"turn_{digest.hex()}", bool(key), drafts, compiler, wait, options or {}, replaces, regenerate, model)
+    return Ask(f"turn_{digest.hex()}", key, drafts, compiler, wait, options or {}, replaces, regenerate, model)
 
 
 def _documents(context: Documents) -> list[Item]:

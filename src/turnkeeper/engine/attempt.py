@@ -9,15 +9,16 @@ import msgspec
 from turnkeeper.context.entries import MESSAGE_TOKENS
 from turnkeeper.context.request import Prompt
 from turnkeeper.context.tokens import fewest_tokens
-from turnkeeper.domain.errors import DatabaseUnavailable, LeaseLost, TurnCancelled, TurnkeeperError
+from turnkeeper.domain.errors import DatabaseUnavailable, LeaseLost, TurnCancelled, TurnkeeperError, cause_of
 from turnkeeper.domain.messages import Draft, Json, calls_of, check_messages, text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Reply, Usage
 from turnkeeper.domain.session import StateChange
-from turnkeeper.engine import aftermath, branching, replies, states, summarising
+from turnkeeper.engine import aftermath, branching, replies, states, summarising, telemetry
 from turnkeeper.engine.asking import Ask
 from turnkeeper.engine.line import abandon
 from turnkeeper.engine.prompts import Compiled
+from turnkeeper.engine.reporting import Report
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.signals import log as logger
 from turnkeeper.store import conversations, memories, turns
@@ -34,8 +35,15 @@ _SMALLEST_WINDOW = 500
 
 class Attempt:
     def __init__(
-        self, runtime: Runtime, ask: Ask, conversation: ConversationRow, turn: TurnRow, compiled: Compiled
+        self,
+        runtime: Runtime,
+        ask: Ask,
+        conversation: ConversationRow,
+        turn: TurnRow,
+        compiled: Compiled,
+        report: Report,
     ) -> None:
+        self.report = report
         self.runtime = runtime
         self.ask = ask
         self.turn = turn
@@ -72,7 +80,7 @@ class Attempt:
     def add(self, drafts: list[Draft]) -> None:
         conversation, opening = copy(self._conversation), self.turn.opening
         # Durable, or a crash of the database could take the steps from under a reply that then commits.
-        with self.runtime.write(self.place.identity) as tx:
+        with telemetry.within(self.report.span), self.runtime.write(self.place.identity) as tx:
             self.hold(tx)
             # An earlier attempt's steps, or the reply that is being regenerated, make way.
             branching.move(tx, conversation, self.last, self.turn.id)
@@ -109,7 +117,7 @@ class Attempt:
         """`wasted` is the usage of calls whose replies were thrown away."""
         # A provider's own id for the message would clash with ours, and is refused when sent back.
         (draft,) = check_messages([{k: v for k, v in message.items() if k not in ("id", "at")}], self.runtime.now())
-        message, plan = draft.body, self.prompt.plan
+        message, plan = self.runtime.guard.loggable(draft.body), self.prompt.plan
         if limit := self.truncated_to(usage):
             self.runtime.learn_limit(self.ask.model, limit)
             plan = replace(plan, truncated=True)
@@ -121,27 +129,29 @@ class Attempt:
         deadline = time.monotonic() + min(_COMMIT_PATIENCE, self.runtime.config.lease)
         while True:
             try:
-                reply = self._write(reply)
+                with telemetry.within(self.report.span):
+                    reply = self._write(reply)
                 break
             except DatabaseUnavailable:
                 if time.monotonic() >= deadline:
                     raise
                 time.sleep(0.1)
         self._release()
+        self.report.end(reply, self.prompt)
         return reply
 
     def fail(self, error: BaseException) -> None:
         """Free the conversation and the key. If the database is away, the lease lapses and does the same."""
         try:
-            with self.runtime.write(self.place.identity, Mode.WRITE) as tx:
+            with self.runtime.write(self.place.identity, Mode.WRITE, existing=True) as tx:
                 turn = turns.find(tx, self.turn.id)
                 if turn and turn.lease == self.turn.lease and turn.status is TurnStatus.RUNNING:
-                    cause = error.code if isinstance(error, TurnkeeperError) else type(error).__name__
-                    abandon(self.runtime, tx, self.place.find(tx)[0], turn, cause)
+                    abandon(self.runtime, tx, self.place.find(tx)[0], turn, cause_of(error))
         except TurnkeeperError as second:
             logger.info("Could not mark %s as failed, so its lease will lapse: %s", self.turn.id, second)
         finally:
             self._release()
+            self.report.end(cause_of(error), self.prompt)
 
     def _write(self, reply: Reply) -> Reply:
         with self.runtime.write(self.place.identity) as tx:
@@ -179,7 +189,7 @@ class Attempt:
             summarising.queue(tx, self.turn.conversation, start - 1)
 
     def _renew(self) -> None:
-        with self.runtime.database.transaction(Mode.WRITE) as session:
+        with self.runtime.transaction(Mode.WRITE) as session:
             turns.renew(session, self.place.identity.key, self.turn.id, self.turn.lease)
 
     def _release(self) -> None:

@@ -42,7 +42,7 @@ class Bench:
 
         It takes effect at once, even during a turn. Within a turn, `turn.update_state` commits with the reply.
         """
-        change = state.check_change(fields)
+        change = state.check_change(fields, self._runtime.guard.loggable)
         with self._runtime.write(self._place.identity) as tx:
             return state.as_state(state.check_fits(states.change(tx, self._place.open(tx)[0].number, change)))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from turnkeeper.context.shorten import clip
 from turnkeeper.domain.errors import ModelError, PromptTooLong
 from turnkeeper.domain.messages import Json, text_of
+from turnkeeper.engine import telemetry
 from turnkeeper.engine.place import day_of
 from turnkeeper.providers.model import Model
 from turnkeeper.store.log import EventRow
@@ -33,7 +34,7 @@ def batch_of(tx: Tx, found: Sequence[EventRow], end: int) -> Batch:
     """As many of `found` as one call takes. `end` is how far that has read if it takes them all."""
     batch, size = Batch([], [], end), 0
     for message in found:
-        text = clip(text_of(tx.decode(message.body)), MOST_CHARACTERS[message.role or ""])
+        text = clip(tx.guard.for_a_model(tx.text(message.body)), MOST_CHARACTERS[message.role or ""])
         # One call never mixes agents or projects, and stays within a small model's window.
         if batch.messages and (size + len(text) > _BATCH_CHARACTERS or message.realm != found[0].realm):
             return batch._replace(end=batch.messages[-1].position)
@@ -46,7 +47,8 @@ def batch_of(tx: Tx, found: Sequence[EventRow], end: int) -> Batch:
 def ask(model: Model, messages: list[Json], schema: Json) -> str:
     options = model.structured(schema)
     try:
-        return text_of(model.generate(messages, (), options, None).message)
+        with telemetry.step("model", model=model.name):
+            return text_of(model.generate(messages, (), options, None).message)
     except ModelError as error:
         # Many compatible servers refuse a schema. The instructions describe the format too.
         if error.retryable or isinstance(error, PromptTooLong) or not options:

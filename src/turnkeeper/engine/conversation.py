@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar, Unpack
 
-from turnkeeper.domain.errors import InvalidInput, NotFound
+from turnkeeper.domain.errors import Erased, InvalidInput, NotFound
 from turnkeeper.domain.inputs import check_count, check_id, check_payload, optional_id
-from turnkeeper.domain.messages import Content, Draft, Json
+from turnkeeper.domain.messages import Content, Json
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Event, Hit, Kind, Message, Reply
 from turnkeeper.engine import (
     admission,
-    aftermath,
+    appending,
     branching,
+    erasing,
     generation,
     hits,
     replies,
@@ -131,7 +133,11 @@ class Conversation(Bench):
         """Add history with no model call, all or nothing. A message whose `id` is known adds nothing."""
         drafts = read_drafts(self._runtime, messages)
         drafts = [draft._replace(imported=bool(draft.at) or len(drafts) > _MOST_LIVE) for draft in drafts]
-        return when_free(self._runtime, self._place, lambda tx, row: self._append(tx, row, drafts))
+        return when_free(
+            self._runtime,
+            self._place,
+            lambda tx, row: _shown(tx, appending.append(self._runtime, tx, self._place, row, drafts)),
+        )
 
     def messages(self, *, after: str | None = None, limit: int | None = None) -> list[Message]:
         """The live branch, oldest first. `after` is the id of the last message of the page before."""
@@ -151,7 +157,7 @@ class Conversation(Bench):
             raise InvalidInput(f"The kind {kind!r} is Turnkeeper's own. Choose another name.")
         if fields and data is not None:
             raise InvalidInput("Give an event's data either as one value or as keywords, not both.")
-        payload = check_payload(fields if data is None else data, "event's data")
+        payload = self._runtime.guard.loggable(check_payload(fields if data is None else data, "event's data"))
         with self._runtime.write(self._place.identity) as tx:
             return as_event(tx, note(tx, self._place.open(tx)[0].number, kind, payload))
 
@@ -165,6 +171,17 @@ class Conversation(Bench):
                 reply_id = latest.id
             return replies.plan_behind(tx, check_id(reply_id, "reply id"))
 
+    def delete(self) -> bool:
+        """Erase this conversation and all that derives from it, even during a turn. Returns whether it existed."""
+        existed = False
+        with suppress(Erased), self._runtime.write(self._place.identity, existing=True) as tx:
+            if existed := (conversation := self._place.find(tx)[0]).number > 0:
+                erasing.conversation(self._runtime, tx, conversation)
+        self._runtime.freed.send(self._place.key)
+        erasing.finish(self._runtime)
+        return existed
+
+    adelete = delegate(delete)
     asend = delegate(send)
     apreview = delegate(preview)
     acancel = delegate(cancel)
@@ -201,24 +218,6 @@ class Conversation(Bench):
         begun = admission.begin(self._runtime, ask)
         return begun if isinstance(begun, Reply) else generation.send(begun)
 
-    def _append(self, tx: Tx, conversation: ConversationRow, drafts: list[Draft]) -> list[Message]:
-        known = log.with_ids(tx, [draft.id for draft in drafts if draft.id])
-        if clash := next((event.id for event in known.values() if event.kind != Kind.MESSAGE), None):
-            raise InvalidInput(f"The id {clash!r} belongs to an event that is not a message.")
-        # Of several drafts with one id, the first is stored.
-        new: dict[str | int, Draft] = {}
-        for number, draft in enumerate(drafts):
-            if draft.id not in known:
-                new.setdefault(draft.id or number, draft)
-        stored = dict(zip(new, self._place.add_messages(tx, conversation, list(new.values())), strict=True))
-        if new:
-            conversation.turn = None
-            if any(draft.body["role"] != "tool" for draft in new.values()):
-                conversation.frame = None
-            aftermath.follow_up(self._runtime, tx, conversation, aftermath.FOR_AN_APPEND)
-        keys = (draft.id or number for number, draft in enumerate(drafts))
-        return [as_message(tx, stored.get(key) or known[str(key)]) for key in keys]
-
     def _page(
         self,
         read: Callable[[Tx, int, int, int], list[EventRow]],
@@ -233,6 +232,10 @@ class Conversation(Bench):
                 raise NotFound(f"This user has no message or event {after!r}.")
             rows = read(tx, self._place.find(tx)[0].number, start.position if start else 0, limit)
         return [shown(tx, row) for row in rows]
+
+
+def _shown(tx: Tx, events: list[EventRow]) -> list[Message]:
+    return [as_message(tx, event) for event in events]
 
 
 def new_conversation_id() -> str:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from turnkeeper.domain.errors import InvalidInput, NotFound
 from turnkeeper.domain.inputs import from_micros
-from turnkeeper.domain.memory import Forgotten, Memory, MemoryType, Method, Rejected, Reported, Status
+from turnkeeper.domain.memory import Forgotten, Mark, Memory, MemoryType, Method, Rejected, Reported, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import ledger, remembering
 from turnkeeper.memory import dates, standing
@@ -132,6 +132,10 @@ def forget(tx: Tx, version: Version) -> None:
         else ledger.mark_of(tx, each, Reason.FORGOTTEN, before)
         for each in versions
     }
+    bury(tx, marks)
+
+
+def bury(tx: Tx, marks: dict[int, Mark | None]) -> None:
     ledger.record(tx, Forgotten(marks))
     log.empty(tx, list(marks))
     search.empty_vectors(tx, list(marks))

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from turnkeeper.domain.errors import ModelError
 from turnkeeper.domain.languages import english
 from turnkeeper.domain.memory import AnyChange, Stated, Status
-from turnkeeper.domain.messages import text_of
 from turnkeeper.engine.runtime import EMBED, Runtime
 from turnkeeper.engine.signals import log as logger
 from turnkeeper.providers.embedders import Embedder
@@ -47,7 +46,7 @@ def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]
                 texts += batch[-1][1]
     vectors = iter(_embed(runtime, texts, space) if texts else ())
     rows = [(e.position, not e.role, b"".join(next(vectors).tobytes() for _ in parts)) for e, parts in batch]
-    with runtime.write(identity, Mode.WRITE) as tx:
+    with runtime.write(identity, Mode.WRITE, since=before) as tx:
         # Otherwise another worker did this batch meanwhile, or some of it was erased.
         if search.embedded(tx, space.number) == start and tx.owner.revision == before.owner.revision:
             search.add_vectors(tx, space.number, rows)
@@ -56,7 +55,8 @@ def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]
 
 
 def query(runtime: Runtime, text: str) -> "Embedded | None":
-    if not (runtime.config.embedder and text.strip()):
+    screens = runtime.guard.screens
+    if not (runtime.config.embedder and (text := screens.model.text(screens.memory.text(text))).strip()):
         return None
     from turnkeeper.recall import vectors
 
@@ -84,7 +84,7 @@ def space_of(runtime: Runtime) -> Space:
 
     while runtime.space is None:
         probe, name = _embed(runtime, english.UNRELATED, None), _embedder(runtime).name
-        with runtime.database.transaction(Mode.DURABLE) as session:
+        with runtime.transaction(Mode.DURABLE) as session:
             for _ in range(2):
                 known = (number for number, its in search.embedders(session, name) if vectors.are_the_same(its, probe))
                 if number := next(known, 0):
@@ -111,10 +111,11 @@ def _embed(runtime: Runtime, texts: list[str], space: Space | None) -> "Numbers"
 
 def _passages(tx: Tx, event: EventRow) -> list[str]:
     if event.role:
-        text = text_of(tx.decode(event.body))[: _CHARACTERS * _MOST_PASSAGES]
+        text = tx.text(event.body)[: _CHARACTERS * _MOST_PASSAGES]
     else:
         change = tx.decode(event.body, AnyChange | None)
         text = (
             change.claim.content if isinstance(change, Stated) and change.claim.verdict is not Status.REJECTED else ""
         )
+    text = tx.guard.for_a_model(text)
     return [text[start:end] for start, end in passages.spans(text, _CHARACTERS)[:_MOST_PASSAGES]]

@@ -8,19 +8,18 @@ from typing import TYPE_CHECKING, NamedTuple
 from turnkeeper.context.blocks import Item
 from turnkeeper.context.entries import Entry
 from turnkeeper.domain.inputs import from_micros
-from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Exclusion, Reason
 from turnkeeper.engine import staleness
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.search import Search
-from turnkeeper.memory import corrections
+from turnkeeper.memory import corrections, standing
 from turnkeeper.memory.wording import gist
 from turnkeeper.recall import passages
 from turnkeeper.recall.terms import key_of, sentences, terms
 from turnkeeper.store import log
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
-from turnkeeper.store.owners import Identity, Tx
+from turnkeeper.store.owners import Tx
 
 if TYPE_CHECKING:
     from turnkeeper.recall.vectors import Embedded
@@ -43,7 +42,8 @@ class Occasion(NamedTuple):
     now: int
     realm: int
     scopes: Sequence[int]
-    org: Identity | None
+    shared: Sequence[Tx]
+    """The project's and the org's rows, if the user may read them."""
     zone: tzinfo
     embedded: "Embedded | None"
 
@@ -67,6 +67,8 @@ def relevant(search: Search, occasion: Occasion, excluded: list[Exclusion]) -> l
         reason = None
         if not quote:
             reason = stale or Reason.BLANK
+        elif ranked.follows and standing.is_private(quote):
+            reason = Reason.SENSITIVE
         elif (
             not ranked.relevant
             or ranked.score < least
@@ -93,7 +95,7 @@ def unread(runtime: Runtime, tx: Tx, facts: Sequence[Version], occasion: Occasio
     if not tx.owner.unread or not facts:
         return []
     messages = log.newest_from_the_user(tx, tx.owner.unread, occasion.boundary, occasion.realm, _UNREAD_CANDIDATES)
-    texts = staleness.quotable(runtime, tx, messages, [text_of(tx.decode(message.body)) for message in messages])
+    texts = staleness.quotable(runtime, tx, messages, [tx.text(message.body) for message in messages])
     items = []
     for message, (text, _) in zip(messages, texts, strict=True):
         older = [fact.claim.content for fact in facts if fact.said < message.said]

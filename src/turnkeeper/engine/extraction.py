@@ -41,9 +41,13 @@ def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]
         standing = inferring.entries(tx, batch.messages)
     answer = extractor.Answer([])
     if runtime.config.memory_model and any(message.role == "user" for message in batch.messages):
-        asked = extractor.prompt([version.claim.content for version in known], batch.shown, standing)
+        asked = extractor.prompt(
+            *runtime.guard.screens.model.data([[v.claim.content for v in known], batch.shown, standing])
+        )
         answer = extractor.read(consulting.ask(runtime.config.memory_model, asked, extractor.SCHEMA), extractor.Answer)
-    with runtime.write(identity) as tx:
+    with runtime.write(identity, since=tx) as tx:
+        # First, since after an erasure the batch's conversation may be gone.
+        finish(tx, True)
         proposed = [_propose(runtime, tx, claim, batch, known) for claim in answer.claims]
         for progress in answer.state:
             inferring.apply(tx, progress, batch.source(progress.source))
@@ -51,7 +55,7 @@ def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]
         if tx.owner.unread == start:
             following = log.unread(tx, batch.end + 1, tx.owner.imports, 1)
             tx.owner.unread = following[0].position if following else 0
-        finish(tx, bool(tx.owner.unread))
+        jobs.finish(tx, JOB, more=bool(tx.owner.unread))
     for version in proposed:
         ask_second_opinion(runtime, identity, version)
 
@@ -76,10 +80,10 @@ def ask_second_opinion(runtime: Runtime, identity: Identity, version: Version) -
     doubtful = version.status is Status.UNCERTAIN and claim.reason is Reason.UNVERIFIED
     if not (opinion and doubtful and claim.confidence >= runtime.config.confidence[claim.type]):
         return version
-    verdict = resolve(opinion(claim.content, claim.quote))
-    with runtime.write(identity) as tx:
+    verdict = resolve(opinion(*runtime.guard.screens.model.data([claim.content, claim.quote])))
+    with runtime.write(identity, existing=True) as tx:
         now = next(iter(memories.at_positions(tx, [version.position])), version)
-        if verdict is None or now is version or now.status is not Status.UNCERTAIN:
+        if verdict is None or now is version or now.id != version.id or now.status is not Status.UNCERTAIN:
             return now
         if not verdict:
             ledger.record(tx, Rejected(version.position))
@@ -108,7 +112,7 @@ def _known(tx: Tx, messages: Sequence[EventRow]) -> list[Version]:
     """The memories that these messages may repeat or correct."""
     found: dict[int, Version] = {}
     for message in (message for message in messages if message.role == "user"):
-        text = text_of(tx.decode(message.body))[: consulting.MOST_CHARACTERS["user"]]
+        text = tx.text(message.body)[: consulting.MOST_CHARACTERS["user"]]
         scopes = scopes_of(tx, conversations.numbered(tx, message.conversation or 0))
         recent = memories.citing(tx, remembering.nearby(tx, message))
         found |= {

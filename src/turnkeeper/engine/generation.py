@@ -5,6 +5,7 @@ from typing import NamedTuple
 from turnkeeper.domain.errors import BudgetExceeded, PromptTooLong
 from turnkeeper.domain.messages import Json, attachments_of
 from turnkeeper.domain.records import Reply, Usage
+from turnkeeper.engine import telemetry
 from turnkeeper.engine.attempt import Attempt
 from turnkeeper.providers.model import Listener
 
@@ -48,7 +49,8 @@ def generate(attempt: Attempt, listener: Listener | None) -> Answer:
         calls += 1
         prompt = attempt.prompt
         try:
-            message, usage = model.generate(prompt.messages, ask.compiler.settings.tools, ask.options, listener)
+            with telemetry.within(attempt.report.span), telemetry.step("model", model=model.name):
+                message, usage = model.generate(prompt.messages, ask.compiler.settings.tools, ask.options, listener)
         except PromptTooLong:
             if (
                 calls == _MOST_CALLS

@@ -10,7 +10,6 @@ from turnkeeper.domain.errors import InvalidInput, LimitExceeded, NotFound
 from turnkeeper.domain.inputs import check_text
 from turnkeeper.domain.languages import either
 from turnkeeper.domain.memory import Claim, Memory, Method, Scope, Status
-from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import HandedOver, Note, NoteKind, SummaryItem
@@ -90,6 +89,7 @@ def _checked(tx: Tx, source: ConversationRow, kind: NoteKind, given: Given) -> N
         item = _held(tx, source, given.id)
     else:
         item = _claim(tx, source, _read(given), check=kind is NoteKind.FACT)
+        item = replace(item, text=tx.guard.memorable(tx, tx.guard.loggable(item.text), mask=True))
     return item if kind is NoteKind.FACT else replace(item, kind=kind)
 
 
@@ -119,7 +119,7 @@ def _claim(tx: Tx, conversation: ConversationRow, claimed: _Claimed, *, check: b
     for event in cited.values() if check else ():
         # An agent's own say-so is no evidence, and a tool's word is none about the user.
         if event.role == "user" or (event.role == "tool" and not either("ABOUT_A_PERSON").search(claimed.content)):
-            said = evidence.Source("user", text_of(tx.decode(event.body)), day_of(event))
+            said = evidence.Source("user", tx.text(event.body), day_of(event))
             if evidence.judge(claim, [said], 0).status is Status.ACTIVE:
                 return replace(item, kind=NoteKind.FACT, source_ids=(event.id,), evidence=event.role, said=event.said)
     return item

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from turnkeeper.context.entries import Entry, entry_for
 from turnkeeper.context.window import weight
+from turnkeeper.domain.messages import Json
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.store import branches, log
 from turnkeeper.store.conversations import ConversationRow
@@ -19,8 +20,12 @@ def entry(runtime: Runtime, tx: Tx, row: tuple[int, str, bytes, int]) -> Entry:
     if found := runtime.entries.get(row):
         return found
     position, identity, body, said = row
-    made = entry_for(position, identity, tx.decode(body), runtime.config.settings.count, said)
+    made = new_entry(runtime, position, identity, tx.decode(body), said)
     return runtime.entries.put(row, made, 2 * len(body) + 500)
+
+
+def new_entry(runtime: Runtime, position: int, identity: str, body: Json, said: int = 0) -> Entry:
+    return entry_for(position, identity, runtime.guard.screens.model.data(body), runtime.config.settings.count, said)
 
 
 def entry_of(runtime: Runtime, tx: Tx, event: EventRow) -> Entry:

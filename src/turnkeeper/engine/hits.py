@@ -3,7 +3,7 @@
 from turnkeeper.domain.inputs import check_count, check_text, from_micros
 from turnkeeper.domain.memory import Status
 from turnkeeper.domain.records import Hit
-from turnkeeper.engine import embedding, indexing
+from turnkeeper.engine import embedding, indexing, sharing
 from turnkeeper.engine.curation import described
 from turnkeeper.engine.place import Place, realm_of, scopes_of
 from turnkeeper.engine.runtime import Runtime
@@ -32,19 +32,23 @@ def recall(runtime: Runtime, place: Place, query: str, limit: int) -> list[Hit]:
                 break
         indexing.index_batch(runtime, place.identity)
     if waiting:
-        with runtime.write(place.identity, Mode.WRITE) as tx:
+        with runtime.write(place.identity, Mode.WRITE, existing=True) as tx:
             jobs.queue(tx, embedding.JOB)
     return found
 
 
 def _hits(search: Search, tx: Tx, place: Place, limit: int) -> list[Hit]:
-    realm = scopes = None
+    realm = scopes = conversation = None
     if place.id:
         if not place.may(conversation := place.find(tx)[0], Access.READ):
             return []
         realm, scopes = realm_of(tx, conversation), scopes_of(tx, conversation)
-    owners = [tx, *([Tx(tx.session, place.org, tx.now, lock=False)] if place.org else [])]
-    versions = {pair[0].id: (owner, pair) for owner in owners for pair in _memories(search, owner, scopes, limit)}
+    owners = [tx, *sharing.readable(tx, place.org, conversation).values()]
+    versions = {
+        pair[0].id: (owner, pair)
+        for owner in owners
+        for pair in _memories(search, owner, scopes if owner is tx else None, limit)
+    }
     size = min(SHORTLIST + 4 * max(limit - 10, 0), _MOST_SHORTLISTED)
     search.rank([pair for _, pair in versions.values()], upto=tx.owner.position, realm=realm, size=size)
 

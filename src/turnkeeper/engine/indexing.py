@@ -1,5 +1,6 @@
 """Writes the search index. New messages are searched straight from the log until they fill a segment."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -36,7 +37,7 @@ def index_batch(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool
     with runtime.read(identity) as before:
         messages = _next_batch(before)
     postings = postings_of(before, messages)
-    with runtime.write(identity, Mode.WRITE) as tx:
+    with runtime.write(identity, Mode.WRITE, since=before) as tx:
         # Otherwise another worker did this batch meanwhile, or some of it was erased.
         if (tx.owner.indexed, tx.owner.revision) == (before.owner.indexed, before.owner.revision):
             _add(tx, postings)
@@ -59,6 +60,17 @@ def start_over(runtime: Runtime, tx: Tx, space: int | None) -> None:
     catch_up(runtime, tx)
 
 
+def remove(tx: Tx, positions: Sequence[int]) -> None:
+    """Leave no trace of these messages in the segments."""
+    from turnkeeper.recall.postings import Postings
+
+    ends = [end for end, _ in search.sizes(tx)]
+    for end in {ends[at] for position in positions if (at := bisect_left(ends, position)) < len(ends)}:
+        rest = Postings.unpacked(search.segments(tx, end, end)[0][1]).without(positions)
+        search.put_segment(tx, end, end, rest.size, rest.packed())
+    search.revise(tx)
+
+
 def postings_of(tx: Tx, messages: Sequence[EventRow]) -> "Postings":
     from turnkeeper.recall.postings import Postings
 
@@ -66,7 +78,11 @@ def postings_of(tx: Tx, messages: Sequence[EventRow]) -> "Postings":
     for message in messages:
         body = tx.decode(message.body)
         origin = documents.Origin(message.position, message.conversation or 0, message.parent or 0, message.realm or 0)
-        found.append(documents.read(text_of(body), origin, day_of(message), body["role"], body.get("name")))
+        found.append(
+            documents.read(
+                tx.guard.memorable(tx, text_of(body)), origin, day_of(message), body["role"], body.get("name")
+            )
+        )
     return Postings.of(found)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from turnkeeper.domain.messages import Json, text_of
+from turnkeeper.domain.messages import Json
 from turnkeeper.domain.session import StateChange
 from turnkeeper.engine import states
 from turnkeeper.engine.summarising import borne_out
@@ -31,7 +31,7 @@ def apply(tx: Tx, progress: Progress, source: EventRow | None) -> None:
         return
     if progress.done:
         quote = progress.quote.strip()
-        text = progress.content if quote and quote in text_of(tx.decode(source.body)) else None
+        text = progress.content if quote and quote in tx.text(source.body) else None
     else:
         text = (borne_out(tx, progress.content, progress.quote, source) or [None])[0]
     bench = states.current(tx, conversations.numbered(tx, number))

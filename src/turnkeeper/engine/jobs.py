@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from turnkeeper.domain.errors import LeaseLost, TurnkeeperError
-from turnkeeper.engine import aftermath, embedding, extraction, indexing, summarising
+from turnkeeper.domain.errors import Erased, LeaseLost, TurnkeeperError
+from turnkeeper.engine import aftermath, embedding, extraction, indexing, retention, summarising, telemetry
 from turnkeeper.engine.runtime import Runtime, token
 from turnkeeper.engine.signals import log
 from turnkeeper.store import jobs
@@ -66,7 +66,7 @@ class Worker:
         while (pause := self.step()) is not None:
             if pause:
                 time.sleep(min(pause, 0.01))
-                with self._runtime.database.transaction(Mode.WRITE) as session:
+                with self._runtime.transaction(Mode.WRITE) as session:
                     jobs.hasten(session)
 
     def _run(self) -> None:
@@ -74,6 +74,7 @@ class Worker:
             self._woken.clear()
             began = time.thread_time()
             try:
+                retention.apply_if_due(self._runtime)
                 pause = self.step()
             except TurnkeeperError as error:
                 log.warning("Could not run background jobs, and will try again: %s", error)
@@ -85,13 +86,13 @@ class Worker:
 
     def step(self) -> float | None:
         """Run one job if any is due. Returns the seconds until one may be, or None if none is pending."""
-        database = self._runtime.database
-        with database.transaction(Mode.READ) as session:
+        runtime = self._runtime
+        with runtime.transaction(Mode.READ) as session:
             pending = jobs.due(session, list(self._handlers), _CANDIDATES)
         for identity, kind, seconds in pending:
             if seconds > 0:
                 return seconds
-            with database.transaction(Mode.WRITE) as session:
+            with runtime.transaction(Mode.WRITE) as session:
                 claim = jobs.claim(session, identity, kind, token(), self._runtime.config.lease)
             if claim:
                 self._execute(claim)
@@ -102,7 +103,7 @@ class Worker:
         runtime, lasts = self._runtime, self._runtime.config.lease
 
         def renew() -> None:
-            with runtime.database.transaction(Mode.WRITE) as session:
+            with runtime.transaction(Mode.WRITE) as session:
                 jobs.renew(session, claim, lasts)
 
         def finish(tx: Tx, more: bool) -> None:
@@ -114,16 +115,23 @@ class Worker:
             self._fail(claim, "Its worker died on the last attempt.")
             return
         runtime.heartbeat.keep(claim.lease, renew)
+        began, outcome = time.perf_counter(), "done"
         try:
-            self._handlers[claim.kind](runtime, claim.identity, finish)
+            with telemetry.span("job", claim.trace, kind=claim.kind, attempt=claim.attempts):
+                self._handlers[claim.kind](runtime, claim.identity, finish)
+        except (LeaseLost, Erased):
+            # Whoever took it over, or erased what it had read, has seen to its row.
+            outcome = "lost"
         except Exception as error:
+            outcome = "failed"
             # Only our own errors are sure to hold none of the user's text.
             self._fail(claim, str(error) if isinstance(error, TurnkeeperError) else type(error).__name__)
         finally:
             runtime.heartbeat.drop(claim.lease)
+            telemetry.measure("job.duration", time.perf_counter() - began, kind=claim.kind, outcome=outcome)
 
     def _fail(self, claim: Claim, error: str) -> None:
         delay = self._delays[claim.attempts - 1] if claim.attempts <= len(self._delays) else None
         log.warning("A background %s job failed on attempt %d: %s", claim.kind, claim.attempts, error)
-        with self._runtime.database.transaction(Mode.WRITE) as session:
+        with self._runtime.transaction(Mode.WRITE) as session:
             jobs.fail(session, claim, error, delay)

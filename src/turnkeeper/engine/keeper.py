@@ -1,8 +1,8 @@
 """The entry point."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime, tzinfo
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import partial
 from typing import Literal, Self
 
@@ -12,12 +12,16 @@ from turnkeeper.context.window import Policy
 from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.memory import MemoryType
-from turnkeeper.domain.records import Job, Violation
-from turnkeeper.engine import extraction, upkeep
+from turnkeeper.domain.records import ImportReport, Job, Violation
+from turnkeeper.engine import archiving, encrypting, extraction, restoring, upkeep
 from turnkeeper.engine.asynchrony import delegate
+from turnkeeper.engine.guard import Guard
 from turnkeeper.engine.jobs import Worker
+from turnkeeper.engine.retention import apply as apply_retention
+from turnkeeper.engine.retention import check_periods
 from turnkeeper.engine.runtime import Config, Runtime
 from turnkeeper.engine.user import User
+from turnkeeper.privacy.screens import Detectors, Rules, screens
 from turnkeeper.providers.choose import ModelChoice, model_for
 from turnkeeper.providers.embedders import EmbedderChoice, embedder_for
 from turnkeeper.providers.model import Model
@@ -48,6 +52,12 @@ class Keeper:
         confidence: The least confidence at which a supported claim is stated as fact: one number, or one by type.
         second_opinion: Settles claims that the evidence check cannot: a model, or a function of the claim and the
             user's sentence that gives True, False or None.
+        privacy: By class of sensitive value, `"allow"`, `"mask"` or `"drop"`: one action, or one for each of
+            `"memory"`, `"log"` and `"model"`.
+        detectors: More classes, by name: a regular expression, or a function from text to (start, end) pairs.
+        retention: Days after which idle `"conversations"`, and `"memories"` that were not restated, are erased.
+        encryption_key: A secret string. While a key is being replaced, a list of the new one and the old.
+        encrypt: Whether to encrypt a database that was used without a key. Stop its other workers first.
         lease: Seconds after which the turn or job of a worker that went silent is taken over.
         wait: Seconds that a turn waits for the one before it. 0 refuses at once.
         background: Whether this process runs background jobs. If not, run `turnkeeper worker`.
@@ -72,6 +82,11 @@ class Keeper:
         summary: bool = True,
         confidence: float | Mapping[str, float] = _CONFIDENCE,
         second_opinion: ModelChoice = None,
+        privacy: Rules | None = None,
+        detectors: Detectors | None = None,
+        retention: Mapping[str, float | timedelta] | None = None,
+        encryption_key: str | Sequence[str] | None = None,
+        encrypt: bool = False,
         lease: float = 30.0,
         wait: float = 60.0,
         background: bool = True,
@@ -94,9 +109,14 @@ class Keeper:
             else None
         )
         embeds = embedder_for(embedder)
+        guard, keys = Guard(screens(privacy, detectors)), encrypting.check_keys(encryption_key)
         config = Config(
             Settings(
-                inputs.check_count(budget, "budget"), count_tokens or estimate_tokens, window, system.strip() and system
+                inputs.check_count(budget, "budget"),
+                count_tokens or estimate_tokens,
+                window,
+                system.strip() and system,
+                screen=guard.screens.model.text if guard.screens.model else None,
             ),
             chat,
             recall,
@@ -109,10 +129,16 @@ class Keeper:
             extraction.opinion_of(judge) if judge else second_opinion if callable(second_opinion) else None,
             clock or partial(datetime.now, UTC),
             embeds,
+            check_periods(retention),
             tuple(each for each in (chat, extractor, judge, embeds) if each),
         )
         delays = [inputs.check_number(delay, "backoff", 0, 86_400) for delay in backoff]
-        self._runtime = Runtime(open_database(database, create=create, stall=max(lease, 2)), config)
+        self._runtime = Runtime(open_database(database, create=create, stall=max(lease, 2)), config, guard)
+        try:
+            encrypting.unlock(self._runtime, keys, encrypt=encrypt)
+        except BaseException:
+            self._runtime.close()
+            raise
         self._worker = Worker(self._runtime, delays)
         if background:
             self._runtime.on_queued = self._worker.wake
@@ -131,12 +157,12 @@ class Keeper:
 
     def jobs(self) -> list[Job]:
         """The background work that is not done yet, for all users."""
-        with self._runtime.database.transaction(Mode.READ) as session:
+        with self._runtime.transaction(Mode.READ) as session:
             return jobs.listed(session)
 
     def retry_jobs(self) -> int:
         """Queue the parked jobs again, and return how many there were."""
-        with self._runtime.database.transaction(Mode.DURABLE) as session:
+        with self._runtime.transaction(Mode.DURABLE) as session:
             count = jobs.unpark(session)
         self._runtime.on_queued()
         return count
@@ -154,6 +180,25 @@ class Keeper:
         """Write a consistent copy of a SQLite database to a new file. Safe while others write to it."""
         upkeep.backup(self._runtime, path)
 
+    def export(self, path: str | os.PathLike[str], users: Iterable[User] | None = None) -> None:
+        """Write these users, or the whole database, to a new JSON Lines file. It is not encrypted."""
+        owners = upkeep.everyone(self._runtime) if users is None else [user._identity for user in users]
+        archiving.write(self._runtime, owners, path)
+
+    def restore(
+        self, path: str | os.PathLike[str], *, progress: Callable[[float], object] | None = None
+    ) -> ImportReport:
+        """Read an export from either kind of database. Each user goes in whole or not at all."""
+        return restoring.restore(self._runtime, path, progress)
+
+    def apply_retention(self) -> dict[str, int]:
+        """Erase what is past its retention period, and count it. Background work does this every hour."""
+        return apply_retention(self._runtime)
+
+    def rotate_key(self, key: str) -> None:
+        """Put every owner's keys under a new master key. Workers that lack it stop with `WrongKey`."""
+        encrypting.rotate(self._runtime, key)
+
     def close(self) -> None:
         """Wait for streams, async calls and the current job step, then release the database."""
         self._runtime.drain()
@@ -165,6 +210,10 @@ class Keeper:
     aretry_jobs = delegate(retry_jobs)
     averify = delegate(verify)
     arebuild = delegate(rebuild)
+    aexport = delegate(export)
+    arestore = delegate(restore)
+    aapply_retention = delegate(apply_retention)
+    arotate_key = delegate(rotate_key)
     abackup = delegate(backup)
 
     async def aclose(self) -> None:

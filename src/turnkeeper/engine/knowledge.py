@@ -7,7 +7,7 @@ from turnkeeper.context.request import Correction, Knowledge
 from turnkeeper.domain.languages import either
 from turnkeeper.domain.memory import MemoryType, Scope, Status
 from turnkeeper.domain.plan import Exclusion, Reason
-from turnkeeper.engine import excerpts, staleness
+from turnkeeper.engine import excerpts, sharing, staleness
 from turnkeeper.engine.excerpts import Occasion
 from turnkeeper.engine.ledger import strength_of
 from turnkeeper.engine.runtime import Runtime
@@ -28,11 +28,11 @@ _WIDTH = {scope: width for width, scope in enumerate(Scope)}
 
 
 def gather(runtime: Runtime, tx: Tx, occasion: Occasion) -> Knowledge:
-    if not (tx.owner.remembered or runtime.config.recall or occasion.org):
+    if not (tx.owner.remembered or runtime.config.recall or occasion.shared):
         return Knowledge()
     search = Search(runtime, tx, occasion.question, occasion.now, occasion.zone, occasion.embedded)
     excluded: list[Exclusion] = []
-    if not (tx.owner.remembered or occasion.org):
+    if not (tx.owner.remembered or occasion.shared):
         _rank(runtime, search, [], occasion)
         return Knowledge(excerpts=excerpts.relevant(search, occasion, excluded), excluded=excluded)
 
@@ -42,16 +42,17 @@ def gather(runtime: Runtime, tx: Tx, occasion: Occasion) -> Knowledge:
     correcting = memories.holders(tx, list(stale))
     own = _usable(runtime, tx, [*for_profile, *matching, *others, *correcting], occasion, excluded)
     shared: dict[str, Version] = {}
-    if occasion.org:
-        org = Tx(tx.session, occasion.org, tx.now, lock=False)
-        its_profile, its_matching, _ = _candidates(search, org, [0], 0, alike)
-        shared = _usable(runtime, org, its_profile + its_matching, occasion._replace(horizon=branches.END), excluded)
+    for group in occasion.shared:
+        there = occasion._replace(horizon=branches.END, scopes=sharing.scopes_in(group))
+        its_profile, its_matching, _ = _candidates(search, group, there.scopes, 0, alike)
+        shared |= _usable(runtime, group, its_profile + its_matching, there, excluded)
         for_profile, matching = for_profile + its_profile, matching + its_matching
     usable = _narrowest(own | shared, excluded)
 
     profile = _profile([version for version in for_profile if version.id in usable], occasion.now)
     _rank(runtime, search, [(v, alike.get(v.id, 0.0)) for v in matching if v.id in usable], occasion)
-    quoted, scored = excerpts.relevant(search, occasion, excluded), [fact.version for fact in search.facts]
+    quoted = excerpts.relevant(search, occasion, excluded)
+    scored = [fact.version for fact in search.facts if fact.ranked.relevant or not _is_private(fact.version)]
     relevant = [version for version in scored if version.status is Status.ACTIVE][:_MOST_RELEVANT]
     corrections = [version for version in correcting if version.id in usable]
     facts = [*profile, *corrections, *relevant]
@@ -168,7 +169,12 @@ def _past(tx: Tx, relevant: Sequence[Version], occasion: Occasion) -> list[Item]
 
 
 def _why_not(version: Version, now: int) -> Reason:
-    return version.claim.reason or (Reason.FADED if strength_of(version, now) < standing.FADED else Reason.NOT_RELEVANT)
+    unasked = Reason.SENSITIVE if _is_private(version) else Reason.NOT_RELEVANT
+    return version.claim.reason or (Reason.FADED if strength_of(version, now) < standing.FADED else unasked)
+
+
+def _is_private(version: Version) -> bool:
+    return not version.claim.standing and standing.is_private(version.claim.content)
 
 
 def _item(version: Version, occasion: Occasion, *, used: bool = False) -> Item:
@@ -179,4 +185,6 @@ def _item(version: Version, occasion: Occasion, *, used: bool = False) -> Item:
     # A rule only repeats the user's sentence, which is no use while the window still shows it.
     source = next((e.position for e in occasion.history if e.id in claim.source_ids), 0) if claim.by_rule else 0
     renews = used and not claim.vouched and occasion.now - max(version.used, version.said) >= standing.DAY
-    return Item(version.id, dates.annotated(claim.content, claim.dates), label, version.position, source, renews)
+    why = {"reason": "relevant" if used else "standing", "method": str(claim.method), "source_ids": claim.source_ids}
+    text = dates.annotated(claim.content, claim.dates)
+    return Item(version.id, text, label, version.position, source, renews, provenance=why)

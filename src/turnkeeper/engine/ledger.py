@@ -5,7 +5,7 @@ Versions of a fact share a slot, and of those that passed the gate, the one that
 
 from collections.abc import Sequence
 
-from turnkeeper.domain.memory import AnyChange, Forgotten, Mark, Rejected, Repeated, Reported, Stated, Status
+from turnkeeper.domain.memory import AnyChange, Forgotten, Mark, Outdated, Rejected, Repeated, Reported, Stated, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.engine import staleness
@@ -18,8 +18,6 @@ from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Purpose, Version
 from turnkeeper.store.owners import Tx
 
-_PAGE = 500
-
 
 def record(tx: Tx, change: AnyChange) -> EventRow:
     event = note(tx, None, Kind.MEMORY, change)
@@ -29,16 +27,14 @@ def record(tx: Tx, change: AnyChange) -> EventRow:
 
 def rebuild(tx: Tx) -> None:
     """Replay every change. When each memory was last used is in no event, so it is carried over."""
-    used, now, after = memories.clear(tx), tx.now, 0
-    while events := log.select(tx, "e.position > ? AND e.kind = 'memory' ORDER BY e.position LIMIT ?", after, _PAGE):
-        for event in events:
-            # A forgotten version's event is empty.
-            if change := tx.decode(event.body, AnyChange | None):
-                tx.now = event.at
-                _apply(tx, event, change)
-                if isinstance(change, Stated | Repeated):
-                    reconsider(tx, branches.abandoned(tx, list(change.sources)))
-        after = events[-1].position
+    used, now = memories.clear(tx), tx.now
+    for event in log.of_kinds(tx, [Kind.MEMORY]):
+        # A forgotten version's event is empty.
+        if change := tx.decode(event.body, AnyChange | None):
+            tx.now = event.at
+            _apply(tx, event, change)
+            if isinstance(change, Stated | Repeated):
+                reconsider(tx, branches.abandoned(tx, list(change.sources)))
     tx.now = now
     for position, moment in used:
         tx.update("tk_memories", "position = ?", position, used=moment)
@@ -66,7 +62,7 @@ def reconsider(tx: Tx, messages: Sequence[int]) -> None:
             memories.change(tx, version.position, contends=int(contends), status=status.value)
             returning += [version] if contends else []
             if status is Status.UNCERTAIN:
-                _make_findable(tx, version)
+                make_findable(tx, version)
     for slot in dict.fromkeys(version.slot for version in versions):
         _elect(tx, slot, [version for version in returning if version.slot == slot])
 
@@ -102,6 +98,10 @@ def _apply(tx: Tx, event: EventRow, change: AnyChange) -> None:
     elif isinstance(change, Forgotten):
         for position, mark in change.marks.items():
             memories.bury(tx, position, mark)
+    elif isinstance(change, Outdated):
+        for version in memories.at_positions(tx, list(change.marks)):
+            memories.change(tx, version.position, contends=0)
+            memories.retire(tx, version.position, Status.SUPERSEDED.value, change.marks[version.position])
     elif found := memories.at_positions(tx, [change.memory]):
         _amend(tx, event, found[0], change)
 
@@ -116,7 +116,7 @@ def _state(tx: Tx, event: EventRow, change: Stated) -> None:
     memories.add(tx, version, standing.profile_rank(claim))
     memories.add_sources(tx, version.position, change.sources or [event.position])
     if status is Status.UNCERTAIN:
-        _make_findable(tx, version)
+        make_findable(tx, version)
     displaced = memories.holders(tx, change.merges)
     for holder in displaced:
         memories.change(tx, holder.position, status=Status.SUPERSEDED.value)
@@ -164,10 +164,10 @@ def _elect(tx: Tx, slot: int, newcomers: Sequence[Version]) -> None:
             memories.retire(tx, doubt.position, Status.SUPERSEDED.value, None)
     if winner.status not in (Status.ACTIVE, Status.REJECTED):
         memories.change(tx, winner.position, status=Status.ACTIVE.value, supersedes=replaced, retired=None, mark=None)
-        _make_findable(tx, winner)
+        make_findable(tx, winner)
 
 
-def _make_findable(tx: Tx, version: Version) -> None:
+def make_findable(tx: Tx, version: Version) -> None:
     found_by = lookup_terms(tx, searchable_text(version), version.claim.content)
     memories.set_terms(
         tx, version.position, Purpose.CURRENT, found_by, version.expires, memories.scope_of(tx, version.claim)

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from turnkeeper.domain.languages import either
 from turnkeeper.domain.memory import Claim, MemoryType, Method, Status
-from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import curation, remembering, staleness
 from turnkeeper.engine.place import scopes_of
@@ -39,7 +38,7 @@ class _Earlier(NamedTuple):
 
 
 def notice(runtime: Runtime, tx: Tx, message: EventRow) -> None:
-    whole = text_of(tx.decode(message.body))
+    whole = tx.text(message.body)
     text = wording.own_words(whole[:_MOST_CHARACTERS])
     if either("REWORDING").search(text):
         return
@@ -178,7 +177,7 @@ class _Reader:
         yield from self._unremembered(said, near, covered)
 
     def _unremembered(self, messages: Sequence[EventRow], near: Sequence[int], covered: set[str]) -> Iterator[_Earlier]:
-        texts = [wording.own_words(text_of(self.tx.decode(event.body))[:_EARLIER_CHARACTERS]) for event in messages]
+        texts = [wording.own_words(self.tx.text(event.body)[:_EARLIER_CHARACTERS]) for event in messages]
         for event, (text, _) in zip(messages, staleness.quotable(self.runtime, self.tx, messages, texts), strict=True):
             for sentence in reversed(sentences(text)):
                 for clause in wording.clauses(sentence[0]):

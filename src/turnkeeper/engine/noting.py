@@ -4,6 +4,7 @@ They are made in the transaction that stores a message, so nothing leaves the wi
 """
 
 from collections.abc import Iterable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -125,7 +126,7 @@ class _Reader:
         elif message.role == "tool":
             self._digest(message, self.tx.decode(message.body))
         elif message.role == "user":
-            self._extract(message, text_of(self.tx.decode(message.body)))
+            self._extract(message, self.tx.text(message.body))
 
     def _digest(self, message: EventRow, body: Json) -> None:
         if self._calls is None:
@@ -135,7 +136,7 @@ class _Reader:
         if call := next((call for call in self._calls if call["id"] == body["tool_call_id"]), None):
             self._calls.remove(call)
             if tools.name_of(call) != tools.FETCH:
-                full, brief = tools.digests(call, text_of(body))
+                full, brief = tools.digests(call, text_of(body), partial(self.tx.guard.memorable, self.tx, mask=True))
                 note = _note(message, 0, NoteKind.TOOL, full)
                 keep(self.tx, self.conversation, [replace(note, brief=brief if len(brief) < len(full) else "")])
 

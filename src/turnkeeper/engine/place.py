@@ -24,7 +24,7 @@ class Place(NamedTuple):
     project: str | None = None
     agent: str | None = None
     access: Access = Access.FEED
-    org: Identity | None = None
+    org: str | None = None
 
     @property
     def key(self) -> tuple[bytes, str]:
@@ -68,7 +68,7 @@ class Place(NamedTuple):
         self, tx: Tx, conversation: ConversationRow, draft: Draft, turn: str | None, *, cancelled: bool = False
     ) -> EventRow:
         offset = None if self.zone is UTC else (draft.at or from_micros(tx.now)).astimezone(self.zone).utcoffset()
-        return log.new_event(
+        event = log.new_event(
             tx,
             Kind.MESSAGE.value,
             draft.body,
@@ -82,7 +82,11 @@ class Place(NamedTuple):
             imported=draft.imported,
             at=to_micros(draft.at) if draft.at else None,
             zone=int(offset.total_seconds() // 60) if offset else 0,
+            undated=draft.undated,
         )
+        if event.role == "user":
+            tx.guard.notice_secrets(tx, event.position, text_of(draft.body))
+        return event
 
 
 def realm_of(tx: Tx, conversation: ConversationRow) -> int:

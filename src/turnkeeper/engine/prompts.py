@@ -12,7 +12,7 @@ from turnkeeper.context.entries import Entry
 from turnkeeper.context.request import Knowledge, Prompt, Request, Settings
 from turnkeeper.domain.errors import BudgetExceeded
 from turnkeeper.domain.messages import text_of
-from turnkeeper.engine import briefings, history
+from turnkeeper.engine import briefings, history, sharing
 from turnkeeper.engine.excerpts import Occasion
 from turnkeeper.engine.knowledge import gather
 from turnkeeper.engine.place import Place, realm_of, scopes_of
@@ -108,7 +108,7 @@ class Compiler(NamedTuple):
                 now=opening.now,
                 realm=realm_of(tx, conversation),
                 scopes=scopes_of(tx, conversation) if tx.owner.remembered else (),
-                org=self.place.org,
+                shared=list(sharing.readable(tx, self.place.org, conversation).values()),
                 zone=self.place.zone,
                 embedded=self.embedded,
             )

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from turnkeeper.domain.errors import NotFound
+from turnkeeper.domain.errors import NotFound, SensitiveData
 from turnkeeper.domain.languages import either
 from turnkeeper.domain.memory import Claim, Mark, MemoryType, Method, Repeated, Scope, Stated, Status
-from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.engine import ledger, staleness
@@ -38,13 +37,18 @@ def remember(tx: Tx, claim: Claim, slot: int | None = None) -> Version:
     sources = log.with_ids(tx, claim.source_ids, live=True)
     if missing := [identity for identity in claim.source_ids if identity not in sources]:
         raise NotFound(f"This user has no message {missing[0]!r} on a live branch.")
-    return store(tx, claim, list(sources.values()), None, slot)
+    if (screened := _screened(tx, claim)) is None:
+        raise SensitiveData("The memory holds a credential, a card number or the like, which is never remembered.")
+    return store(tx, screened, list(sources.values()), None, slot)
 
 
 def propose(
     runtime: Runtime, tx: Tx, claim: Claim, replaces: Version | None = None, *, trusted: bool = True
 ) -> Version:
     """`replaces` is the fact that the proposer says it corrects. Unless `trusted`, that needs grounds."""
+    if (screened := _screened(tx, claim)) is None:
+        return _unrecorded(tx, replace(claim, verdict=Status.REJECTED, reason=Reason.SENSITIVE))
+    claim = screened
     rival = replaces or next(
         iter(memories.holders(tx, [_slot(tx, claim)] if claim.key else []) or _akin(tx, claim)), None
     )
@@ -53,9 +57,7 @@ def propose(
     earlier = memories.predecessors(tx, rival.slot, 1) if rival and same else []
     claim, source = judge(runtime, tx, claim, earlier[0] if earlier else rival)
     if claim.reason is Reason.FORGOTTEN:
-        # Keeping the refused claim would put the forgotten text back.
-        event = note(tx, None, Kind.MEMORY, None)
-        return Version(event.position, 0, Status.REJECTED, False, 0, None, tx.now, 0, 0, 0, event.id, event.at, claim)
+        return _unrecorded(tx, claim)
     slot = None
     if rival and source and not same:
         old, quote = rival.claim.content, claim.quote or ""
@@ -80,7 +82,7 @@ def judge(runtime: Runtime, tx: Tx, claim: Claim, rival: Version | None) -> Judg
     sources = [
         evidence.Source(
             event.role or "",
-            text_of(tx.decode(event.body)),
+            tx.text(event.body),
             day_of(event),
             bool(rival and event.role == "user" and is_adjacent(tx, rival, event)),
         )
@@ -174,6 +176,24 @@ def nearby(tx: Tx, message: EventRow) -> list[int]:
 def is_adjacent(tx: Tx, version: Version, message: EventRow) -> bool:
     sources = memories.sources(tx, [version.position])[version.position]
     return not {source.position for source in sources}.isdisjoint(nearby(tx, message))
+
+
+def _screened(tx: Tx, claim: Claim) -> Claim | None:
+    """The claim with its sensitive values masked, or None if one of them may not be remembered at all."""
+    guard, content = tx.guard, claim.content
+    # "hunter2" is a password if that is its key.
+    masked = guard.memorable(tx, content, mask=True)
+    keyed = f"{claim.key.replace('_', ' ')}: {masked}" if claim.key else ""
+    if guard.memorable(tx, content) != masked or guard.memorable(tx, keyed) != keyed:
+        return None
+    quote = claim.quote and guard.memorable(tx, guard.loggable(claim.quote), mask=True)
+    return replace(claim, content=guard.loggable(masked), quote=quote)
+
+
+def _unrecorded(tx: Tx, claim: Claim) -> Version:
+    """Keeping a claim that was refused for its text would store that text."""
+    event = note(tx, None, Kind.MEMORY, None)
+    return Version(event.position, 0, Status.REJECTED, False, 0, None, tx.now, 0, 0, 0, event.id, event.at, claim)
 
 
 def _slot(tx: Tx, claim: Claim) -> int:

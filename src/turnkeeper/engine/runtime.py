@@ -7,24 +7,26 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from turnkeeper.context.entries import Entry
 from turnkeeper.context.request import Settings
-from turnkeeper.domain.errors import Closed, InvalidInput
+from turnkeeper.domain.errors import Closed, Erased, InvalidInput
 from turnkeeper.domain.inputs import to_micros
-from turnkeeper.domain.memo import Memo
+from turnkeeper.domain.memo import Memo, forget_everything
 from turnkeeper.domain.memory import MemoryType
+from turnkeeper.engine import telemetry
+from turnkeeper.engine.guard import Guard
 from turnkeeper.engine.signals import Heartbeat, Locks, Signals
 from turnkeeper.memory.marks import Part, Words
 from turnkeeper.providers.callables import is_waiting_for_this_thread
 from turnkeeper.providers.embedders import Embedder
 from turnkeeper.providers.model import Client, Model
 from turnkeeper.store import jobs
-from turnkeeper.store.database import Database, Mode
+from turnkeeper.store.database import Database, Mode, Session
 from turnkeeper.store.owners import Identity, Tx
 
 if TYPE_CHECKING:
@@ -55,6 +57,7 @@ class Config(NamedTuple):
     second_opinion: Callable[[str, str | None], object] | None
     clock: Callable[[], datetime]
     embedder: Embedder | None
+    retention: Mapping[str, timedelta]
     models: tuple[Client, ...]
     """Every model that the keeper calls."""
 
@@ -62,7 +65,9 @@ class Config(NamedTuple):
 class Runtime:
     _shelf: "Shelf | None"
 
-    def __init__(self, database: Database, config: Config) -> None:
+    def __init__(self, database: Database, config: Config, guard: Guard) -> None:
+        self.guard = guard
+        self.next_sweep = 0.0
         self.database = database
         self.config = config
         self.entries: Memo[Entry] = Memo(32_000_000)
@@ -91,23 +96,38 @@ class Runtime:
             raise InvalidInput("The clock must return a datetime.")
         return moment.astimezone(UTC)
 
-    @contextmanager
-    def read(self, identity: Identity) -> Iterator[Tx]:
-        with self.database.transaction(Mode.READ) as session:
-            yield Tx(session, identity, to_micros(self.now()), lock=False)
+    def transaction(self, mode: Mode) -> AbstractContextManager[Session]:
+        return self._traced(mode) if telemetry.trace_id() else self.database.transaction(mode)
 
     @contextmanager
-    def write(self, identity: Identity, mode: Mode = Mode.DURABLE) -> Iterator[Tx]:
-        """Holds the user's lock, so what the block reads cannot change before it commits."""
+    def read(self, identity: Identity) -> Iterator[Tx]:
+        with self.transaction(Mode.READ) as session:
+            yield Tx(session, identity, to_micros(self.now()), self.guard, lock=False)
+
+    @contextmanager
+    def write(
+        self, identity: Identity, mode: Mode = Mode.DURABLE, *, existing: bool = False, since: Tx | None = None
+    ) -> Iterator[Tx]:
+        """Holds the user's lock, so what the block reads cannot change before it commits.
+
+        Work that began earlier must not bring an erased user back. It asks for one that is `existing` or, if it
+        carries what it read in another transaction, for the same one `since` then.
+        """
         # Queueing here first means that a busy user ties up one connection, not the whole pool.
-        with self._writers.hold(identity.key), self.database.transaction(mode) as session:
-            tx = Tx(session, identity, to_micros(self.now()), lock=True)
+        with self._writers.hold(identity.key), self.transaction(mode) as session:
+            tx = Tx(session, identity, to_micros(self.now()), self.guard, lock=True)
+            if (existing and tx.is_new) or (since and since.hashing != tx.hashing):
+                raise Erased("This user was erased meanwhile.")
             yield tx
             if tx.wrote_text and self.config.embedder:
                 jobs.queue(tx, EMBED, _GATHER_TO_EMBED)
             tx.save()
         if tx.queued:
             self.on_queued()
+
+    def empty_caches(self) -> None:
+        forget_everything()
+        self._shelf = None
 
     def spawn(self, function: Callable[..., Result], *arguments: Any) -> "Future[Result]":
         """Run on a thread that `close`, and the interpreter's exit, wait for."""
@@ -141,6 +161,12 @@ class Runtime:
         self.database.close()
         for model in self.config.models:
             model.close()
+
+    @contextmanager
+    def _traced(self, mode: Mode) -> Iterator[Session]:
+        span = telemetry.span("transaction", mode=mode.name.lower(), database=self.database.dialect)
+        with span, self.database.transaction(mode) as session:
+            yield session
 
     def _prepare_threads(self) -> None:
         self._threads = ThreadPoolExecutor(_MOST_THREADS, "turnkeeper")

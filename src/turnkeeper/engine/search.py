@@ -5,7 +5,6 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
 from turnkeeper.domain.inputs import from_micros
-from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import staleness
 from turnkeeper.engine.ledger import searchable_text, strength_of, term_in
@@ -141,7 +140,7 @@ class Search:
             (stored[at], ranked) for at, ranked in wanted if at in stored and self._realm in (None, stored[at].realm)
         ]
         messages = [message for message, _ in kept]
-        texts = [text_of(self._tx.decode(message.body)) for message in messages]
+        texts = [self._tx.text(message.body) for message in messages]
         found = []
         for (message, ranked), (text, stale) in zip(
             kept, staleness.quotable(self._runtime, self._tx, messages, texts), strict=True

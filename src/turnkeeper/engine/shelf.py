@@ -82,10 +82,6 @@ class Shelf:
                 break
         return vectors
 
-    def clear(self) -> None:
-        with self._lock:
-            self._kept.clear()
-
     def _get(self, tx: Tx, space: int | None) -> Any:
         with self._lock:
             version, kept = self._kept.get((tx.identity.key, space), (None, None))

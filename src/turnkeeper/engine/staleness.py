@@ -70,7 +70,7 @@ def quotable(
     results: list[tuple[str, Reason | None]] = []
     for each, text, message in zip(statements, texts, messages, strict=True):
         if question := asked.get(each.position):
-            its_text = text_of(tx.decode(question.body))
+            its_text = tx.text(question.body)
             each = each._replace(asked=statement(runtime, tx, its_text, question.said, question.position))
         # A decision is taken back only where it was made.
         results.append(_fresh(each, text, found + [mark for where, mark in reversals if where == message.conversation]))

@@ -1,5 +1,6 @@
 """Produces a streamed reply. It runs apart from its reader, so it commits whether or not anyone listens."""
 
+import re
 import threading
 import time
 from bisect import bisect_right
@@ -58,6 +59,9 @@ class Relay:
         # A provider may split an emoji's surrogate pair between two chunks.
         if text and "\ud800" <= text[-1] <= "\udbff":
             text, self._half = text[:-1], text[-1]
+        if screen := self._attempt.runtime.guard.screens.log:
+            text, self._half = _whole_sentences(text, self._half)
+            text = screen.text(text)
         with self._changed:
             if not self._wanted:
                 raise _Unwanted
@@ -145,6 +149,12 @@ class Relay:
             self._wanted = False
             if self._connection:
                 self._connection.interrupt()
+
+
+def _whole_sentences(text: str, rest: str) -> tuple[str, str]:
+    """What can be screened, and what must wait: a value may be split between two chunks."""
+    ends = [0, *(found.end() for found in re.finditer(r"[.!?。\n]\s+(?=\S)", text.partition("-----BEGIN")[0]))]
+    return text[: ends[-1]], text[ends[-1] :] + rest
 
 
 def cancel(runtime: Runtime, place: Place) -> Reply | None:

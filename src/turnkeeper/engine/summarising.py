@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from turnkeeper.domain.memory import Claim, MemoryType, Method, Scope, Status
-from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import Note, NoteKind, Summarised
 from turnkeeper.engine import consulting, noting
@@ -47,9 +48,15 @@ def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]
         known = [each for each in noting.current(tx, number, _SHOWN) if each.position <= batch.end]
     model, answer = runtime.config.memory_model, None
     if model and len(found) >= (1 if imports else _LEAST_MESSAGES):
-        said = consulting.ask(model, summariser.prompt(known, batch.shown), summariser.SCHEMA)
+        said = consulting.ask(
+            model,
+            summariser.prompt([replace(n, text=tx.guard.for_a_model(n.text)) for n in known], batch.shown),
+            summariser.SCHEMA,
+        )
         answer = extractor.read(said, summariser.Answer)
-    with runtime.write(identity) as tx:
+    with runtime.write(identity, since=tx) as tx:
+        # First, since after an erasure the conversation may be gone.
+        finish(tx, True)
         if answer is None:
             notes.summary_done(tx, *wanted)
         # After an edit or a fresh start meanwhile, the batch is read again as it now stands.
@@ -58,7 +65,7 @@ def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]
             summarised = _checked(tx, number, answer.claims, batch, known)
             notes.anchor(tx, number, note(tx, number, Kind.SUMMARY, summarised), batch.end)
             noting.summarise(tx, conversation, summarised)
-        finish(tx, notes.wanted_summary(tx) is not None)
+        jobs.finish(tx, JOB, more=notes.wanted_summary(tx) is not None)
 
 
 def borne_out(tx: Tx, content: str, quote: str, source: EventRow) -> tuple[str, str] | None:
@@ -67,9 +74,9 @@ def borne_out(tx: Tx, content: str, quote: str, source: EventRow) -> tuple[str, 
     Where the check cannot tell, the user's own sentence stands in for the model's.
     """
     claim = Claim(content, Method.EXTRACTED, MemoryType.EPISODE, Scope.SESSION, quote=quote.strip() or None)
-    said = evidence.Source(source.role or "", text_of(tx.decode(source.body)), day_of(source))
+    said = evidence.Source(source.role or "", tx.text(source.body), day_of(source))
     verdict = evidence.judge(claim, [said], 0)
-    if verdict.status is Status.REJECTED or not verdict.quote:
+    if verdict.status is Status.REJECTED or not verdict.quote or tx.guard.memorable(tx, content) != content:
         return None
     return (verdict.content or content) if verdict.status is Status.ACTIVE else verdict.quote, verdict.quote
 
@@ -86,7 +93,7 @@ def _checked(
             continue
         text, quote = supported
         # A note is named after its sentence, so the model and the rules never note one twice.
-        offset = max(text_of(tx.decode(source.body)).find(quote), 0)
+        offset = max(tx.text(source.body).find(quote), 0)
         identity = noting.note_id(source, offset)
         old = known[claim.replaces - 1] if claim.replaces and 0 < claim.replaces <= len(known) else None
         if old and not (old.position < source.position and _may_close(old, source, quote, claim)):

@@ -22,7 +22,7 @@ from turnkeeper.providers.anthropic_format import to_anthropic
 from turnkeeper.providers.callables import accepts, resolve
 from turnkeeper.providers.model import read_completion, read_usage
 from turnkeeper.session import state
-from turnkeeper.store import branches, log
+from turnkeeper.store import branches, log, turns
 
 
 class Turn:
@@ -62,7 +62,7 @@ class Turn:
 
     def update_state(self, /, **fields: Any) -> None:
         """Change the state when this turn commits, and not unless. On a replay, this does nothing."""
-        change = state.check_change(fields)
+        change = state.check_change(fields, self._runtime.guard.loggable)
         with self._writing:
             if not (self.reply and self.reply.replayed):
                 change = state.combined(self._running.change, change)
@@ -91,9 +91,12 @@ class Turn:
                 if not (done := log.with_ids(tx, [event_id]).get(event_id)):
                     self._running.hold(tx)
             if not done:
-                record = {"name": name, **_outcome(resolve(effect(key) if accepts(effect, key) else effect()))}
+                outcome = _outcome(resolve(effect(key) if accepts(effect, key) else effect()))
+                record = {"name": name, **self._runtime.guard.loggable(outcome)}
                 # No lease is needed to record what has happened, and whoever took over will want to know.
+                # Only an erasure stops it, and looking for the turn then raises.
                 with self._runtime.write(identity) as tx:
+                    turns.find(tx, self.id)
                     done = log.with_ids(tx, [event_id]).get(event_id) or note(
                         tx, self._begun.turn.conversation, Kind.ONCE, record, turn=self.id, identity=event_id
                     )

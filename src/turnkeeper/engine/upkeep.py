@@ -3,18 +3,18 @@
 import os
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 
 import msgspec
 
-from turnkeeper.domain.errors import DatabaseError, InvalidInput
+from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.memory import Status
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.records import Violation
-from turnkeeper.engine import embedding, indexing, ledger, noting, states
+from turnkeeper.engine import embedding, indexing, ledger, noting, reporting, states
 from turnkeeper.engine.runtime import Runtime
+from turnkeeper.formats.files import new_file
 from turnkeeper.memory.wording import own_words
-from turnkeeper.store import audit, conversations, jobs, log, memories, turns
+from turnkeeper.store import audit, conversations, log, memories, turns
 from turnkeeper.store.database import Mode
 from turnkeeper.store.owners import Identity, Tx
 from turnkeeper.store.sqlite import SqliteDatabase
@@ -26,14 +26,20 @@ Finding = tuple[str, str, str]
 
 def verify(runtime: Runtime) -> list[Violation]:
     """Each user is audited in one snapshot. No promise spans users."""
-    with runtime.database.transaction(Mode.READ) as session:
+    with runtime.transaction(Mode.READ) as session:
         violations = [Violation("storage_is_sound", "", "", "", problem) for problem in session.damage()]
     for identity in everyone(runtime):
         with runtime.read(identity) as tx:
-            found = [(check.invariant, record, check.detail) for check, record in audit.failures(tx)]
-            found += [*_unsound_plans(tx), *_unsupported_facts(tx)]
+            found = findings(tx)
         violations += [Violation(name, identity.tenant, identity.name, *rest) for name, *rest in found]
+    for each in violations:
+        reporting.violated(each.invariant, each.record_id, each.detail)
     return violations
+
+
+def findings(tx: Tx) -> list[Finding]:
+    found = [(check.invariant, record, check.detail) for check, record in audit.failures(tx)]
+    return [*found, *_unsound_plans(tx), *_unsupported_facts(tx)]
 
 
 def _unsound_plans(tx: Tx) -> Iterator[Finding]:
@@ -45,10 +51,7 @@ def _unsound_plans(tx: Tx) -> Iterator[Finding]:
             except (zlib.error, msgspec.DecodeError):
                 yield "log_is_whole", after, "A turn's plan cannot be read."
                 continue
-            if not {*plan.history_ids, *plan.recalled_ids}.isdisjoint(plan.current_ids):
-                yield "current_message_once", after, "A prompt held its current message twice."
-            if plan.tokens > plan.budget:
-                yield "within_budget", after, "A prompt was over its budget."
+            yield from ((invariant, after, detail) for invariant, detail in reporting.broken_promises(plan))
 
 
 def _unsupported_facts(tx: Tx) -> Iterator[Finding]:
@@ -57,6 +60,7 @@ def _unsupported_facts(tx: Tx) -> Iterator[Finding]:
         if not claim.vouched:
             sources = log.with_ids(tx, claim.source_ids).values()
             said = [text_of(tx.decode(source.body)) for source in sources if source.role == claim.evidence]
+            said += [tx.guard.memorable(tx, text) for text in said]
             # The quote is checked, not the verdict: a later release may judge the same words otherwise.
             quoted = claim.quote and any(claim.quote in text or claim.quote in own_words(text) for text in said)
             if claim.verdict is not Status.ACTIVE or not quoted:
@@ -67,19 +71,22 @@ def rebuild(runtime: Runtime, identity: Identity) -> None:
     """Derive one owner's memories, notes and index from their log again."""
     space = embedding.space_of(runtime).number if runtime.config.embedder else None
     with runtime.write(identity) as tx:
-        ledger.rebuild(tx)
-        for conversation in conversations.newest_first(tx):
-            noting.rebuild(tx, conversation)
-            states.realign(tx, conversation)
-        indexing.start_over(runtime, tx, space)
-        if space:
-            jobs.queue(tx, embedding.JOB)
+        derive(runtime, tx, space)
+
+
+def derive(runtime: Runtime, tx: Tx, space: int | None) -> None:
+    ledger.rebuild(tx)
+    for conversation in conversations.newest_first(tx):
+        noting.rebuild(tx, conversation)
+        states.realign(tx, conversation)
+    indexing.start_over(runtime, tx, space)
+    tx.wrote_text = True
 
 
 def everyone(runtime: Runtime) -> Iterator[Identity]:
     after = b""
     while True:
-        with runtime.database.transaction(Mode.READ) as session:
+        with runtime.transaction(Mode.READ) as session:
             owners = audit.owners(session, after, _PAGE)
         if not owners:
             return
@@ -88,21 +95,7 @@ def everyone(runtime: Runtime) -> Iterator[Identity]:
 
 
 def backup(runtime: Runtime, path: str | os.PathLike[str]) -> None:
-    """The copy gets its name only when it is whole and synced, so a crash leaves nothing that looks like one."""
     if not isinstance(runtime.database, SqliteDatabase) or runtime.database.in_memory:
         raise InvalidInput("Only a SQLite file can be backed up this way. For PostgreSQL, use pg_dump.")
-    target = Path(path).expanduser()
-    if target.exists():
-        raise InvalidInput(f"{target} already exists, and a backup never overwrites. Give a new file's name.")
-    partial = target.with_name(f"{target.name}.{os.urandom(4).hex()}.partial")
-    try:
-        partial.touch(0o600, exist_ok=False)
-        try:
-            runtime.database.backup(partial)
-            with partial.open("r+b") as written:
-                os.fsync(written.fileno())
-            partial.rename(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise DatabaseError(f"Cannot write {target}: {error.strerror}.") from error
+    with new_file(path) as partial:
+        runtime.database.backup(partial)

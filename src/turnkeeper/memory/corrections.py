@@ -4,9 +4,8 @@ A wrong correction both retires a true fact and invents another, so each form as
 say something changed, and a tight fit with the old statement. Both must be short and plain.
 """
 
-from functools import lru_cache
-
 from turnkeeper.domain.languages import either, english, pattern
+from turnkeeper.domain.memo import memoised
 from turnkeeper.memory import alignment, statements, wording
 from turnkeeper.memory.comparing import New, Old, Revision, means_now, other_subject, withdrawn_in, words_in
 from turnkeeper.memory.forms import anaphora, announcement, ending, restatement, revalue, update, withdrawal
@@ -89,7 +88,7 @@ def suspects(old: str, sentence: str, *, adjacent: bool, message: str) -> bool:
     )
 
 
-@lru_cache(maxsize=256)
+@memoised(256)
 def _read(sentence: str, message: str) -> New | None:
     brief = len(message.split()) <= _SHORT_MESSAGE
     if not is_correcting(message if brief else sentence):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from turnkeeper.domain.inputs import to_micros
+from turnkeeper.domain.languages import either
 from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.memory.statements import situation_of
@@ -48,11 +49,16 @@ def strength(claim: Claim, *, idle: int, successes: int, failures: int) -> float
     return float(0.5 ** (days / _RULES[claim.type].half_life) * (successes + 1) / (successes + failures + 1))
 
 
+def is_private(text: str) -> bool:
+    """Whether it touches on health or the like, and so enters a prompt only where it bears on the question."""
+    return bool(either("PRIVATE").search(text))
+
+
 def profile_rank(claim: Claim) -> int:
     """Standing constraints come first, then what someone vouched for, then what matters most. 0 is no place."""
     if claim.standing or claim.scope is Scope.SESSION:
         return 2000 + round(claim.importance * 100)
-    if not _RULES[claim.type].profile or situation_of(claim.content):
+    if not _RULES[claim.type].profile or situation_of(claim.content) or is_private(claim.content):
         return 0
     return (
         round(claim.importance * 100) + 1000

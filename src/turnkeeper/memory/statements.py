@@ -7,10 +7,11 @@ correction finds its fact whoever stored it.
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 from turnkeeper.domain.languages import either, english, korean, loose
+from turnkeeper.domain.memo import memoised
 from turnkeeper.memory import wording
 
 _LONGEST = 300
@@ -36,7 +37,7 @@ def trimmed(text: str) -> str:
     return loose(language_of(text).OPENERS).sub("", text).rstrip(" .!,。~")
 
 
-@lru_cache(maxsize=4096)
+@memoised(4096)
 def plain(text: str) -> str:
     """`trimmed`, in the first person and without adverbs, for patterns to match."""
     language, text = language_of(text), trimmed(text)
@@ -56,7 +57,7 @@ def is_asserted(clause: str, sentence: str, message: str, *, allowing: tuple[str
     return len(clause) <= _LONGEST and not hedges and not wording.is_question(clause)
 
 
-@lru_cache(maxsize=4096)
+@memoised(4096)
 def fact_in(clause: str) -> Fact | None:
     text = plain(clause)
     situation = situation_of(text)

@@ -67,6 +67,9 @@ class Postings(NamedTuple):
         held, numbers = kept[self.holders], (kept.cumsum() - 1).astype(np.uint16)
         return self._inverted(self.rows[:, kept], self._spread()[held], numbers[self.holders[held]], self.masks[held])
 
+    def without(self, positions: Sequence[int]) -> Self:
+        return self.only(~np.isin(self.positions, positions))
+
     def runs(self, keys: NDArray[np.uint32]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Where each key's run starts, and its length."""
         first = self.starts[self.keys.searchsorted(keys)].astype(np.int64)

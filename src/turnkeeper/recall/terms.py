@@ -4,13 +4,13 @@ import re
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import chain, pairwise
 from zlib import crc32
 
 import Stemmer
 
 from turnkeeper.domain.languages import english, korean, pattern
+from turnkeeper.domain.memo import memoised
 from turnkeeper.recall import hangul
 
 _FUNCTION_WORDS = frozenset(english.FUNCTION_WORDS + korean.FUNCTION_WORDS)
@@ -66,7 +66,7 @@ def keys(words: Iterable[str]) -> Iterator[int]:
     return chain.from_iterable(map(_keys_of, words))
 
 
-@lru_cache(maxsize=50_000)
+@memoised(50_000)
 def _keys_of(word: str) -> tuple[int, ...]:
     found = terms_of(word)
     if found and "가" <= word[0] <= "힣":
@@ -74,7 +74,7 @@ def _keys_of(word: str) -> tuple[int, ...]:
     return tuple(dict.fromkeys(map(key_of, found)))
 
 
-@lru_cache(maxsize=50_000)
+@memoised(50_000)
 def stem_of(word: str) -> str:
     """Empty for a function word, or for a particle that followed a word of another script."""
     # Bare jamo, as in ㅋㅋ, are laughter and tears.

@@ -1,6 +1,6 @@
 """Checks changes to a conversation's state, and adds them up."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -19,9 +19,9 @@ _SHAPES: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
-def check_change(given: Mapping[str, Any]) -> StateChange:
+def check_change(given: Mapping[str, Any], screen: Callable[[Any], Any]) -> StateChange:
     """A name that is none of the state's own fields names one of its values."""
-    rest = check_payload(given, "state")
+    rest = screen(check_payload(given, "state"))
     values = rest.pop("values", {})
     if not isinstance(values, dict):
         raise InvalidInput("The state's values must be a dict. To remove one, set it to None.")

@@ -1,5 +1,6 @@
 """What is kept of a tool call once it has left the window, and the tool with which a model reads the rest."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import msgspec
@@ -39,10 +40,11 @@ def name_of(call: Json) -> str:
     return str((call.get("function") or call["custom"])["name"])
 
 
-def digests(call: Json, result: str) -> tuple[str, str]:
+def digests(call: Json, result: str, screen: Callable[[str], str]) -> tuple[str, str]:
     """What was called and what came of it: in full, and in brief."""
     given = call["function"]["arguments"] if "function" in call else call["custom"]["input"]
-    name, arguments = name_of(call)[:64], _reduced(given, _ARGUMENTS)
+    result = screen(result)
+    name, arguments = name_of(call)[:64], _reduced(screen(given), _ARGUMENTS)
     full, brief = (
         f"{name}({arguments}) → {_reduced(result, size, arguments) or 'nothing'}" for size in (_FULL, _BRIEF)
     )

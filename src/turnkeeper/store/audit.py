@@ -22,7 +22,7 @@ CHECKS = (
     Check(
         "exactly_once",
         "A turn has more than one usage record.",
-        "SELECT turn FROM tk_events WHERE owner = ? AND kind = 'usage' GROUP BY turn HAVING count(*) > 1",
+        "SELECT turn FROM tk_events WHERE owner = ? AND kind = 'usage' GROUP BY turn HAVING count(turn) > 1",
     ),
     Check(
         "exactly_once",
@@ -34,7 +34,7 @@ CHECKS = (
     Check(
         "exactly_once",
         "A turn that has not finished was charged.",
-        "SELECT e.turn FROM tk_events e WHERE e.owner = ? AND e.kind = 'usage' AND NOT EXISTS "
+        "SELECT e.turn FROM tk_events e WHERE e.owner = ? AND e.kind = 'usage' AND e.turn IS NOT NULL AND NOT EXISTS "
         "(SELECT 1 FROM tk_turns t WHERE t.owner = e.owner AND t.id = e.turn AND t.status = 'done')",
     ),
     Check(
@@ -71,7 +71,7 @@ CHECKS = (
     Check(
         "log_is_whole",
         "Events are missing from the user's log, or lie past its end.",
-        "SELECT o.name FROM tk_owners o WHERE o.owner = ? AND o.position <> "
+        "SELECT o.name FROM tk_owners o WHERE o.owner = ? AND o.position - o.erased <> "
         "(SELECT count(*) FROM tk_events WHERE owner = o.owner) + "
         "(SELECT count(*) FROM tk_conversations WHERE owner = o.owner)",
     ),

@@ -88,6 +88,15 @@ def save(tx: Tx, row: ConversationRow) -> None:
     )
 
 
+def settle_head(tx: Tx, row: ConversationRow) -> None:
+    """After a message was taken out of its branch."""
+    sql = "SELECT coalesce(max(position), 0) FROM tk_branches WHERE owner = ? AND conversation = ? AND position <= ?"
+    row.head, row.preamble, row.answered = (
+        tx.read(sql, row.number, at)[0][0] for at in (row.head, row.preamble, row.answered)
+    )
+    row.turn = row.frame = None
+
+
 def annotate(tx: Tx, row: ConversationRow) -> None:
     """Like the state, this may change while a turn holds its own copy of the row, so `save` leaves it alone."""
     row.annotated = 1

@@ -62,6 +62,9 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def scrub(self, *, rewrite: bool = False) -> None:  # noqa: B027
+        """Leave no trace of deleted content in the database's files, if they are ours to reach."""
+
     @abstractmethod
     def before_fork(self) -> None: ...
 

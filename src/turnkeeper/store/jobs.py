@@ -14,11 +14,22 @@ class Claim(msgspec.Struct, frozen=True):
     kind: str
     lease: int
     attempts: int
+    trace: str | None
 
 
 def queue(tx: Tx, kind: str, delay: float = 0) -> None:
-    tx.write("INSERT INTO tk_jobs VALUES (?, ?, {now} + ?, NULL, 0, NULL) ON CONFLICT DO NOTHING", kind, delay)
+    tx.write(
+        "INSERT INTO tk_jobs VALUES (?, ?, {now} + ?, NULL, 0, NULL, ?) ON CONFLICT DO NOTHING",
+        kind,
+        delay,
+        tx.guard.trace(),
+    )
     tx.queued = True
+
+
+def restart(tx: Tx) -> None:
+    """Take this owner's running jobs from their workers. What those have read, they can then no longer write."""
+    tx.write("UPDATE tk_jobs SET lease = NULL, due = {now}, attempts = 0 WHERE owner = ? AND lease IS NOT NULL")
 
 
 def hasten(session: Session) -> None:
@@ -41,10 +52,10 @@ def claim(session: Session, identity: Identity, kind: str, lease: int, lasts: fl
     """The attempt is counted now, so that a job which kills its worker is parked too."""
     rows = session.read(
         "UPDATE tk_jobs SET due = {now} + ?, lease = ?, attempts = attempts + 1 "
-        "WHERE owner = ? AND kind = ? AND due <= {now} RETURNING attempts",
+        "WHERE owner = ? AND kind = ? AND due <= {now} RETURNING attempts, trace",
         *(lasts, lease, identity.key, kind),
     )
-    return Claim(identity, kind, lease, rows[0][0]) if rows else None
+    return Claim(identity, kind, lease, *rows[0]) if rows else None
 
 
 def renew(session: Session, held: Claim, lasts: float) -> bool:

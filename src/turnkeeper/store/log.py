@@ -1,7 +1,7 @@
 """The event log."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -51,10 +51,13 @@ def new_event(
     imported: bool = False,
     at: int | None = None,
     zone: int = 0,
+    undated: bool = False,
 ) -> EventRow:
     """The owner's next event, for `add`. One with its own `at` is ordered by that; others as they come."""
     position = tx.next_position()
-    if at is None:
+    if undated:
+        at, said = tx.now, position
+    elif at is None:
         at, said = tx.now, max(tx.now, tx.owner.said + 1)
         tx.owner.said = said
     else:
@@ -148,6 +151,19 @@ def before(tx: Tx, events: Sequence[EventRow]) -> dict[int, EventRow]:
     )
     found = {row.position: row for row in at_positions(tx, [asked for _, asked in pairs if asked])}
     return {position: found[asked] for position, asked in pairs if asked}
+
+
+def rewrite(tx: Tx, position: int, data: object) -> None:
+    tx.update("tk_events", "position = ?", position, body=tx.encode(data))
+
+
+def of_kinds(tx: Tx, kinds: Sequence[str]) -> Iterator[EventRow]:
+    after = 0
+    while page := select(
+        tx, "e.position > ? AND e.kind IN [?] ORDER BY e.position LIMIT 500", after, list(map(str, kinds))
+    ):
+        yield from page
+        after = page[-1].position
 
 
 def empty(tx: Tx, positions: Sequence[int]) -> None:

@@ -91,6 +91,11 @@ def bury(tx: Tx, position: int, mark: Mark | None) -> None:
     add_sources(tx, position, mark.sources if mark else ())
 
 
+def mark_at(tx: Tx, position: int) -> Mark | None:
+    ((mark,),) = tx.read("SELECT mark FROM tk_memories WHERE owner = ? AND position = ?", position)
+    return msgspec.msgpack.decode(mark, type=Mark) if mark else None
+
+
 def move(tx: Tx, slots: Sequence[int], into: int) -> None:
     for slot in slots:
         tx.update("tk_memories", "slot = ?", slot, slot=into)

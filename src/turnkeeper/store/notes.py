@@ -8,7 +8,7 @@ from turnkeeper.store.log import COLUMNS, EventRow
 from turnkeeper.store.owners import Tx
 
 _OPEN = "SELECT lane, position, number, body FROM tk_notes WHERE owner = ? AND conversation = ? AND until = 0 AND "
-_ON_BRANCH = (
+ON_BRANCH = (
     "(a.anchor = 0 OR (SELECT 1 FROM tk_branches b WHERE b.owner = a.owner AND b.conversation = a.conversation "
     "AND b.position = a.anchor) IS NOT NULL)"
 )
@@ -89,14 +89,14 @@ def anchored(
     tx: Tx, conversation: int, kind: str, first: int, last: int, *, holding: bool = True
 ) -> list[tuple[int, EventRow]]:
     """(anchor, event) in the order of the log."""
-    rows = tx.read(f"{_ANCHORED} AND {_ON_BRANCH if holding else 'TRUE'}", conversation, str(kind), first, last)
+    rows = tx.read(f"{_ANCHORED} AND {ON_BRANCH if holding else 'TRUE'}", conversation, str(kind), first, last)
     return sorted(((row[0], EventRow(*row[1:])) for row in rows), key=lambda pair: pair[1].position)
 
 
 def summarised(tx: Tx, conversation: int) -> int:
     """The position on the branch up to which the memory model has summarised it."""
     sql = "SELECT a.anchor FROM tk_anchors a WHERE a.owner = ? AND a.conversation = ? AND a.kind = 'summary'"
-    sql += f" AND {_ON_BRANCH}"
+    sql += f" AND {ON_BRANCH}"
     return next((position for (position,) in tx.read(f"{sql} ORDER BY a.anchor DESC LIMIT 1", conversation)), 0)
 
 

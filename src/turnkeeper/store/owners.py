@@ -1,15 +1,15 @@
 """The owner of every row, and the transaction that is confined to one."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
 from turnkeeper.domain.errors import DatabaseError
+from turnkeeper.domain.messages import text_of
 from turnkeeper.store.database import Row, Session
 
 
@@ -27,9 +27,34 @@ class Identity(NamedTuple):
         """Ids cannot hold NUL, so different pairs never give the same bytes."""
         return cls(blake2b(f"{tenant}\0{name}".encode(), digest_size=16).digest(), tenant, name)
 
-    def org(self, name: str) -> "Identity":
-        """An organisation owns its shared memories as a user owns theirs, under a key that no user can have."""
-        return Identity(Identity.of(self.tenant, f"\0org\0{name}").key, self.tenant, name)
+    def group(self, scope: str, name: str) -> "Identity":
+        """A project or an org owns its shared memories as a user owns theirs, under a key that no user can have."""
+        return Identity(Identity.of(self.tenant, f"\0{scope}\0{name}").key, self.tenant, name)
+
+
+class Cipher(Protocol):
+    def seal(self, content: bytes, owner: bytes) -> bytes: ...
+
+    def open(self, sealed: bytes, owner: bytes) -> bytes: ...
+
+
+class Guard(Protocol):
+    """What a transaction needs from the layers above: keys, screening and tracing."""
+
+    def new_secret(self, session: Session, owner: bytes, hashing: bytes | None = None) -> bytes: ...
+
+    def keys(self, owner: bytes, secret: bytes) -> tuple[bytes, Cipher | None]:
+        """The key of an owner's hashes, and the cipher of their content."""
+
+    def memorable(self, tx: "Tx", text: str, *, mask: bool = False) -> str: ...
+
+    def loggable(self, data: Any) -> Any: ...
+
+    def for_a_model(self, text: str) -> str: ...
+
+    def notice_secrets(self, tx: "Tx", position: int, text: str) -> None: ...
+
+    def trace(self) -> str | None: ...
 
 
 class Owner(msgspec.Struct):
@@ -46,6 +71,9 @@ class Owner(msgspec.Struct):
     remembered: int = 0
     retired: int = 0
     reversed: int = 0
+    erased: int = 0
+    secrets: int = 0
+    grants: int = 0
 
 
 _SELECT = f"SELECT {', '.join(Owner.__struct_fields__)} FROM tk_owners WHERE owner = ?"
@@ -55,7 +83,10 @@ _INSERT = f"INSERT INTO tk_owners VALUES (?, ?, ?, ?{', 0' * len(Owner.__struct_
 class Tx:
     """A transaction on one user's rows. The owner is the first parameter of each query."""
 
-    def __init__(self, session: Session, identity: Identity, now: int, *, lock: bool) -> None:
+    def __init__(self, session: Session, identity: Identity, now: int, guard: Guard, *, lock: bool) -> None:
+        self.guard = guard
+        self.secrets: frozenset[int] | None = None
+        """Read when they are first needed."""
         self.session = session
         self.identity = identity
         self.now = now
@@ -63,19 +94,33 @@ class Tx:
         self.wrote_text = False
         """Whether it has logged a memory, or a message that feeds recall."""
         rows = self.read(_SELECT + " {lock}" if lock else _SELECT)
+        self.is_new = not rows
         if not rows and lock:
             self.write(
                 _INSERT,
                 identity.tenant,
                 identity.name,
-                os.urandom(32),
+                guard.new_secret(session, identity.key),
             )
             rows = self.read(_SELECT + " {lock}")
         self._loaded = rows[0] if rows else (b"",)
         self.owner = Owner(*self._loaded)
         self.committed = self.owner.position
         """Events past this position are its own, and may yet be rolled back."""
-        self._hasher = blake2b(key=self.owner.secret, digest_size=6)
+        self._unlock()
+
+    def beside(self, identity: Identity) -> "Tx":
+        """Reads another owner's rows in the same transaction."""
+        return Tx(self.session, identity, self.now, self.guard, lock=False)
+
+    def set_secret(self, secret: bytes) -> None:
+        self.update("tk_owners", "TRUE", secret=secret)
+        self.owner.secret = secret
+        self._unlock()
+
+    def text(self, body: bytes) -> str:
+        """A stored message's text as memory, summaries and recall may have it."""
+        return self.guard.memorable(self, text_of(self.decode(body)))
 
     def read(self, sql: str, *parameters: object) -> list[Row]:
         return self.session.read(sql, self.identity.key, *parameters)
@@ -103,10 +148,10 @@ class Tx:
 
     def seal(self, content: bytes) -> bytes:
         """With `unseal`, the one way for content into and out of the database."""
-        return content
+        return self.cipher.seal(content, self.identity.key) if self.cipher else content
 
     def unseal(self, stored: bytes) -> bytes:
-        return stored
+        return self.cipher.open(stored, self.identity.key) if self.cipher else stored
 
     def digest(self, text: str | bytes) -> int:
         """A 48-bit hash under this owner's secret: it reveals nothing, and matches no other user's."""
@@ -134,3 +179,8 @@ class Tx:
             counters = msgspec.structs.asdict(self.owner)
             del counters["secret"]
             self.update("tk_owners", "TRUE", **counters)
+
+    def _unlock(self) -> None:
+        secret = self.owner.secret
+        self.hashing, self.cipher = self.guard.keys(self.identity.key, secret) if secret else (b"", None)
+        self._hasher = blake2b(key=self.hashing, digest_size=6)

@@ -48,6 +48,7 @@ class PostgresDatabase(Database):
         "blob": "BYTEA",
         "clustered": "",
         "lock": "FOR NO KEY UPDATE",
+        "share": "FOR SHARE",
         "now": "date_part('epoch', clock_timestamp())",
     }
 

@@ -16,14 +16,20 @@ from turnkeeper.domain.errors import Closed, DatabaseError, DatabaseUnavailable,
 from turnkeeper.store.database import Database, Mode, Row, Session
 
 _APPLICATION_ID = int.from_bytes(b"TnKp")
-_LOCK_WAIT = 30.0
+_LOCK_WAIT, SCRUB_WAIT = 30.0, 10.0
 # Closing any descriptor of a file drops the process's locks on it, so no thread may open it meanwhile.
 _creating = threading.Lock()
 
 
 class SqliteDatabase(Database):
     dialect = "sqlite"
-    words: ClassVar = {"blob": "BLOB", "clustered": "WITHOUT ROWID", "lock": "", "now": "unixepoch('subsec')"}
+    words: ClassVar = {
+        "blob": "BLOB",
+        "clustered": "WITHOUT ROWID",
+        "lock": "",
+        "share": "",
+        "now": "unixepoch('subsec')",
+    }
 
     def __init__(self, path: str, *, create: bool) -> None:
         self.in_memory = path == ":memory:"
@@ -64,6 +70,17 @@ class SqliteDatabase(Database):
         except apsw.Error as error:
             raise self._explained(error) from error
 
+    def scrub(self, *, rewrite: bool = False) -> None:
+        """Deleted content is zeroed as it goes, but the WAL holds the older pages until it is emptied."""
+        deadline = time.monotonic() + SCRUB_WAIT
+        while not self._empty_wal(rewrite):
+            if time.monotonic() > deadline:
+                raise DatabaseUnavailable(
+                    f"The data is deleted, but a reader of {self.path} keeps a copy in its WAL. Retry."
+                )
+            rewrite = False
+            time.sleep(0.02)
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
@@ -96,6 +113,21 @@ class SqliteDatabase(Database):
                 Path(self.path).touch(0o600, exist_ok=False)
         except (OSError, ValueError) as error:
             raise DatabaseError(f"Cannot create {self.path}: {getattr(error, 'strerror', error)}.") from error
+
+    def _empty_wal(self, rewrite: bool) -> bool:
+        """It does not wait, since writers would have to wait with it."""
+        with self._lock:
+            try:
+                connection = self._connection or self._connect()
+                connection.execute(f"PRAGMA synchronous = FULL; {'VACUUM' if rewrite else ''}")
+                self._synced = True
+                connection.set_busy_timeout(20)
+                try:
+                    return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
+                finally:
+                    connection.set_busy_handler(self._wait_for_lock)
+            except apsw.Error as error:
+                raise self._explained(error) from error
 
     def _open(self) -> apsw.Connection:
         connection = apsw.Connection(self.path, statementcachesize=256)

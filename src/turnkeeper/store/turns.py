@@ -5,6 +5,7 @@ from enum import StrEnum
 
 import msgspec
 
+from turnkeeper.domain.errors import Erased
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.store.database import Session
 from turnkeeper.store.owners import Tx
@@ -45,14 +46,18 @@ class TurnRow(msgspec.Struct, frozen=True):
 
 
 def find(tx: Tx, identity: str) -> TurnRow | None:
+    """Raises if the turn was erased, so that nothing goes on with it."""
     rows = tx.read(
         "SELECT conversation, fingerprint, status, lease, streaming, cancelling, opening, reply, plan, "
-        "abs({now} - renewed) > lasts FROM tk_turns WHERE owner = ? AND id = ?",
-        identity,
+        "abs({now} - renewed) > lasts FROM tk_turns WHERE owner = ? AND id = ? UNION ALL "
+        "SELECT 0, 0, NULL, 0, 0, 0, NULL, 0, NULL, FALSE FROM tk_erased WHERE owner = ? AND turn = ?",
+        *(identity, tx.identity.key, identity),
     )
     if not rows:
         return None
     conversation, fingerprint, status, lease, streaming, cancelling, opening, reply, plan, lapsed = rows[0]
+    if status is None:
+        raise Erased("This turn was erased, with its message, conversation or user. To send it anew, use a new key.")
     started = msgspec.msgpack.decode(opening, type=Opening)
     flags = bool(streaming), bool(cancelling)
     return TurnRow(

@@ -4,12 +4,16 @@
 
 CREATE TABLE tk_schema (version INTEGER NOT NULL);
 
+-- One row. `master` names the master key, and is NULL in a database that is not encrypted.
+CREATE TABLE tk_encryption (salt {blob}, master {blob}, complete INTEGER NOT NULL);
+INSERT INTO tk_encryption VALUES (NULL, NULL, 0);
+
 -- Every write locks its owner's row first, so one user's writes happen one at a time.
 CREATE TABLE tk_owners (
     owner {blob} PRIMARY KEY,
     tenant TEXT NOT NULL,
     name TEXT NOT NULL,
-    secret {blob} NOT NULL,
+    secret {blob} NOT NULL,     -- the key of its hashes; if encrypted, that and its data key under the master key
     position BIGINT NOT NULL,   -- of the newest event
     said BIGINT NOT NULL,       -- the newest live event's `said`
     indexed BIGINT NOT NULL,    -- messages up to here are in the search index's segments
@@ -21,10 +25,13 @@ CREATE TABLE tk_owners (
     imports BIGINT NOT NULL,    -- it was asked to read imported messages too, up to here
     remembered BIGINT NOT NULL, -- position of the newest memory, or 0
     retired BIGINT NOT NULL,    -- the latest `said` at which a memory stopped holding, or 0
-    reversed INTEGER NOT NULL   -- 1 once a decision was taken back in any conversation
+    reversed INTEGER NOT NULL,  -- 1 once a decision was taken back in any conversation
+    erased BIGINT NOT NULL,     -- how many positions were erased from its log
+    secrets INTEGER NOT NULL,   -- 1 once it has had a row in tk_secrets
+    grants INTEGER NOT NULL     -- 1 once it has had a row in tk_grants
 ) {clustered};
 
--- The log. Rows are only added, except that forgetting empties the body of a memory's events.
+-- The log. Rows are only added, except by erasure, and that forgetting empties a memory's events.
 CREATE TABLE tk_events (
     owner {blob} NOT NULL,
     position BIGINT NOT NULL,
@@ -220,6 +227,38 @@ CREATE TABLE tk_vectors (
     PRIMARY KEY (owner, space, position)
 );
 
+-- Turns that were erased, so that a retry does not bring one back. These rows outlast their owner's.
+CREATE TABLE tk_erased (
+    owner {blob} NOT NULL,
+    turn TEXT NOT NULL,
+    PRIMARY KEY (owner, turn)
+) {clustered};
+
+-- Keyed hashes of the credentials that a user typed, by which an echo of one is known.
+CREATE TABLE tk_secrets (
+    owner {blob} NOT NULL,
+    position BIGINT NOT NULL,
+    word BIGINT NOT NULL,
+    PRIMARY KEY (owner, position, word)
+) {clustered};
+
+CREATE TABLE tk_grants (
+    owner {blob} NOT NULL,
+    scope TEXT NOT NULL,
+    name TEXT NOT NULL,
+    role TEXT NOT NULL,
+    PRIMARY KEY (owner, scope, name)
+) {clustered};
+
+-- Who wrote each of a project's or an org's memories, so that erasing them reaches it.
+CREATE TABLE tk_authors (
+    owner {blob} NOT NULL,
+    position BIGINT NOT NULL,
+    author {blob} NOT NULL,
+    PRIMARY KEY (owner, position)
+) {clustered};
+CREATE INDEX tk_authors_by_author ON tk_authors (author);
+
 -- The outbox. One row stands for all of an owner's pending work of one kind.
 CREATE TABLE tk_jobs (
     owner {blob} NOT NULL,
@@ -228,6 +267,7 @@ CREATE TABLE tk_jobs (
     lease BIGINT,
     attempts INTEGER NOT NULL,
     error TEXT,
+    trace TEXT,                 -- the W3C traceparent of what queued it
     PRIMARY KEY (owner, kind)
 ) {clustered};
 CREATE INDEX tk_jobs_due ON tk_jobs (due);

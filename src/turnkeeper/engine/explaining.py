@@ -1,0 +1,41 @@
+"""From a reply to the memories and messages behind it, and from a memory to the replies that it touched."""
+
+from collections.abc import Sequence
+
+from turnkeeper.domain.records import Explanation, Message
+from turnkeeper.engine import curation, replies
+from turnkeeper.engine.place import as_message
+from turnkeeper.store import audit, log, memories, turns
+from turnkeeper.store.owners import Tx
+
+_PAGE = 500
+
+
+def explain(tx: Tx, shared: Sequence[Tx], reply_id: str) -> Explanation:
+    plan = replies.plan_behind(tx, reply_id)
+    wanted = [*plan.memory_ids, *plan.uncertain_ids]
+    found = {
+        memory.id: memory
+        for owner in (tx, *shared)
+        for events in [log.with_ids(owner, wanted).values()]
+        for memory in curation.described(owner, memories.at_positions(owner, [event.position for event in events]))
+    }
+    used = [found[identity] for identity in wanted if identity in found]
+    sources = {memory.id: messages(tx, memory.source_ids) for memory in used}
+    summarised = list(dict.fromkeys(identity.rpartition("#")[0] for identity in plan.summary_ids))
+    return Explanation(reply_id, plan, used, sources, messages(tx, plan.recalled_ids), messages(tx, summarised))
+
+
+def touched(tx: Tx, memory_id: str) -> list[Message]:
+    positions, after = [], ""
+    while page := audit.plans(tx, after, _PAGE):
+        for after, packed in page:
+            plan = turns.unpack_plan(packed)
+            if memory_id in plan.memory_ids + plan.uncertain_ids and (turn := turns.find(tx, after)) and turn.reply:
+                positions.append(turn.reply)
+    return [as_message(tx, reply) for reply in log.at_positions(tx, positions)]
+
+
+def messages(tx: Tx, identities: Sequence[str]) -> list[Message]:
+    stored = log.with_ids(tx, identities)
+    return [as_message(tx, stored[identity]) for identity in identities if identity in stored]

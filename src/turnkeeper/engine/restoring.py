@@ -1,0 +1,121 @@
+"""Reads an export in. Each owner is one transaction, which commits only if it then passes the audit."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from itertools import groupby, islice
+
+import msgspec
+
+from turnkeeper.domain.errors import DatabaseError, DatabaseUnavailable, InvalidInput, SchemaTooNew
+from turnkeeper.domain.inputs import check_id
+from turnkeeper.domain.records import ImportReport
+from turnkeeper.engine import aftermath, archiving, extraction, upkeep
+from turnkeeper.engine.runtime import Runtime
+from turnkeeper.formats import archive, files
+from turnkeeper.store import archive as stored
+from turnkeeper.store import jobs, log
+from turnkeeper.store.owners import Identity, Tx
+
+_AT_ONCE = 200
+
+
+def is_an_export(path: str | os.PathLike[str]) -> bool:
+    return any(
+        isinstance(each.data, dict) and each.data.get("format") == "turnkeeper"
+        for each in islice(files.values(path), 1)
+    )
+
+
+def restore(runtime: Runtime, path: str | os.PathLike[str], progress: Callable[[float], object] | None) -> ImportReport:
+    if not is_an_export(path):
+        raise InvalidInput(f"{path} is not a Turnkeeper export. For another product's, use user.import_chats.")
+    report, owners = ImportReport(), 0
+
+    def owner_number(value: files.Value) -> int:
+        nonlocal owners
+        owners += isinstance(value.data, dict) and value.data.get("record") == "owner"
+        return owners
+
+    for number, group in groupby(
+        (each for each in files.values(path, progress) if each.data is not files.END), owner_number
+    ):
+        records = iter(group)
+        first = next(records)
+        if not number:
+            if (version := first.data.get("version")) != archive.VERSION:
+                raise SchemaTooNew(
+                    f"The export has version {version}, and this Turnkeeper reads {archive.VERSION}. Upgrade it."
+                )
+            report.problems += [
+                f"{each.where}: It belongs to no user, so it and what follows were left out."
+                for each in islice(records, 1)
+            ]
+            continue
+        try:
+            _restore(runtime, msgspec.convert(first.data, archive.Owner), map(_record, records), report)
+        except DatabaseUnavailable:
+            raise
+        except (InvalidInput, DatabaseError, msgspec.DecodeError, KeyError, TypeError, IndexError) as error:
+            cause = error if isinstance(error, InvalidInput | DatabaseError) else "One of its records is malformed."
+            report.problems.append(f"{first.where} ({first.data.get('id')!r:.70}): {cause}")
+    return report
+
+
+def _record(value: files.Value) -> archive.Record:
+    try:
+        if value.problem:
+            raise InvalidInput(f"Its {value.where} is broken. {value.problem}")
+        record: archive.Record = msgspec.convert(value.data, archive.AnyRecord)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"Its {value.where} is malformed: {error}.") from None
+    return record
+
+
+def _restore(runtime: Runtime, owner: archive.Owner, records: Iterator[archive.Record], report: ImportReport) -> None:
+    identity = Identity.of(check_id(owner.tenant, "tenant"), check_id(owner.id, "user id"))
+    with runtime.write(identity if owner.kind == "user" else identity.group(owner.kind, owner.id)) as tx:
+        if tx.owner.position:
+            if tx.hashing != owner.hash_key or tx.owner.position < owner.position:
+                raise InvalidInput(
+                    "This database holds another history under that id. Erase it first, or use another database."
+                )
+            report.known += sum(isinstance(each, archive.Event) and bool(each.role) for each in records)
+            return
+        tx.set_secret(runtime.guard.new_secret(tx.session, tx.identity.key, owner.hash_key))
+        for name in archiving.COUNTERS:
+            setattr(tx.owner, name, getattr(owner, name))
+        added, used = _add(tx, records)
+        tx.owner.branched = secrets.randbits(62)
+        upkeep.derive(runtime, tx, None)
+        for memory in used:
+            tx.update("tk_memories", "position = ?", memory.position, used=memory.used)
+        tx.save()
+        if broken := upkeep.findings(tx):
+            raise InvalidInput(f"Its records break the invariant {broken[0][0]}. {broken[0][2]}")
+        if log.from_the_user(tx, tx.owner.noticed, 1):
+            jobs.queue(tx, aftermath.JOB)
+        if tx.owner.unread:
+            extraction.queue(tx, tx.owner.unread)
+    report.conversations += added.conversations
+    report.messages += added.messages
+
+
+def _add(tx: Tx, records: Iterator[archive.Record]) -> tuple[ImportReport, list[archive.Memory]]:
+    added, count = ImportReport(), 0
+    used: list[archive.Memory] = []
+    for kind, group in groupby(records, type):
+        while batch := list(islice(group, _AT_ONCE)):
+            if isinstance(batch[0], archive.End):
+                if batch[0].records != count:
+                    raise InvalidInput(f"It has {count:,} records, and was written with {batch[0].records:,}.")
+                return added, used
+            count += len(batch)
+            used += [each for each in batch if isinstance(each, archive.Memory) and each.used]
+            added.conversations += len(batch) * (kind is archive.Conversation)
+            added.messages += sum(isinstance(each, archive.Event) and bool(each.role) for each in batch)
+            tx.owner.secrets |= kind is archive.Secret
+            tx.owner.grants |= kind is archive.Grant
+            if kind is not archive.Memory:
+                stored.add(tx, archiving.TABLES[kind], [archiving.row_of(tx, each) for each in batch])
+    raise InvalidInput("The file is cut off before its last record.")

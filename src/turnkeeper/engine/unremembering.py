@@ -1,0 +1,101 @@
+"""What erasure does to memories: those that rest on erased messages go, and nothing older comes back for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from turnkeeper.domain.memory import Outdated, Scope, Stated, Status
+from turnkeeper.domain.plan import Reason
+from turnkeeper.engine import curation, ledger, remembering
+from turnkeeper.engine.runtime import Runtime
+from turnkeeper.recall.terms import terms
+from turnkeeper.store import log, memories
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.memories import Version
+from turnkeeper.store.owners import Tx
+
+
+@dataclass
+class Gone:
+    """The messages that are being erased."""
+
+    positions: set[int] = field(default_factory=set)
+    ids: set[str] = field(default_factory=set)
+    terms: set[str] = field(default_factory=set)
+    others: dict[int, list[int]] = field(default_factory=dict)
+    """By the position of a doomed version, the live messages that also said it."""
+
+    def add(self, tx: Tx, message: EventRow) -> None:
+        self.positions.add(message.position)
+        self.ids.add(message.id)
+        if tx.owner.remembered:
+            self.terms.update(terms(tx.text(message.body)))
+
+
+def resting_on(tx: Tx, gone: Gone, session: str | None) -> list[Version]:
+    """The versions that have their words from these messages, or belong to a conversation that is going."""
+    versions = memories.select(tx, "TRUE") if tx.owner.remembered else []
+    sources = memories.sources(tx, [version.position for version in versions])
+    doomed, spoken = (
+        [],
+        {version.claim.quote for version in versions if not gone.ids.isdisjoint(version.claim.source_ids)},
+    )
+    for version in versions:
+        claim, others = version.claim, [s for s in sources[version.position] if s.position not in gone.positions]
+        its_own = claim.scope is Scope.SESSION and claim.scope_id == session
+        if (
+            its_own
+            or not others
+            or not gone.ids.isdisjoint(claim.source_ids)
+            or (claim.vouched and claim.quote and claim.quote in spoken)
+        ):
+            doomed.append(version)
+            alive = [s.position for s in others if s.is_message and s.live]
+            gone.others[version.position] = alive if version.status is Status.ACTIVE and not its_own else []
+        elif claim.found_by and _mostly_in(claim.found_by, gone.terms):
+            (event,) = log.at_positions(tx, [version.position])
+            log.rewrite(tx, event.position, replace(tx.decode(event.body, Stated), claim=replace(claim, found_by="")))
+            if version.status in (Status.ACTIVE, Status.UNCERTAIN):
+                ledger.make_findable(tx, replace(version, claim=replace(claim, found_by="")))
+    return doomed
+
+
+def erase(tx: Tx, versions: Sequence[Version], restated: frozenset[int] = frozenset()) -> None:
+    """Their marks keep echoes out of recall, except of those that are `restated` in a message that stays."""
+    if not versions:
+        return
+    going, before = {version.position for version in versions}, max(tx.now, tx.owner.said + 1)
+    outdated = {
+        older.position: memories.mark_at(tx, older.position)
+        for version in versions
+        if version.contends
+        for older in memories.in_slot(tx, version.slot)
+        if older.status is Status.SUPERSEDED and older.said <= version.said and older.position not in going
+    }
+    marks = {
+        version.position: ledger.mark_of(tx, version, Reason.FORGOTTEN, before)
+        if version.status is Status.ACTIVE and version.position not in restated
+        else memories.mark_at(tx, version.position)
+        for version in versions
+    }
+    if outdated:
+        ledger.record(tx, Outdated(outdated))
+    curation.bury(tx, marks)
+
+
+def salvage(runtime: Runtime, tx: Tx, doomed: Sequence[Version], gone: Gone) -> None:
+    """A fact that the user also stated in a message which stays is made again, from that message."""
+    for version in doomed:
+        cited = tuple(message.id for message in log.at_positions(tx, gone.others[version.position]))
+        claim = replace(version.claim, source_ids=cited, quote=None, found_by="")
+        if cited and claim.vouched:
+            remembering.remember(tx, claim, version.slot)
+        elif cited and remembering.judge(runtime, tx, claim, None).claim.verdict is Status.ACTIVE:
+            remembering.propose(runtime, tx, claim)
+
+
+def _mostly_in(text: str, known: set[str]) -> bool:
+    """A correction keeps the statements that it may be about, to be found by."""
+    its = set(terms(text))
+    return 4 * len(its & known) >= len(its)

@@ -1,0 +1,1 @@
+"""Files that Turnkeeper reads and writes: its own export, and other products'."""

@@ -1,0 +1,139 @@
+"""The records of Turnkeeper's own export, one to a line. docs/export.md describes them."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from turnkeeper.domain.plan import PromptPlan
+
+VERSION = 1
+Position = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+Number = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
+Flag = Literal[0, 1]
+Id = Annotated[str, msgspec.Meta(min_length=1, pattern=r"^[^\x00]*$")]
+Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class Record(msgspec.Struct, frozen=True, tag_field="record", tag=str.lower):
+    pass
+
+
+class Header(Record, frozen=True):
+    format: Literal["turnkeeper"]
+    version: int
+
+
+class Owner(Record, frozen=True):
+    tenant: Id
+    id: Id
+    kind: Literal["user", "project", "org"]
+    hash_key: Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
+    position: Position
+    said: Number
+    noticed: Position
+    unread: Position
+    imports: Position
+    erased: Position
+
+
+class Conversation(Record, frozen=True):
+    id: Id
+    number: Position
+    project: Id | None
+    agent: Id | None
+    memory: Literal[0, 1, 2]
+    head: Position
+    preamble: Position
+    answered: Position
+    turn: Id | None
+    anchor: Position | None
+    frame: bytes | None
+    noted: Position
+    annotated: Flag
+    state: Any
+
+
+class Event(Record, frozen=True):
+    position: Position
+    id: Id
+    conversation: Position | None
+    turn: Id | None
+    kind: Id
+    role: Id | None
+    realm: Number | None
+    parent: Position | None
+    cancelled: Flag
+    imported: Flag
+    at: Moment
+    zone: Annotated[int, msgspec.Meta(ge=-1440, le=1440)]
+    said: Number
+    body: Any
+
+
+class Branch(Record, frozen=True):
+    conversation: Position
+    position: Position
+
+
+class Abandoned(Record, frozen=True):
+    position: Position
+
+
+class Anchor(Record, frozen=True):
+    conversation: Position
+    kind: Id
+    anchor: Position
+    event: Position
+
+
+class Turn(Record, frozen=True):
+    id: Id
+    conversation: Position
+    fingerprint: Number
+    status: Literal["running", "failed", "done"]
+    lease: Number
+    renewed: float
+    lasts: float
+    streaming: Flag
+    cancelling: Flag
+    reply: Position | None
+    opening: bytes
+    plan: PromptPlan
+
+
+class ErasedTurn(Record, frozen=True, tag="erased_turn"):
+    turn: Id
+
+
+class Secret(Record, frozen=True):
+    position: Position
+    word: Number
+
+
+class Grant(Record, frozen=True):
+    scope: Literal["project", "org"]
+    name: Id
+    role: Literal["reader", "writer"]
+
+
+class Author(Record, frozen=True):
+    position: Position
+    author: bytes
+
+
+class Memory(Record, frozen=True):
+    """It derives from the events, and is here to be read. Only `used` is restored from it."""
+
+    position: Position
+    used: Number
+    memory: dict[str, Any]
+
+
+class End(Record, frozen=True):
+    records: int
+    """How many came between its owner's record and it."""
+
+
+Row = Conversation | Event | Branch | Abandoned | Anchor | Turn | ErasedTurn | Secret | Grant | Author
+AnyRecord = Header | Owner | Row | Memory | End

@@ -1,0 +1,1 @@
+"""Finds sensitive values, decides what becomes of them, and encrypts. Pure."""

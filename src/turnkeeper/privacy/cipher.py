@@ -1,0 +1,35 @@
+"""AES-256-GCM, for owners' content and for the keys to it."""
+
+import os
+from hashlib import blake2b, scrypt
+
+from turnkeeper.domain.errors import WrongKey
+
+KEY_BYTES = 32
+_NONCE = 12
+
+
+class Cipher:
+    def __init__(self, key: bytes) -> None:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        self._aead = AESGCM(key)
+        self.name = blake2b(b"name", key=key, digest_size=8).digest()
+        """It tells keys apart, and reveals nothing of them."""
+
+    @classmethod
+    def from_secret(cls, secret: str, salt: bytes) -> "Cipher":
+        """The secret may be a passphrase, so guessing it is made slow."""
+        return cls(scrypt(secret.encode(errors="surrogatepass"), salt=salt, n=2**14, r=8, p=1, dklen=KEY_BYTES))
+
+    def seal(self, content: bytes, owner: bytes) -> bytes:
+        nonce = os.urandom(_NONCE)
+        return nonce + self._aead.encrypt(nonce, content, owner)
+
+    def open(self, sealed: bytes, owner: bytes) -> bytes:
+        from cryptography.exceptions import InvalidTag
+
+        try:
+            return self._aead.decrypt(sealed[:_NONCE], sealed[_NONCE:], owner)
+        except (InvalidTag, ValueError):
+            raise WrongKey("Stored content does not match its key. It was damaged, altered or moved.") from None

@@ -1,0 +1,143 @@
+"""What becomes of each class of sensitive value on its way into memory, the log and a model."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.inputs import check_choice, check_id
+from turnkeeper.domain.memo import Memo
+from turnkeeper.privacy.detectors import BUILT_IN, NEVER_REMEMBERED, Detector, Span
+
+Rules = Mapping[str, str | Mapping[str, str]]
+Detectors = Mapping[str, Detector | str | re.Pattern[str]]
+
+_SENTENCE_END = re.compile(r"[.!?]\s+|[。！？\n]\s*")
+_REMOVED = "[removed]"
+# These hold no words of the user's, and must stay as they are.
+_OPAQUE = frozenset(["role", "type", "id", "tool_call_id", "data", "file_data", "signature", "source_id"])
+
+
+class Action(StrEnum):
+    ALLOW = "allow"
+    MASK = "mask"
+    DROP = "drop"
+
+
+class Target(StrEnum):
+    MEMORY = "memory"
+    LOG = "log"
+    MODEL = "model"
+
+
+class Finding(NamedTuple):
+    start: int
+    end: int
+    name: str
+    action: Action
+
+
+class Screen:
+    """Masking puts a value's class in its place. Dropping takes out its whole sentence."""
+
+    def __init__(self, rules: Sequence[tuple[str, Detector, Action]] = ()) -> None:
+        self.actions = {name: action for name, _, action in rules}
+        self._rules = rules
+        self._found: Memo[list[Finding]] = Memo(2_000_000)
+
+    def __bool__(self) -> bool:
+        return bool(self._rules)
+
+    def find(self, text: str) -> list[Finding]:
+        if (found := self._found.get(text)) is None:
+            found = [Finding(*span, name, action) for name, detect, action in self._rules for span in detect(text)]
+            self._found.put(text, found, len(text) + 100)
+        return found
+
+    def text(self, text: str) -> str:
+        return without(text, self.find(text)) if self._rules else text
+
+    def masked(self, text: str) -> str:
+        """For text that has no sentences to drop, such as JSON."""
+        return without(text, [each._replace(action=Action.MASK) for each in self.find(text)])
+
+    def data(self, value: Any, field: str = "") -> Any:
+        """JSON data with each text screened. What was not blank does not become so."""
+        if not self._rules or (isinstance(value, str) and (field in _OPAQUE or value.startswith("data:"))):
+            return value
+        if isinstance(value, dict):
+            return {name: self.data(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.data(item) for item in value]
+        if isinstance(value, str):
+            return self._document(value) if value.startswith(("{", "[")) else self.text(value) or (value and _REMOVED)
+        return self._field(value, field) if type(value) is int else value
+
+    def _document(self, text: str) -> str:
+        """A tool's arguments and results stay valid JSON, even where the value was a number."""
+        if (masked := self.masked(text)) == text:
+            return text
+        for name in self.actions:
+            masked = re.sub(rf"(?<=[:,\[])(\s*)(\[{re.escape(name)}\])(?=\s*[,\]}}])", r'\1"\2"', masked)
+        return masked
+
+    def _field(self, value: int, field: str) -> int | str:
+        found = self.find(f"{field}: {value}")
+        return f"[{found[0].name}]" if found else value
+
+
+class Screens(NamedTuple):
+    memory: Screen
+    log: Screen
+    model: Screen
+
+
+def screens(rules: Rules | None, detectors: Detectors | None) -> Screens:
+    """A custom class is never remembered, unless its rule says otherwise."""
+    if not isinstance(rules, Mapping | None) or not isinstance(detectors, Mapping | None):
+        raise InvalidInput("privacy and detectors must be dicts, by the name of a class.")
+    custom = {check_id(name, "class's name"): _detector(name, given) for name, given in (detectors or {}).items()}
+    known = BUILT_IN | custom
+    actions = {(name, Target.MEMORY): Action.DROP for name in NEVER_REMEMBERED | custom}
+    for name, rule in (rules or {}).items():
+        if name not in known:
+            raise InvalidInput(f"The privacy class {name!r} is unknown. The classes are: {', '.join(known)}.")
+        for target, action in (rule if isinstance(rule, Mapping) else dict.fromkeys(Target, rule)).items():
+            actions[name, check_choice(target, Target, "target")] = check_choice(action, Action, "action")
+    chosen = [(target, name, action) for (name, target), action in actions.items() if action is not Action.ALLOW]
+    return Screens(
+        *(Screen([(name, known[name], action) for to, name, action in chosen if to is target]) for target in Target)
+    )
+
+
+def without(text: str, findings: Iterable[Finding]) -> str:
+    if not (findings := sorted(findings, key=lambda each: (each.start, -each.end))):
+        return text
+    ends = [0, *(found.end() for found in _SENTENCE_END.finditer(text)), len(text)]
+    cuts = sorted(
+        (ends[bisect_right(ends, start) - 1], -ends[bisect_left(ends, end)], "")
+        if action is Action.DROP
+        else (start, -end, f"[{name}]")
+        for start, end, name, action in findings
+    )
+    pieces, at = [], 0
+    for start, end, replacement in cuts:
+        pieces += [text[at:start], replacement] if start >= at else []
+        at = max(at, -end)
+    return "".join(pieces) + text[at:] if at < len(text) else "".join(pieces).rstrip()
+
+
+def _detector(name: str, given: Detector | str | re.Pattern[str]) -> Detector:
+    if callable(given):
+        return given
+    try:
+        compiled = re.compile(given)
+    except (re.error, TypeError) as error:
+        raise InvalidInput(f"The detector {name!r} must be a function or a regular expression: {error}.") from None
+
+    def detect(text: str) -> list[Span]:
+        return [found.span() for found in compiled.finditer(text) if found[0]]
+
+    return detect

@@ -1,0 +1,132 @@
+"""Deletes rows for good, and keeps the little that stops them coming back."""
+
+from collections.abc import Iterable, Sequence
+
+from turnkeeper.store.database import Session
+from turnkeeper.store.log import IS_LIVE
+from turnkeeper.store.notes import ON_BRANCH
+from turnkeeper.store.owners import Identity, Tx
+
+_BY_CONVERSATION = "tk_branches", "tk_anchors", "tk_notes", "tk_unsummarised", "tk_waiters"
+OWNED = (
+    *_BY_CONVERSATION,
+    *("tk_events", "tk_conversations", "tk_turns", "tk_chunks", "tk_memories", "tk_sources", "tk_memory_terms"),
+    *("tk_segments", "tk_abandoned", "tk_vectors", "tk_secrets", "tk_grants", "tk_authors", "tk_jobs", "tk_owners"),
+)
+
+
+def owner(tx: Tx) -> None:
+    _bury_turns(tx, "TRUE")
+    for table in OWNED:
+        tx.write(f"DELETE FROM {table} WHERE owner = ?")
+
+
+def turn(tx: Tx, identity: str, conversation: int) -> None:
+    """Its usage stays on record, since it was paid for."""
+    _delete_turns(tx, "id = ?", identity)
+    sql = "SELECT position FROM tk_events WHERE owner = ? AND conversation = ? AND turn = ? AND kind IN [?]"
+    events(tx, [at for (at,) in tx.read(sql, conversation, identity, ["once", "notice"])])
+    tx.update("tk_events", "conversation = ? AND turn = ? AND kind = 'usage'", conversation, identity, turn=None)
+
+
+def conversation(tx: Tx, number: int) -> None:
+    """All but its events."""
+    _delete_turns(tx, "conversation = ?", number)
+    for table in _BY_CONVERSATION:
+        tx.write(f"DELETE FROM {table} WHERE owner = ? AND conversation = ?", number)
+    tx.write("DELETE FROM tk_conversations WHERE owner = ? AND number = ?", number)
+    tx.owner.erased += 1
+
+
+def bequeath(tx: Tx, number: int) -> None:
+    """Give a deleted conversation's events to the forks that still hold them."""
+    by_message = "SELECT min(b.conversation) FROM tk_branches b WHERE b.owner = e.owner AND b.position = e.position"
+    tx.write(
+        f"UPDATE tk_events AS e SET conversation = ({by_message}), turn = NULL "
+        f"WHERE e.owner = ? AND e.conversation = ? AND {IS_LIVE}",
+        number,
+    )
+    held = tx.read(
+        "SELECT a.event, a.conversation FROM tk_anchors a CROSS JOIN tk_events e WHERE a.owner = ? "
+        f"AND e.owner = a.owner AND e.position = a.event AND e.conversation = ? AND {ON_BRANCH}",
+        number,
+    )
+    for position, heir in sorted(held, reverse=True):
+        tx.update("tk_events", "position = ?", position, conversation=heir, turn=None)
+
+
+def positions_in(tx: Tx, number: int) -> list[int]:
+    return [at for (at,) in tx.read("SELECT position FROM tk_events WHERE owner = ? AND conversation = ?", number)]
+
+
+def holders(tx: Tx, position: int) -> list[int]:
+    """The conversations that have this message on their branch."""
+    return [at for (at,) in tx.read("SELECT conversation FROM tk_branches WHERE owner = ? AND position = ?", position)]
+
+
+def bridge(tx: Tx, position: int, parent: int) -> None:
+    """What followed a message follows its parent."""
+    tx.update("tk_events", "position > ? AND parent = ?", position, position, parent=parent)
+    tx.update("tk_anchors", "anchor = ?", position, anchor=parent)
+
+
+def events(tx: Tx, positions: Sequence[int]) -> None:
+    if positions:
+        columns = {"tk_anchors": "event", "tk_sources": "source"}
+        for table in ("tk_events", "tk_branches", "tk_vectors", "tk_abandoned", "tk_secrets", *columns):
+            tx.write(
+                f"DELETE FROM {table} WHERE owner = ? AND {columns.get(table, 'position')} IN [?]", list(positions)
+            )
+        tx.owner.erased += len(positions)
+        tx.secrets = None
+
+
+def secrets(tx: Tx) -> frozenset[int]:
+    if tx.secrets is None:
+        tx.secrets = frozenset(word for (word,) in tx.read("SELECT word FROM tk_secrets WHERE owner = ?"))
+    return tx.secrets
+
+
+def add_secrets(tx: Tx, position: int, words: Iterable[int]) -> None:
+    tx.insert("tk_secrets", [(position, word) for word in set(words)])
+    tx.owner.secrets, tx.secrets = 1, None
+
+
+def idle_conversations(session: Session, before: int) -> list[tuple[Identity, str]]:
+    rows = session.read(
+        "SELECT o.owner, o.tenant, o.name, c.id FROM tk_owners o CROSS JOIN tk_conversations c "
+        f"WHERE c.owner = o.owner AND {_IDLE}",
+        before,
+    )
+    return [(Identity(*row[:3]), row[3]) for row in rows]
+
+
+def is_idle(tx: Tx, conversation: str, before: int) -> bool:
+    return bool(
+        tx.read(f"SELECT 1 FROM tk_conversations c WHERE c.owner = ? AND c.id = ? AND {_IDLE}", conversation, before)
+    )
+
+
+def with_old_memories(session: Session, before: int) -> list[Identity]:
+    old = "SELECT 1 FROM tk_memories m WHERE m.owner = o.owner AND m.said < ? AND m.status <> 'forgotten' LIMIT 1"
+    sql = f"SELECT owner, tenant, name FROM tk_owners o WHERE o.remembered > 0 AND ({old}) IS NOT NULL"
+    return [Identity(*row) for row in session.read(sql, before)]
+
+
+_IDLE = (
+    "(SELECT e.at FROM tk_events e WHERE e.owner = c.owner AND e.conversation = c.number "
+    "ORDER BY e.position DESC LIMIT 1) < ?"
+)
+
+
+def _bury_turns(tx: Tx, which: str, *parameters: object) -> None:
+    """One with no key can be asked for again only by its own worker."""
+    wanted = f"owner = ? AND {which} AND (fingerprint <> 0 OR status = 'running')"
+    tx.write(f"INSERT INTO tk_erased SELECT owner, id FROM tk_turns WHERE {wanted} ON CONFLICT DO NOTHING", *parameters)
+
+
+def _delete_turns(tx: Tx, which: str, *parameters: object) -> None:
+    _bury_turns(tx, which, *parameters)
+    turns = f"SELECT id FROM tk_turns WHERE owner = ? AND {which}"
+    tx.write(f"DELETE FROM tk_chunks WHERE owner = ? AND turn IN ({turns})", tx.identity.key, *parameters)
+    tx.write(f"DELETE FROM tk_turns WHERE owner = ? AND {which}", *parameters)

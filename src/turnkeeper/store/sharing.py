@@ -1,0 +1,36 @@
+"""Users' roles in projects and orgs, and who wrote what those hold."""
+
+from turnkeeper.store.database import Session
+from turnkeeper.store.owners import Identity, Tx
+
+
+def grants(tx: Tx) -> list[tuple[str, str, str]]:
+    """(scope, name, role) of each."""
+    return sorted(tx.read("SELECT scope, name, role FROM tk_grants WHERE owner = ?")) if tx.owner.grants else []
+
+
+def grant(tx: Tx, scope: str, name: str, role: str | None) -> None:
+    tx.write("DELETE FROM tk_grants WHERE owner = ? AND scope = ? AND name = ?", scope, name)
+    tx.insert("tk_grants", [(scope, name, role)] if role else [])
+    tx.owner.grants = 1
+
+
+def sign(tx: Tx, author: Identity) -> None:
+    """All that this transaction has logged is the author's."""
+    tx.insert("tk_authors", [(at, author.key) for at in range(tx.committed + 1, tx.owner.position + 1)])
+
+
+def written_to(session: Session, author: Identity) -> list[Identity]:
+    sql = "SELECT owner, tenant, name FROM tk_owners WHERE owner IN (SELECT owner FROM tk_authors WHERE author = ?)"
+    return [Identity(*row) for row in session.read(sql, author.key)]
+
+
+def written_by(tx: Tx, author: Identity) -> list[int]:
+    return [
+        position
+        for (position,) in tx.read("SELECT position FROM tk_authors WHERE owner = ? AND author = ?", author.key)
+    ]
+
+
+def unsign(tx: Tx, author: Identity) -> None:
+    tx.write("DELETE FROM tk_authors WHERE owner = ? AND author = ?", author.key)
