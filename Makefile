@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench faults
+.PHONY: run chat test lint bench faults
 
 run: .venv/.product
+	@$(BIN)/turnkeeper serve --sign-in $(ARGS)
+
+chat: .venv/.product
 	@$(BIN)/turnkeeper chat $(ARGS)
 
 test: .venv/.development
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/.development
 	$(BIN)/ruff check .
@@ -26,7 +29,7 @@ $(BIN)/python:
 
 .venv/.product: pyproject.toml | $(BIN)/python
 	@echo "Installing Turnkeeper into .venv" >&2
-	@$(BIN)/python -m pip install --quiet --editable ".[all]" </dev/null >&2
+	@$(BIN)/python -m pip install --quiet --editable ".[anthropic,postgres,server]" </dev/null >&2
 	@touch $@
 
 .venv/.development: pyproject.toml | $(BIN)/python

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests import postgres
+from tests.serving import Served
 from tests.support import require
 from turnkeeper import Keeper
-from turnkeeper.testing import ScriptedModel
+from turnkeeper.testing import MockOpenAIServer, ScriptedModel
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=80, suppress_health_check=list(HealthCheck)
@@ -34,8 +35,12 @@ def postgres_url():
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def database(request, tmp_path):
+    return new_database(request, tmp_path)
+
+
+def new_database(request, folder):
     if request.param == "sqlite":
-        return str(tmp_path / "chat.db")
+        return str(folder / "chat.db")
     return postgres.new_schema(request.getfixturevalue("postgres_url"))
 
 
@@ -67,3 +72,32 @@ def ada(keeper):
 @pytest.fixture
 def chat(ada):
     return ada.conversation("garden")
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def servers(request, tmp_path_factory):
+    """Two server processes on one database and one mock model. Tests keep apart by their users' ids."""
+    database = new_database(request, tmp_path_factory.mktemp("served"))
+    with (
+        MockOpenAIServer(pace=0.02) as upstream,
+        Served(database, upstream) as first,
+        Served(database, upstream) as second,
+    ):
+        yield first, second
+        assert "Traceback" not in first.output + second.output
+    with Keeper(database, background=False) as keeper:
+        assert keeper.verify() == []
+
+
+@pytest.fixture
+def served(servers):
+    upstream = servers[0].upstream
+    for record in (upstream.requests, upstream.script.prompts, upstream.script.replies):
+        record.clear()
+    upstream.disconnected.clear()
+    return servers[0]
+
+
+@pytest.fixture
+def name():
+    return f"user{os.urandom(4).hex()}"

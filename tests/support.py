@@ -124,7 +124,7 @@ def sql(database, statement):
 
 def require(program):
     if not find_program(program):
-        stop = pytest.fail if os.environ.get("TURNKEEPER_TEST_REQUIRE_POSTGRES") else pytest.skip
+        stop = pytest.fail if os.environ.get("TURNKEEPER_TEST_REQUIRE_PROGRAMS") else pytest.skip
         stop(f"{program} is not installed")
 
 

@@ -19,6 +19,7 @@ from turnkeeper.domain.errors import (
     NotConfigured,
     NotFound,
     PromptTooLong,
+    RateLimited,
     SchemaTooNew,
     SensitiveData,
     StreamInterrupted,
@@ -26,11 +27,24 @@ from turnkeeper.domain.errors import (
     TurnkeeperError,
     TurnNotCommitted,
     TurnOvertaken,
+    Unauthorized,
     WrongKey,
 )
 from turnkeeper.domain.memory import ExtractionCost, Memory, Status
 from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
-from turnkeeper.domain.records import Event, Explanation, Hit, ImportReport, Job, Message, Reply, Usage, Violation
+from turnkeeper.domain.records import (
+    ApiKey,
+    Begun,
+    Event,
+    Explanation,
+    Hit,
+    ImportReport,
+    Job,
+    Message,
+    Reply,
+    Usage,
+    Violation,
+)
 from turnkeeper.domain.session import Handoff, State, Summary, SummaryItem
 from turnkeeper.engine.conversation import Conversation, Preview
 from turnkeeper.engine.keeper import Keeper
@@ -45,7 +59,9 @@ from turnkeeper.session.tools import FETCH_RESULT_TOOL
 __all__ = [
     "FETCH_RESULT_TOOL",
     "AnthropicModel",
+    "ApiKey",
     "AsyncStream",
+    "Begun",
     "BudgetExceeded",
     "Closed",
     "Conversation",
@@ -79,6 +95,7 @@ __all__ = [
     "Preview",
     "PromptPlan",
     "PromptTooLong",
+    "RateLimited",
     "Reason",
     "Reply",
     "SchemaTooNew",
@@ -94,6 +111,7 @@ __all__ = [
     "TurnNotCommitted",
     "TurnOvertaken",
     "TurnkeeperError",
+    "Unauthorized",
     "Usage",
     "User",
     "Violation",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper.cli import chat, memories, operations, plans, privacy, search, transfers
+from turnkeeper.cli import chat, memories, operations, plans, privacy, search, serving, transfers
 from turnkeeper.cli.output import complain, say
 from turnkeeper.domain.errors import TurnkeeperError
 
@@ -17,6 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
+    serving.serve,
+    serving.mcp,
     chat.chat,
     plans.plan,
     plans.explain,
@@ -35,6 +37,7 @@ for command in (
     operations.backup,
 ):
     app.command(command.__name__.strip("_").replace("_", "-"))(command)
+app.add_typer(serving.keys, name="keys")
 
 
 @app.callback(invoke_without_command=True)

@@ -5,9 +5,6 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Annotated
-
-import typer
 
 from turnkeeper import Conversation, InvalidInput, LimitExceeded, TurnkeeperError, User
 from turnkeeper.cli import options
@@ -35,8 +32,8 @@ def chat(
     model: options.Model = None,
     memory_model: options.MemoryModel = None,
     embedder: options.Embedder = None,
-    system: Annotated[str | None, typer.Option(envvar="TURNKEEPER_SYSTEM", help="The system text.")] = None,
-    budget: Annotated[int, typer.Option(envvar="TURNKEEPER_BUDGET", help="The most tokens in a prompt.")] = 8000,
+    system: options.System = None,
+    budget: options.Budget = 8000,
     tenant: options.Tenant = options.DEFAULT_NAME,
 ) -> None:
     """Chat, and be remembered next time. Piped input is read as one message per line."""

@@ -29,6 +29,8 @@ MemoryModel = Annotated[
 Embedder = Annotated[
     str | None, typer.Option("--embedder", envvar="TURNKEEPER_EMBEDDER", help="openai:NAME or onnx:FOLDER.")
 ]
+System = Annotated[str | None, typer.Option(envvar="TURNKEEPER_SYSTEM", help="The system text.")]
+Budget = Annotated[int, typer.Option(envvar="TURNKEEPER_BUDGET", help="The most tokens in a prompt.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper import Message, NotFound, PromptPlan, User
+from turnkeeper import Memory, Message, NotFound, PromptPlan, User
 from turnkeeper.cli import options
 from turnkeeper.cli.output import say, say_json, say_table
 
@@ -84,12 +84,11 @@ def show_plan(user: User, plan: PromptPlan) -> None:
     used = {name: tokens for name, tokens in plan.sections.items() if tokens}
     say_table([(name, f"{n:>6,}", "#" * -(-n * _BAR // plan.tokens)) for name, n in used.items()], "  ")
 
-    facts = {memory.id: memory.content for memory in user.memories(None)}
-
     def section(title: str, rows: Sequence[Sequence[str]]) -> None:
         if rows:
             say(f"{title} ({len(rows)})")
-            say_table([(*row, facts.get(row[0]) or _message(user, row[0], plan)) for row in rows], "  ")
+            found = user.look_up(row[0] for row in rows)
+            say_table([(*row, _described(found.get(row[0]), plan)) for row in rows], "  ")
 
     section("Current", [(identity,) for identity in plan.current_ids])
     section("Memories", [(identity,) for identity in plan.memory_ids])
@@ -101,10 +100,7 @@ def show_plan(user: User, plan: PromptPlan) -> None:
     section("Left out", [(left.id, left.reason) for left in plan.excluded])
 
 
-def _message(user: User, identity: str, plan: PromptPlan) -> str:
-    try:
-        message = user.message(identity)
-    except NotFound:
-        return "(not stored, or since forgotten)"
-    shortened = " (shortened)" if identity in plan.shortened_ids else ""
-    return f"{message.role}{shortened}: {_start_of(message.text)}"
+def _described(record: Memory | Message | None, plan: PromptPlan) -> str:
+    if not isinstance(record, Message):
+        return record.content if record else "(not stored, or since forgotten)"
+    return f"{record.role}{' (shortened)' if record.id in plan.shortened_ids else ''}: {_start_of(record.text)}"

@@ -15,6 +15,8 @@ _LOW_DETAIL_TOKENS = 85
 _SIGNED = "thinking_blocks"
 # Providers want these back beside a tool call, and ignore or refuse them on a finished reply.
 REASONING = ("reasoning", "reasoning_content", "reasoning_details")
+# What an adapter made the message from, kept so that it can give that back.
+ORIGINALS = "original_items"
 COUNTED_APART = ("role", "content", "tool_calls", "tool_call_id")
 
 
@@ -70,7 +72,7 @@ def json_tokens(value: object, count: CountTokens) -> int:
 
 def _sendable(body: Json) -> Json:
     """The message without what providers refuse: null fields, an empty list of calls, blank parts."""
-    dropped = (_SIGNED,) if calls_of(body) else (_SIGNED, "tool_calls", *REASONING)
+    dropped = (_SIGNED, ORIGINALS) if calls_of(body) else (_SIGNED, ORIGINALS, "tool_calls", *REASONING)
     message = {
         field: value
         for field, value in body.items()

@@ -26,8 +26,21 @@ class SensitiveData(InvalidInput):
     code = "sensitive_data"
 
 
+class Unauthorized(TurnkeeperError):
+    """The request has no valid key."""
+
+    code = "unauthorized"
+
+
+class RateLimited(TurnkeeperError):
+    """The key has made too many requests."""
+
+    code = "rate_limited"
+    retryable = True
+
+
 class Forbidden(TurnkeeperError):
-    """This user lacks the role that the call needs."""
+    """This user or key lacks the role that the call needs."""
 
     code = "forbidden"
 

@@ -56,6 +56,8 @@ class Usage:
     cached_tokens: int = 0
     estimated: bool = False
     """True if the model reported nothing, and these are Turnkeeper's own counts."""
+    cut_off: str | None = None
+    """`"length"` or `"content_filter"`, if the provider ended the reply for that."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -63,6 +65,7 @@ class Usage:
             self.output_tokens + other.output_tokens,
             self.cached_tokens + other.cached_tokens,
             self.estimated or other.estimated,
+            self.cut_off or other.cut_off,
         )
 
 
@@ -148,3 +151,26 @@ class ImportReport:
     """Messages that were stored already."""
     problems: list[str] = field(default_factory=list)
     """Each names a chat or a user that was left out, and why."""
+
+
+@dataclass(frozen=True, slots=True)
+class Begun:
+    """A turn that any worker can commit."""
+
+    id: str
+    token: str | None
+    """What commits, renews or fails it. None on a replay."""
+    messages: list[Json]
+    plan: PromptPlan
+    reply: Reply | None
+
+
+@dataclass(frozen=True, slots=True)
+class ApiKey:
+    id: str
+    tenant: str
+    user_id: str | None
+    """If set, the key reaches this user alone."""
+    org: str | None
+    created_at: datetime
+    expires_at: datetime | None

@@ -37,22 +37,25 @@ from turnkeeper.store.turns import Opening, TurnRow, TurnStatus
 _UNSAVED = "preview"
 
 
-def begin(runtime: Runtime, ask: Ask, *, streaming: bool = False) -> Attempt | Reply:
+def begin(runtime: Runtime, ask: Ask, *, streaming: bool = False, detached: float | None = None) -> Attempt | Reply:
+    """A `detached` turn has a lease of that many seconds, which this process does not renew."""
     report = Report(ask)
     try:
         with telemetry.within(report.span):
-            begun = _begin(runtime, _with_vector(runtime, ask), streaming, report)
+            begun = _begin(runtime, _with_vector(runtime, ask), streaming, detached, report)
     except BaseException as error:
         report.end(cause_of(error))
         raise
-    if isinstance(begun, Attempt):
-        begun.keep_alive()
-    else:
+    if isinstance(begun, Reply):
         report.end(begun)
+    elif detached:
+        telemetry.end(report.span)
+    else:
+        begun.keep_alive()
     return begun
 
 
-def _begin(runtime: Runtime, ask: Ask, streaming: bool, report: Report) -> Attempt | Reply:
+def _begin(runtime: Runtime, ask: Ask, streaming: bool, detached: float | None, report: Report) -> Attempt | Reply:
     place = ask.compiler.place
     runtime.last_turn = time.monotonic()
     earlier: TurnRow | None = None
@@ -84,8 +87,10 @@ def _begin(runtime: Runtime, ask: Ask, streaming: bool, report: Report) -> Attem
         turn = TurnRow(
             ask.turn_id, conversation.number, fingerprint, TurnStatus.RUNNING, token(), streaming, False, opening
         )
-        turns.start(tx, turn, runtime.config.lease, compiled.prompt.plan)
+        turns.start(tx, turn, detached or runtime.config.lease, compiled.prompt.plan)
         conversation.turn = turn.id
+        if detached:
+            conversation.anchor = compiled.prompt.anchor
         conversations.save(tx, conversation)
         return Attempt(runtime, ask, conversation, turn, compiled, report)
 

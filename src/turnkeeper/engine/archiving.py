@@ -29,6 +29,7 @@ TABLES: dict[type[archive.Record], stored.Table] = {
         (archive.Turn, "tk_turns", 1),
         (archive.ErasedTurn, "tk_erased", 1),
         (archive.Secret, "tk_secrets", 2),
+        (archive.Reply, "tk_replies", 2),
         (archive.Grant, "tk_grants", 2),
         (archive.Author, "tk_authors", 1),
     )

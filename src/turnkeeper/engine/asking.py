@@ -50,9 +50,13 @@ class Ask(NamedTuple):
     regenerate: bool
     model: object
     """Tells apart the models whose limits are learnt."""
+    transcript: bytes = b""
+    """If it came as a client's transcript, a digest of that. On a retry it is read differently, but is the same."""
 
     def fingerprint(self) -> bytes:
         """The system text, tools and options may differ on a retry, as when they hold the time."""
+        if self.transcript:
+            return self.transcript
         inputs = [(draft.id, draft.body) for draft in self.drafts]
         return msgspec.json.encode([self.compiler.place.id, self.replaces, self.regenerate, inputs], order="sorted")
 
@@ -102,13 +106,17 @@ def check_ask(
     settings = msgspec.structs.replace(runtime.config.settings, **changes)
 
     key = inputs.optional_id(idempotency_key, "idempotency key")
-    digest = blake2b(key.encode(), key=place.identity.key, digest_size=12).digest() if key else os.urandom(12)
     wait = None if wait is None else inputs.check_number(wait, "wait", 0)
     # The caller's own model may differ from one conversation to the next, and an option may name another.
     model = place.key if own_model else str((options or {}).get("model"))
     compiler = Compiler(runtime, place, settings, settings.budget).within(runtime.limit(model))
     replaces = inputs.optional_id(replaces, "message id")
-    return Ask(f"turn_{digest.hex()}", key, drafts, compiler, wait, options or {}, replaces, regenerate, model)
+    return Ask(turn_id(place, key), key, drafts, compiler, wait, options or {}, replaces, regenerate, model)
+
+
+def turn_id(place: Place, key: str | None) -> str:
+    digest = blake2b(key.encode(), key=place.identity.key, digest_size=12).digest() if key else os.urandom(12)
+    return f"turn_{digest.hex()}"
 
 
 def _documents(context: Documents) -> list[Item]:

@@ -21,7 +21,8 @@ from turnkeeper.engine.prompts import Compiled
 from turnkeeper.engine.reporting import Report
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.signals import log as logger
-from turnkeeper.store import conversations, memories, turns
+from turnkeeper.session.transcripts import signature
+from turnkeeper.store import conversations, memories, threads, turns
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.database import Mode
 from turnkeeper.store.owners import Tx
@@ -121,9 +122,11 @@ class Attempt:
         if limit := self.truncated_to(usage):
             self.runtime.learn_limit(self.ask.model, limit)
             plan = replace(plan, truncated=True)
-        if usage is None:
+        if usage is None or (usage.cut_off and not usage.input_tokens):
             written = text_of(message) + "".join(map(str, calls_of(message)))
-            usage = Usage(plan.tokens, self._compiler.settings.count(written), estimated=True)
+            usage = Usage(
+                plan.tokens, self._compiler.settings.count(written), 0, True, usage.cut_off if usage else None
+            )
         usage += wasted or Usage()
         reply = Reply("", self.turn.id, message, usage, plan, cancelled=cancelled, notice=notice)
         deadline = time.monotonic() + min(_COMMIT_PATIENCE, self.runtime.config.lease)
@@ -178,6 +181,8 @@ class Attempt:
             )
             if self.change != StateChange():
                 states.change(tx, conversation.number, self.change, anchor=conversation.head, turn=turn.id)
+            if self.ask.transcript:
+                threads.add(tx, conversation.head, tx.digest(signature(reply.message)))
             self._ask_for_summary(tx)
         return replace(reply, id=identity)
 

@@ -1,19 +1,21 @@
 """One conversation of one user."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar, Unpack
 
-from turnkeeper.domain.errors import Erased, InvalidInput, NotFound
+from turnkeeper.domain.errors import Erased, InvalidInput, NotFound, TurnNotCommitted
 from turnkeeper.domain.inputs import check_count, check_id, check_payload, optional_id
 from turnkeeper.domain.messages import Content, Json
 from turnkeeper.domain.plan import PromptPlan
-from turnkeeper.domain.records import Event, Hit, Kind, Message, Reply
+from turnkeeper.domain.records import Begun, Event, Hit, Kind, Message, Reply
+from turnkeeper.domain.session import Workbench
 from turnkeeper.engine import (
     admission,
     appending,
     branching,
+    detached,
     erasing,
     generation,
     hits,
@@ -28,6 +30,8 @@ from turnkeeper.engine.line import when_free
 from turnkeeper.engine.place import as_event, as_message, note
 from turnkeeper.engine.stream import AsyncStream, Stream
 from turnkeeper.engine.turn import Turn
+from turnkeeper.providers.model import read_completion, read_usage
+from turnkeeper.session.state import applied, check_change, check_fits
 from turnkeeper.store import branches, conversations, log
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
@@ -80,6 +84,36 @@ class Conversation(Bench):
         """A turn in which you call the model. `replaces` makes it an edit of that message."""
         ask = self._ask(content, replaces=replaces, regenerate=regenerate, own_model=True, **arguments)
         return Turn(self._runtime, ask)
+
+    def begin(
+        self,
+        content: Content,
+        *,
+        lease: float = 120,
+        replaces: str | None = None,
+        regenerate: bool = False,
+        **arguments: Unpack[TurnArguments],
+    ) -> Begun:
+        """Like `turn`, for a reply that another process will commit. Unless renewed, it lapses in `lease` seconds."""
+        ask = self._ask(content, replaces=replaces, regenerate=regenerate, own_model=True, **arguments)
+        return detached.begin(self._runtime, ask, lease)
+
+    def commit(
+        self, token: str, reply: object, usage: object = None, *, state: Mapping[str, Any] | None = None
+    ) -> Reply:
+        """End a turn from `begin`, and change the `state` with it. A second commit gives the first one's reply."""
+        completion, attempt = read_completion(reply), detached.rejoin(self._runtime, self._place, token)
+        attempt.change = check_change(state or {}, self._runtime.guard.loggable)
+        check_fits(applied(Workbench(values=self.state.values), attempt.change))
+        return attempt.commit(completion.message, read_usage(usage) or completion.usage)
+
+    def renew(self, token: str) -> None:
+        """Start the lease of a turn from `begin` again."""
+        detached.renew(self._runtime, self._place, token)
+
+    def fail(self, token: str) -> None:
+        """Give up a turn from `begin`. Its key may run again."""
+        detached.rejoin(self._runtime, self._place, token).fail(TurnNotCommitted())
 
     def preview(self, content: Content, **arguments: Unpack[PromptArguments]) -> Preview:
         """The prompt and plan that a turn would get now. Writes nothing."""
@@ -143,6 +177,12 @@ class Conversation(Bench):
         """The live branch, oldest first. `after` is the id of the last message of the page before."""
         return self._page(branches.oldest, as_message, after, limit)
 
+    def latest(self, count: int) -> list[Message]:
+        """The last messages of the live branch, oldest first."""
+        with self._runtime.read(self._place.identity) as tx:
+            rows = branches.newest(tx, self._place.find(tx)[0].number, 0, branches.END, check_count(count, "count", 0))
+            return _shown(tx, log.at_positions(tx, [row[0] for row in rows]))
+
     def events(self, *, after: str | None = None, limit: int | None = None) -> list[Event]:
         """Everything that happened here in order, abandoned branches included."""
         return self._page(log.of_conversation, as_event, after, limit)
@@ -182,6 +222,10 @@ class Conversation(Bench):
         return existed
 
     adelete = delegate(delete)
+    abegin = delegate(begin)
+    acommit = delegate(commit)
+    arenew = delegate(renew)
+    afail = delegate(fail)
     asend = delegate(send)
     apreview = delegate(preview)
     acancel = delegate(cancel)
@@ -190,6 +234,7 @@ class Conversation(Bench):
     arewind = delegate(rewind)
     afork = delegate(fork)
     aappend = delegate(append)
+    alatest = delegate(latest)
     amessages = delegate(messages)
     aevents = delegate(events)
     arecall = delegate(recall)
@@ -215,8 +260,7 @@ class Conversation(Bench):
         return check_ask(self._runtime, self._place, content, **arguments)
 
     def _send(self, ask: Ask) -> Reply:
-        begun = admission.begin(self._runtime, ask)
-        return begun if isinstance(begun, Reply) else generation.send(begun)
+        return generation.run(self._runtime, ask)
 
     def _page(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from turnkeeper.domain.memory import Memory
 from turnkeeper.domain.records import Explanation, Message
 from turnkeeper.engine import curation, replies
 from turnkeeper.engine.place import as_message
@@ -14,16 +15,16 @@ _PAGE = 500
 def explain(tx: Tx, shared: Sequence[Tx], reply_id: str) -> Explanation:
     plan = replies.plan_behind(tx, reply_id)
     wanted = [*plan.memory_ids, *plan.uncertain_ids]
-    found = {
-        memory.id: memory
-        for owner in (tx, *shared)
-        for events in [log.with_ids(owner, wanted).values()]
-        for memory in curation.described(owner, memories.at_positions(owner, [event.position for event in events]))
-    }
+    found = _memories([tx, *shared], wanted)
     used = [found[identity] for identity in wanted if identity in found]
     sources = {memory.id: messages(tx, memory.source_ids) for memory in used}
     summarised = list(dict.fromkeys(identity.rpartition("#")[0] for identity in plan.summary_ids))
     return Explanation(reply_id, plan, used, sources, messages(tx, plan.recalled_ids), messages(tx, summarised))
+
+
+def look_up(tx: Tx, shared: Sequence[Tx], identities: Sequence[str]) -> dict[str, Memory | Message]:
+    said = {event.id: as_message(tx, event) for event in log.with_ids(tx, identities).values() if event.role}
+    return {**said, **_memories([tx, *shared], identities)}
 
 
 def touched(tx: Tx, memory_id: str) -> list[Message]:
@@ -39,3 +40,11 @@ def touched(tx: Tx, memory_id: str) -> list[Message]:
 def messages(tx: Tx, identities: Sequence[str]) -> list[Message]:
     stored = log.with_ids(tx, identities)
     return [as_message(tx, stored[identity]) for identity in identities if identity in stored]
+
+
+def _memories(owners: Sequence[Tx], identities: Sequence[str]) -> dict[str, Memory]:
+    found: dict[str, Memory] = {}
+    for tx in owners:
+        versions = memories.at_positions(tx, [event.position for event in log.with_ids(tx, identities).values()])
+        found |= {memory.id: memory for memory in curation.described(tx, versions)}
+    return found

@@ -5,8 +5,10 @@ from typing import NamedTuple
 from turnkeeper.domain.errors import BudgetExceeded, PromptTooLong
 from turnkeeper.domain.messages import Json, attachments_of
 from turnkeeper.domain.records import Reply, Usage
-from turnkeeper.engine import telemetry
+from turnkeeper.engine import admission, telemetry
+from turnkeeper.engine.asking import Ask
 from turnkeeper.engine.attempt import Attempt
+from turnkeeper.engine.runtime import Runtime
 from turnkeeper.providers.model import Listener
 
 # Providers word their limits in too many ways to parse, so the budget steps down until it is accepted.
@@ -31,7 +33,10 @@ class Answer(NamedTuple):
         )
 
 
-def send(attempt: Attempt) -> Reply:
+def run(runtime: Runtime, ask: Ask) -> Reply:
+    attempt = admission.begin(runtime, ask)
+    if isinstance(attempt, Reply):
+        return attempt
     try:
         return generate(attempt, None).commit(attempt)
     except BaseException as error:

@@ -24,8 +24,9 @@ _AT_ONCE = 500
 def chats(
     runtime: Runtime, user: Place, path: str | os.PathLike[str], progress: Callable[[float], object] | None
 ) -> ImportReport:
-    report = ImportReport()
+    report, seen = ImportReport(), False
     for value in formats.gathered(files.values(path, progress)):
+        seen = True
         if isinstance(value.data, dict) and value.data.get("format") == "turnkeeper":
             raise InvalidInput("This is Turnkeeper's own export. Read it with keeper.restore.")
         try:
@@ -34,6 +35,8 @@ def chats(
             _add(runtime, user, formats.read(value.data), report)
         except InvalidInput as error:
             report.problems.append(f"{formats.name_of(value)}: {error}")
+    if not seen:
+        raise InvalidInput(f"{path} holds no chats.")
     return report
 
 

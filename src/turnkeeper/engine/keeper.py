@@ -17,6 +17,7 @@ from turnkeeper.engine import archiving, encrypting, extraction, restoring, upke
 from turnkeeper.engine.asynchrony import delegate
 from turnkeeper.engine.guard import Guard
 from turnkeeper.engine.jobs import Worker
+from turnkeeper.engine.keys import Keys
 from turnkeeper.engine.retention import apply as apply_retention
 from turnkeeper.engine.retention import check_periods
 from turnkeeper.engine.runtime import Config, Runtime
@@ -139,6 +140,7 @@ class Keeper:
         except BaseException:
             self._runtime.close()
             raise
+        self.keys = Keys(self._runtime)
         self._worker = Worker(self._runtime, delays)
         if background:
             self._runtime.on_queued = self._worker.wake

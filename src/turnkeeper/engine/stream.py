@@ -13,7 +13,7 @@ from turnkeeper.engine.place import Place
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.streaming import Relay
 from turnkeeper.store import turns
-from turnkeeper.store.turns import TurnRow, TurnStatus
+from turnkeeper.store.turns import TurnStatus
 
 _POLL = 0.05
 
@@ -78,6 +78,12 @@ class AsyncStream:
         self._begin = begin
         self._stream: Stream | None = None
 
+    @classmethod
+    def of(cls, runtime: Runtime, begun: Stream) -> Self:
+        made = cls(runtime, lambda: begun)
+        made._stream = begun
+        return made
+
     @property
     def id(self) -> str:
         return self._begun.id
@@ -135,7 +141,7 @@ def start(runtime: Runtime, ask: Ask) -> Stream:
         return Stream(reply.turn_id, lambda offset: reply.text[offset:] or reply)
     relay = Relay(begun)
     relay.start()
-    return Stream(_stream_id(begun.turn), relay.read)
+    return Stream(begun.turn.token, relay.read)
 
 
 def resume(runtime: Runtime, place: Place, identity: str | None, offset: int) -> Stream:
@@ -145,14 +151,14 @@ def resume(runtime: Runtime, place: Place, identity: str | None, offset: int) ->
     if turn is None or turn.conversation != conversation.number:
         raise NotFound("This conversation has no such stream to resume.")
     # An id names one attempt. A retry writes other text, in which the reader's offset would mean nothing.
-    wanted = identity if identity and "." in identity else _stream_id(turn)
+    wanted = identity if identity and "." in identity else turn.token
     turn_id = turn.id
 
     def read(offset: int) -> str | Reply:
         while True:
             with runtime.read(place.identity) as tx:
                 turn = turns.find(tx, turn_id)
-                if turn is None or _stream_id(turn) != wanted or turn.status is TurnStatus.FAILED:
+                if turn is None or turn.token != wanted or turn.status is TurnStatus.FAILED:
                     break
                 if turn.status is TurnStatus.DONE:
                     reply = replies.stored(tx, turn, replayed=True)
@@ -165,7 +171,3 @@ def resume(runtime: Runtime, place: Place, identity: str | None, offset: int) ->
         raise StreamInterrupted("This stream's turn failed or its worker died. Retry it with the same key.")
 
     return Stream(wanted, read, offset)
-
-
-def _stream_id(turn: TurnRow) -> str:
-    return f"{turn.id}.{turn.lease:x}"

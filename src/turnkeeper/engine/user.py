@@ -1,13 +1,13 @@
 """One user. Everything reached from here is confined to their rows."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Literal
 
 from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import Erased, InvalidInput, NotFound
-from turnkeeper.domain.memory import Scope
+from turnkeeper.domain.memory import Memory, Scope
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Explanation, Hit, ImportReport, Kind, Message
@@ -74,6 +74,12 @@ class User(Recollection):
             shared = list(sharing.readable(tx, self.org).values())
             return explaining.explain(tx, shared, inputs.check_id(reply_id, "reply id"))
 
+    def look_up(self, ids: Iterable[str]) -> dict[str, Memory | Message]:
+        """The memories and messages that a plan's ids name. Those that are no longer stored are left out."""
+        with self._runtime.read(self._identity) as tx:
+            shared = list(sharing.readable(tx, self.org).values())
+            return explaining.look_up(tx, shared, [inputs.check_id(each, "id") for each in ids])
+
     def replies_using(self, memory_id: str) -> list[Message]:
         """This user's replies whose prompts held that version of a memory, oldest first."""
         with self._runtime.read(self._identity) as tx:
@@ -125,6 +131,7 @@ class User(Recollection):
     arecall = delegate(recall)
     amessage = delegate(message)
     aplan = delegate(plan)
+    alook_up = delegate(look_up)
     aexplain = delegate(explain)
     areplies_using = delegate(replies_using)
     agrant = delegate(grant)

@@ -111,6 +111,11 @@ class Secret(Record, frozen=True):
     word: Number
 
 
+class Reply(Record, frozen=True):
+    digest: Number
+    position: Position
+
+
 class Grant(Record, frozen=True):
     scope: Literal["project", "org"]
     name: Id
@@ -135,5 +140,5 @@ class End(Record, frozen=True):
     """How many came between its owner's record and it."""
 
 
-Row = Conversation | Event | Branch | Abandoned | Anchor | Turn | ErasedTurn | Secret | Grant | Author
+Row = Conversation | Event | Branch | Abandoned | Anchor | Turn | ErasedTurn | Secret | Reply | Grant | Author
 AnyRecord = Header | Owner | Row | Memory | End

@@ -30,10 +30,9 @@ _KEY_HINTS = "-----BEGIN sk- k_ whsec_ gh github_pat_ glpat- xox AKIA ASIA AIza 
 _IN_URL = r"://[^\s:/@]{0,64}:(?P<value>[^\s/]{1,128})@|\b[Bb]earer (?P<token>[\w.~+/=-]{16,})"
 _VALUE = r"""(?:(?P<quote>["'`“‘])(?P<quoted>[^\n"'`”’]{1,200})["'`”’]|(?P<bare>[!-~]{3,200}))"""
 _NAMES = f"{english.SECRET_NAMES}|{korean.SECRET_NAMES}"
-_NAMED = (
-    rf"(?<![a-z])(?P<name>{_NAMES})s?(?![a-z])[\"'*]*(?: (?:for|to|of|on|at) [\w .@'-]{{1,40}}?(?= ?[:=]| is | was | to ))?"
-    rf"(?P<link>\s*[:=]\s*|(?:'s| is| was| will be| to)(?: now| still| just)?:?\s+|[은는이가를을]\s*|\s+){_VALUE}"
-)
+_WHOSE = r"(?: (?:for|to|of|on|at) [\w .@'-]{1,40}?(?= ?[:=]| is | was | to ))?"
+_LINK = r"(?P<link>\s*[:=]\s*|(?:'s| is| was| will be| to)(?: now| still| just)?:?\s+|[은는이가를을]\s*|\s+)"
+_NAMED = rf"(?<![a-z])(?P<name>{_NAMES})s?(?![a-z])[\"'*]*{_WHOSE}{_LINK}{_VALUE}"
 _NAMED_AFTER = rf"(?<![!-~]){_VALUE} (?:is|as) (?:my|our|the) (?:\w+ ){{0,2}}(?:{_NAMES})\b"
 _HINTS = english.SECRET_HINTS + korean.SECRET_HINTS
 _NOT_SECRETS = frozenset(english.NOT_SECRETS)

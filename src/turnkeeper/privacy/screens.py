@@ -17,7 +17,20 @@ Detectors = Mapping[str, Detector | str | re.Pattern[str]]
 _SENTENCE_END = re.compile(r"[.!?]\s+|[。！？\n]\s*")
 _REMOVED = "[removed]"
 # These hold no words of the user's, and must stay as they are.
-_OPAQUE = frozenset(["role", "type", "id", "tool_call_id", "data", "file_data", "signature", "source_id"])
+_OPAQUE = frozenset(
+    [
+        "role",
+        "type",
+        "id",
+        "tool_call_id",
+        "data",
+        "file_data",
+        "signature",
+        "source_id",
+        "call_id",
+        "encrypted_content",
+    ]
+)
 
 
 class Action(StrEnum):

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 _MAX_TOKENS = 4096
 # Options that are for the SDK or that it requires. The rest go in the request's body as they are.
 _ARGUMENTS = ("model", "max_tokens", "timeout", "extra_headers", "extra_query")
+_RENAMED = {"max_completion_tokens": "max_tokens", "stop": "stop_sequences"}
+# Many clients always send these, and the Messages API refuses them.
+_NO_EFFECT = ("frequency_penalty", "presence_penalty", "seed", "logit_bias", "store", "parallel_tool_calls")
 
 
 class AnthropicModel(Model):
@@ -59,6 +62,17 @@ class AnthropicModel(Model):
                 if not finished:
                     raise ModelUnavailable(f"The model {self.name} ended its stream before its reply. Retry the turn.")
                 return read_completion(stream.get_final_message())
+
+    def options_for(self, parameters: Json) -> Json:
+        options = {_RENAMED.get(name, name): value for name, value in parameters.items() if name not in _NO_EFFECT}
+        if isinstance(stop := options.get("stop_sequences"), str):
+            options["stop_sequences"] = [stop]
+        match options.get("tool_choice"):
+            case str(choice):
+                options["tool_choice"] = {"type": "any" if choice == "required" else choice}
+            case {"function": {"name": name}}:
+                options["tool_choice"] = {"type": "tool", "name": name}
+        return options
 
     def structured(self, schema: Json) -> Json:
         return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}

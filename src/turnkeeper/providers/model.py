@@ -4,6 +4,7 @@ import socket
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 from turnkeeper.domain.errors import InvalidInput
@@ -11,6 +12,8 @@ from turnkeeper.domain.inputs import check_count, check_json
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.records import Usage
 from turnkeeper.providers.anthropic_format import from_anthropic
+
+_CUT_OFF = {"length": "length", "max_tokens": "length", "content_filter": "content_filter", "refusal": "content_filter"}
 
 
 class Completion(NamedTuple):
@@ -65,6 +68,10 @@ class Model(Client):
     ) -> Completion:
         """One reply. With a `listener`, its text is also emitted as it arrives."""
 
+    def options_for(self, parameters: Json) -> Json:
+        """The options that stand for a Chat Completions request's parameters."""
+        return parameters
+
     def structured(self, schema: Json) -> Json:
         """The options that make the reply JSON of this shape, if the provider has any."""
         return {}
@@ -95,15 +102,19 @@ def read_completion(answer: object) -> Completion:
     match data:
         case str():
             return Completion({"role": "assistant", "content": data})
-        case {"choices": [{"message": dict(message)}, *_]}:
-            pass
+        case {"choices": [{"message": dict(message), **choice}, *_]}:
+            ending = choice.get("finish_reason")
         case {"role": "assistant"} | {"content": _} | {"tool_calls": _}:
             message = {field: value for field, value in data.items() if field != "usage"}
+            ending = data.get("stop_reason")
         case _:
             raise InvalidInput("A reply must be a string, an assistant message or a provider's response.")
     if message.setdefault("role", "assistant") != "assistant":
         raise InvalidInput("The role of a reply must be 'assistant'.")
-    return Completion(from_anthropic(message)[0], read_usage(data.get("usage")))
+    usage = read_usage(data.get("usage"))
+    if cut_off := _CUT_OFF.get(str(ending)):
+        usage = replace(usage or Usage(), cut_off=cut_off)
+    return Completion(from_anthropic(message)[0], usage)
 
 
 def read_usage(usage: object) -> Usage | None:

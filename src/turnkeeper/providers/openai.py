@@ -91,7 +91,7 @@ class OpenAIModel(Model):
     def _gather(self, chunks: Iterable[Json], listener: Listener) -> Completion:
         message: Json = {"role": "assistant", "content": None}
         calls: dict[int, Json] = {}
-        usage, finished = None, False
+        usage = finished = None
         for chunk in chunks:
             usage = chunk.get("usage") or usage
             for choice in chunk.get("choices") or ():
@@ -106,12 +106,12 @@ class OpenAIModel(Model):
                 _merge(message, delta)
                 if isinstance(text := delta.get("content") or delta.get("refusal"), str):
                     listener.emit(text)
-                finished = finished or bool(choice.get("finish_reason"))
+                finished = finished or choice.get("finish_reason")
         if not finished:
             raise ModelUnavailable(f"The model {self.name} ended its stream before its reply. Retry the turn.")
         if calls:
             message["tool_calls"] = [calls[index] for index in sorted(calls)]
-        return read_completion({**message, "usage": usage})
+        return read_completion({"choices": [{"message": message, "finish_reason": finished}], "usage": usage})
 
 
 def client_from_environment() -> "openai.OpenAI":

@@ -12,6 +12,7 @@ OWNED = (
     *_BY_CONVERSATION,
     *("tk_events", "tk_conversations", "tk_turns", "tk_chunks", "tk_memories", "tk_sources", "tk_memory_terms"),
     *("tk_segments", "tk_abandoned", "tk_vectors", "tk_secrets", "tk_grants", "tk_authors", "tk_jobs", "tk_owners"),
+    *("tk_replies", "tk_keys"),
 )
 
 
@@ -19,6 +20,10 @@ def owner(tx: Tx) -> None:
     _bury_turns(tx, "TRUE")
     for table in OWNED:
         tx.write(f"DELETE FROM {table} WHERE owner = ?")
+
+
+def forget_turns(tx: Tx) -> None:
+    tx.write("DELETE FROM tk_erased WHERE owner = ?")
 
 
 def turn(tx: Tx, identity: str, conversation: int) -> None:
@@ -73,7 +78,7 @@ def bridge(tx: Tx, position: int, parent: int) -> None:
 def events(tx: Tx, positions: Sequence[int]) -> None:
     if positions:
         columns = {"tk_anchors": "event", "tk_sources": "source"}
-        for table in ("tk_events", "tk_branches", "tk_vectors", "tk_abandoned", "tk_secrets", *columns):
+        for table in ("tk_events", "tk_branches", "tk_vectors", "tk_abandoned", "tk_secrets", "tk_replies", *columns):
             tx.write(
                 f"DELETE FROM {table} WHERE owner = ? AND {columns.get(table, 'position')} IN [?]", list(positions)
             )

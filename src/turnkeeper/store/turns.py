@@ -44,6 +44,11 @@ class TurnRow(msgspec.Struct, frozen=True):
     plan: bytes = b""
     lapsed: bool = False
 
+    @property
+    def token(self) -> str:
+        """It names one attempt at the turn."""
+        return f"{self.id}.{self.lease:x}"
+
 
 def find(tx: Tx, identity: str) -> TurnRow | None:
     """Raises if the turn was erased, so that nothing goes on with it."""

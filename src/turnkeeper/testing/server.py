@@ -24,6 +24,7 @@ class Response:
     text: str
     status: int = 200
     cut_after: int | None = None
+    finish_reason: str | None = None
 
 
 class MockOpenAIServer:
@@ -88,16 +89,16 @@ class MockOpenAIServer:
         if self._window and read > self._window and not self._truncate:
             return handler.refuse(400, f"This model's maximum context length is {self._window} tokens.")
 
-        reply, cut_after = self.script(request["messages"]), None
+        reply, cut_after, ending = self.script(request["messages"]), None, None
         if isinstance(reply, Response):
             if reply.status != 200:
                 return handler.refuse(reply.status, reply.text)
-            cut_after, reply = reply.cut_after, reply.text
+            cut_after, ending, reply = reply.cut_after, reply.finish_reason, reply.text
         message = read_completion(reply).message
         read, written = min(read, self._window or read), self._count(text_of(message))
         usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
         head = {"id": f"chatcmpl-{len(self.requests)}", "created": 0, "model": request["model"]}
-        end = {"index": 0, "finish_reason": "tool_calls" if calls_of(message) else "stop"}
+        end = {"index": 0, "finish_reason": ending or ("tool_calls" if calls_of(message) else "stop")}
         if not request.get("stream"):
             whole = {"object": "chat.completion", "choices": [{**end, "message": message}], "usage": usage}
             return handler.answer(200, head | whole)

@@ -259,6 +259,28 @@ CREATE TABLE tk_authors (
 ) {clustered};
 CREATE INDEX tk_authors_by_author ON tk_authors (author);
 
+-- Keyed hashes of the replies that were given to transcripts, by which a later transcript finds its conversation.
+CREATE TABLE tk_replies (
+    owner {blob} NOT NULL,
+    digest BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    PRIMARY KEY (owner, digest, position)
+) {clustered};
+
+-- The server's keys. `owner` and `name` are set if one is for a single user.
+CREATE TABLE tk_keys (
+    digest {blob} PRIMARY KEY,
+    owner {blob},
+    id TEXT NOT NULL UNIQUE,
+    tenant TEXT NOT NULL,
+    name TEXT,
+    org TEXT,
+    created BIGINT NOT NULL,
+    expires BIGINT
+) {clustered};
+CREATE INDEX tk_keys_by_owner ON tk_keys (owner);
+CREATE INDEX tk_keys_by_expiry ON tk_keys (expires);
+
 -- The outbox. One row stands for all of an owner's pending work of one kind.
 CREATE TABLE tk_jobs (
     owner {blob} NOT NULL,

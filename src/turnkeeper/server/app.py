@@ -1,0 +1,123 @@
+"""Puts the routes together, behind one check of keys and sizes."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from importlib import metadata
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from turnkeeper.domain.errors import TurnkeeperError
+from turnkeeper.domain.inputs import MAX_REQUEST_BYTES, check_size
+from turnkeeper.engine import scratch
+from turnkeeper.engine.keeper import Keeper
+from turnkeeper.server import completions, conversations, memories, problems, turns, users
+from turnkeeper.server.callers import Door
+from turnkeeper.server.encoding import as_json
+from turnkeeper.server.schemas import Problem
+
+_INSPECTOR = Path(__file__).with_name("inspector")
+_HEADERS = [
+    (b"content-security-policy", b"default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+    (b"cache-control", b"no-store"),
+]
+
+
+def create_app(
+    keeper: Keeper,
+    *,
+    api_key: str | None = None,
+    allow_origins: Sequence[str] = (),
+    user_rate: int = 300,
+    tenant_rate: int = 60_000,
+) -> FastAPI:
+    """An ASGI application. It takes `api_key` and the keys in `keeper.keys`, and closes the keeper when it stops."""
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        await keeper.aclose()
+        app.state.scratch.close()
+
+    app = FastAPI(
+        title="Turnkeeper",
+        version=metadata.version("turnkeeper"),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+        max_body_size=MAX_REQUEST_BYTES,
+        # Its log records hold exceptions' messages, which may quote a conversation.
+        telemetry={"logs": False},
+        responses={
+            status: {
+                "description": "A problem",
+                "content": {problems.MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+            }
+            for status in ("4XX", "5XX")
+        },
+    )
+    app.state.door = Door(keeper, api_key, allow_origins, user_rate, tenant_rate)
+    app.state.scratch = scratch.beside(keeper._runtime)
+    for module in (completions, turns, conversations, memories, users):
+        app.include_router(module.router)
+    app.mount("/inspector", StaticFiles(directory=_INSPECTOR))
+    problems.handle(app)
+    app.add_middleware(_Gate, door=app.state.door)
+    if allow_origins:
+        app.add_middleware(
+            CORSMiddleware, allow_origins=allow_origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
+        )
+
+    @app.get("/", include_in_schema=False)
+    async def inspector() -> Response:
+        return FileResponse(_INSPECTOR / "index.html")
+
+    @app.get("/healthz", tags=["Server"])
+    async def alive() -> Response:
+        """The process is up. It needs no key."""
+        return as_json({"status": "ok"})
+
+    @app.get("/readyz", tags=["Server"])
+    async def ready() -> Response:
+        """The database answers. It needs no key, and so gives no details."""
+        try:
+            await keeper.keys.acheck("")
+        except TurnkeeperError as error:
+            return as_json({"status": error.code}, 503)
+        return as_json({"status": "ok"})
+
+    return app
+
+
+class _Gate:
+    """A stranger's body is never read, and no route can be added without the check."""
+
+    def __init__(self, app: ASGIApp, door: Door) -> None:
+        self._app, self._door = app, door
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        if scope["path"].removeprefix(scope.get("root_path", "")).startswith("/v1"):
+            scope["path"], request = scope["raw_path"].decode("latin-1"), Request(scope)
+            scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+            try:
+                request.state.key = await self._door.admit(
+                    request, secret.strip() if scheme.lower() == "bearer" else ""
+                )
+                check_size(int(request.headers.get("content-length") or 0))
+            except TurnkeeperError as error:
+                return await problems.respond(problems.problem(error))(scope, receive, with_headers)
+        return await self._app(scope, receive, with_headers)

@@ -1,0 +1,108 @@
+"""A conversation's history, branches, state and summary."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Query, Response
+
+from turnkeeper.domain.messages import Json
+from turnkeeper.domain.plan import PromptPlan
+from turnkeeper.domain.records import Event, Hit, Message
+from turnkeeper.domain.session import Handoff, State, Summary
+from turnkeeper.server import schemas
+from turnkeeper.server.callers import Calling, Limit, TheChat, TheUser
+from turnkeeper.server.encoding import as_json, page
+from turnkeeper.server.schemas import Page
+
+router = APIRouter(prefix="/v1/users/{user_id}/conversations/{conversation_id}", tags=["Conversations"])
+
+
+@router.get("/messages", response_model=Page[Message])
+async def messages(
+    chat: TheChat,
+    after: str | None = None,
+    limit: Limit = 100,
+    latest: Annotated[bool, Query(description="Give the last ones instead of the first.")] = False,
+) -> Response:
+    """The live branch, oldest first."""
+    return page(await (chat.alatest(limit) if latest else chat.amessages(after=after, limit=limit + 1)), limit)
+
+
+@router.post("/messages", response_model=list[Message])
+async def append(chat: TheChat, body: schemas.Appended) -> Response:
+    """Add history with no model call. A message whose id is known adds nothing."""
+    return as_json(await chat.aappend(body.messages))
+
+
+@router.get("/events", response_model=Page[Event])
+async def events(chat: TheChat, after: str | None = None, limit: Limit = 100) -> Response:
+    """The raw log, abandoned branches included."""
+    return page(await chat.aevents(after=after, limit=limit + 1), limit)
+
+
+@router.post("/events", response_model=Event)
+async def record(caller: Calling, chat: TheChat, body: schemas.Recorded) -> Response:
+    """Log an approval, an error or any event of the application's."""
+    caller.require_tenant()
+    return as_json(await chat.arecord(body.kind, body.data))
+
+
+@router.post("/rewind", status_code=204)
+async def rewind(chat: TheChat, body: schemas.Rewound) -> None:
+    """Make this message the last on the live branch. Null empties it."""
+    await chat.arewind(body.message_id)
+
+
+@router.post("/fork", response_model=schemas.Named)
+async def fork(chat: TheChat, body: schemas.Forked) -> Response:
+    """Start a new conversation with this one's messages, up to `at`."""
+    return as_json({"id": (await chat.afork(body.id, at=body.at)).id})
+
+
+@router.get("/state", response_model=State)
+async def state(chat: TheChat) -> Response:
+    """Its goal, step, tasks and values."""
+    return as_json(await chat.astate())
+
+
+@router.patch("/state", response_model=State)
+async def update_state(caller: Calling, chat: TheChat, fields: Annotated[Json, Body()]) -> Response:
+    """Set fields of the state, or values by any other name. Null removes one."""
+    caller.require_tenant()
+    return as_json(await chat.aupdate_state(**fields))
+
+
+@router.get("/summary", response_model=Summary)
+async def summary(chat: TheChat) -> Response:
+    """What still holds of its goals, constraints, decisions and tool results."""
+    return as_json(await chat.asummary())
+
+
+@router.get("/plan", response_model=PromptPlan)
+async def latest_plan(chat: TheChat) -> Response:
+    """The plan behind its latest reply."""
+    return as_json(await chat.aplan())
+
+
+@router.post("/recall", response_model=list[Hit])
+async def recall_within(chat: TheChat, body: schemas.Query) -> Response:
+    """Search only what this conversation's prompts may hold."""
+    return as_json(await chat.arecall(**body.given()))
+
+
+@router.get("/handoffs", response_model=list[Handoff])
+async def handoffs(chat: TheChat) -> Response:
+    """What it has been handed, oldest first."""
+    return as_json(await chat.ahandoffs())
+
+
+@router.post("/handoffs", response_model=Handoff)
+async def hand_over(user: TheUser, chat: TheChat, body: schemas.HandedOver) -> Response:
+    """Give another conversation these items, and nothing else of this one."""
+    target = user.conversation(body.to, agent=body.agent, project=body.project)
+    return as_json(await chat.ahandoff(target, **body.given("to", "agent", "project")))
+
+
+@router.delete("", response_model=schemas.Erasure)
+async def erase_conversation(chat: TheChat) -> Response:
+    """Erase it, and all that derives from it."""
+    return as_json({"existed": await chat.adelete()})

@@ -1,0 +1,94 @@
+"""A user's memories."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from turnkeeper.domain.memory import Memory
+from turnkeeper.domain.records import Message
+from turnkeeper.server import schemas
+from turnkeeper.server.callers import Calling, Limit, TheId, TheUser
+from turnkeeper.server.encoding import as_json, following, page
+from turnkeeper.server.schemas import Page
+
+router = APIRouter(prefix="/v1/users/{user_id}", tags=["Memories"])
+
+
+@router.get("/memories", response_model=Page[Memory])
+async def memories(
+    user: TheUser,
+    status: Annotated[str, Query(description="A status, or `all`.")] = "active",
+    as_of: str | None = None,
+    after: str | None = None,
+    limit: Limit = 100,
+) -> Response:
+    """Oldest first, and the shared ones last."""
+    return page(following(await user.amemories(None if status == "all" else status, as_of=as_of), after), limit)
+
+
+@router.post("/memories", response_model=Memory)
+async def remember(caller: Calling, user: TheUser, body: schemas.Remembered) -> Response:
+    """Store a fact that the user confirmed, or that the application vouches for."""
+    if body.method == "application":
+        caller.require_tenant()
+    return as_json(await user.aremember(**body.given()))
+
+
+@router.post("/proposals", response_model=Memory)
+async def propose(user: TheUser, body: schemas.Proposed) -> Response:
+    """Put a claim through the evidence check. Its `status` is the verdict."""
+    return as_json(await user.apropose(**body.given()))
+
+
+@router.get("/memories/{id}/versions", response_model=list[Memory])
+async def versions(user: TheUser, id: TheId) -> Response:
+    """Every version of the fact, in the order that they were said."""
+    return as_json(await user.aversions(id))
+
+
+@router.get("/memories/{id}/sources", response_model=list[Message])
+async def sources(user: TheUser, id: TheId) -> Response:
+    """The messages that it cites."""
+    return as_json(await user.asources(id))
+
+
+@router.get("/memories/{id}/replies", response_model=Page[Message])
+async def replies_using(user: TheUser, id: TheId, after: str | None = None, limit: Limit = 100) -> Response:
+    """The replies whose prompts held it."""
+    return page(following(await user.areplies_using(id), after), limit)
+
+
+@router.patch("/memories/{id}", response_model=Memory)
+async def edit(user: TheUser, id: TheId, body: schemas.Edited) -> Response:
+    """Replace its text with the user's own."""
+    return as_json(await user.aedit(id, body.content))
+
+
+@router.post("/memories/{id}/confirm", response_model=Memory)
+async def confirm(user: TheUser, id: TheId) -> Response:
+    """The user says that it is right."""
+    return as_json(await user.aconfirm(id))
+
+
+@router.post("/memories/{id}/reject", response_model=Memory)
+async def reject(user: TheUser, id: TheId) -> Response:
+    """The user says that it is wrong."""
+    return as_json(await user.areject(id))
+
+
+@router.post("/memories/{id}/outcome", response_model=Memory)
+async def report_outcome(user: TheUser, id: TheId, body: schemas.Outcome) -> Response:
+    """Say whether following a procedure worked."""
+    return as_json(await user.areport_outcome(id, success=body.success))
+
+
+@router.post("/memories/{id}/share", response_model=Memory)
+async def share(user: TheUser, id: TheId, body: schemas.Shared) -> Response:
+    """Copy it to a project or the org, without its sources."""
+    return as_json(await user.ashare(id, project=body.project))
+
+
+@router.delete("/memories/{id}", status_code=204)
+async def forget(user: TheUser, id: TheId) -> None:
+    """Delete every version of the fact, and keep it out of recall."""
+    await user.aforget(id)

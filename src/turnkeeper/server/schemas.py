@@ -1,0 +1,177 @@
+"""The bodies of requests and responses. The engine checks values; these give their shape."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from turnkeeper.domain.memory import MemoryType, Scope
+from turnkeeper.domain.messages import Json
+from turnkeeper.domain.plan import PromptPlan
+from turnkeeper.domain.records import Reply
+
+Item = TypeVar("Item")
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    def given(self, *without: str) -> dict[str, Any]:
+        """As keywords for the library, whose defaults then apply."""
+        return {name: getattr(self, name) for name in self.model_fields_set if name not in without}
+
+
+class Asked(Body):
+    content: Any = Field(
+        description="A string, OpenAI-format messages, or null to let the assistant speak.", examples=["Hello"]
+    )
+    system: str | None = None
+    tools: list[Json] | None = None
+    budget: int | None = None
+    context: list[str | Json] | None = Field(None, description="Retrieved documents, best first.")
+
+
+class Turned(Asked):
+    wait: float | None = Field(None, le=600, description="Seconds to wait for a running turn.")
+    replaces: str | None = Field(None, description="The id of the user's message that this edits.")
+    regenerate: bool = False
+
+
+class Sent(Turned):
+    options: Json | None = Field(None, description="Chat Completions parameters for the model.")
+    stream: bool = False
+
+
+class Beginning(Turned):
+    lease: float = Field(120, description="Seconds until the turn lapses, unless it is renewed.")
+
+
+class Held(Body):
+    token: str
+
+
+class Committed(Held):
+    reply: Any = Field(description="A string, an assistant message, or a provider's whole response.", examples=["Hi"])
+    usage: Json | None = None
+    state: Json | None = None
+
+
+class Appended(Body):
+    messages: list[Json] = Field(examples=[[{"role": "user", "content": "Hello"}]])
+
+
+class Recorded(Body):
+    kind: str
+    data: Any = None
+
+
+class Rewound(Body):
+    message_id: str | None
+
+
+class Forked(Body):
+    id: str | None = None
+    at: str | None = None
+
+
+class HandedOver(Body):
+    to: str = Field(description="Another conversation of this user.")
+    agent: str | None = Field(None, description="That conversation's agent, if it is new.")
+    project: str | None = None
+    facts: list[str | Json] = []
+    uncertainties: list[str | Json] = []
+    artefacts: list[str | Json] = []
+    issues: list[str | Json] = []
+
+
+class Query(Body):
+    query: Any = Field(examples=["fern"])
+    limit: int = Field(10, le=1000)
+
+
+class Edited(Body):
+    content: Any = Field(examples=["I live in Busan."])
+
+
+class Stated(Edited):
+    key: str | None = None
+    type: MemoryType = MemoryType.FACT
+    scope: Scope = Scope.USER
+    scope_id: str | None = None
+    importance: float = 0.5
+    standing: bool | None = None
+    expires_at: str | None = None
+
+
+class Remembered(Stated):
+    method: Literal["user-confirmed", "application"] = "user-confirmed"
+    source_ids: list[str] = []
+
+
+class Proposed(Stated):
+    source_ids: list[str]
+    confidence: float
+    quote: str | None = None
+    replaces: str | None = None
+
+
+class Outcome(Body):
+    success: bool
+
+
+class Shared(Body):
+    project: str | None = Field(None, description="With none, it goes to the org.")
+
+
+class Granted(Body):
+    role: Literal["reader", "writer"] | None
+    project: str | None = None
+    org: str | None = None
+
+
+class Ids(Body):
+    ids: list[str] = Field(max_length=5000)
+
+
+class Completion(BaseModel):
+    """A Chat Completions request. Other parameters go to the model as they are."""
+
+    model_config = ConfigDict(extra="allow")
+    messages: list[Json] = Field(examples=[[{"role": "user", "content": "Hello"}]])
+    model: str | None = Field(None, description="Ignored: the server's own model answers.")
+    user: str | None = None
+    tools: list[Json] | None = None
+    stream: bool | None = False
+    stream_options: Json | None = None
+    n: Literal[1] | None = None
+
+
+class Page(BaseModel, Generic[Item]):
+    data: list[Item]
+    next: str | None = Field(description="Pass it as `after` for the next page.")
+
+
+class Named(BaseModel):
+    id: str
+
+
+class Erasure(BaseModel):
+    existed: bool
+
+
+class Prompted(BaseModel):
+    messages: list[Json]
+    plan: PromptPlan
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyWithText(Reply):
+    text: str = ""
+
+
+class Problem(BaseModel):
+    title: str
+    status: int
+    code: str
+    detail: str
+    retryable: bool

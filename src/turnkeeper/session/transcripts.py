@@ -1,0 +1,66 @@
+"""Works out what a client means by the transcript that it sends, given the conversation as it is stored.
+
+Clients trim, summarise and shorten old messages, so a difference is read as a continuation unless the transcript
+plainly goes back to an earlier point.
+"""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import NamedTuple
+
+import msgspec
+
+from turnkeeper.domain.messages import Json, attachments_of, calls_of, text_of
+
+# Agreement over this many messages settles where a transcript ends.
+ENOUGH = 24
+
+
+class Reading(NamedTuple):
+    keep: int
+    """How many of the stored messages stay on the branch."""
+    known: int
+    """How many of the client's earlier messages are stored, or are its own digest of those. The rest are added."""
+    agreement: int
+
+
+def signature(message: Json) -> bytes:
+    """What survives a trip through a client, which may add null fields, drop others and trim white space."""
+    calls = [(call.get("function") or call["custom"])["name"] for call in calls_of(message)]
+    parts = message["role"], text_of(message).strip(), calls, attachments_of(message)
+    return blake2b(msgspec.json.encode(parts, order="sorted"), digest_size=12).digest()
+
+
+def split(messages: Sequence[Json]) -> tuple[list[Json], list[Json]]:
+    """The earlier messages, which end with the assistant's, and the new input."""
+    cut = next((at + 1 for at in reversed(range(len(messages))) if messages[at]["role"] == "assistant"), 0)
+    return list(messages[:cut]), list(messages[cut:])
+
+
+def read(earlier: Sequence[bytes], stored: Sequence[bytes], answered: int) -> Reading:
+    """The first `answered` stored messages belong to finished turns. Any after those still await their reply."""
+    if not stored:
+        return Reading(0, 0, 0)
+    places: dict[bytes, list[int]] = {}
+    for at, each in enumerate(stored, 1):
+        places.setdefault(each, []).append(at)
+    for known in range(len(earlier), max(len(earlier) - 4 * ENOUGH, 0), -1):
+        ends = places.get(earlier[known - 1], ())
+        agreement, keep = max(((_agreement(earlier, known, stored, end), end) for end in ends), default=(0, 0))
+        unknown, whole = len(earlier) - known, agreement >= min(known, keep, 2)
+        if agreement and keep >= answered:
+            return Reading(len(stored) if not unknown else keep, known, agreement)
+        # It stops short of the end, or has as many messages after this point but other ones: an edited reply.
+        if (
+            agreement
+            and whole
+            and unknown in (0, answered - keep)
+            and not (unknown and stored[answered - 1] in earlier)
+        ):
+            return Reading(keep, known, agreement)
+    return Reading(len(stored), len(earlier), 0)
+
+
+def _agreement(earlier: Sequence[bytes], known: int, stored: Sequence[bytes], end: int) -> int:
+    most = min(known, end, ENOUGH)
+    return next((back for back in range(most) if earlier[known - 1 - back] != stored[end - 1 - back]), most)
