@@ -124,7 +124,7 @@ def test_with_its_run_config_the_agent_gets_memories_and_a_trimmed_history(agent
 
     asyncio.run(main())
     for prompt in map(flat, server.script.prompts[-2:]):
-        assert [prompt.count(part) for part in ("kiwi", "Be brief.", "Water the fern", "Question 7", "Question 0")] == [
+        assert [prompt.count(part) for part in ("kiwi", "Be brief.", "Water the fern", "Question 7", "Question 2")] == [
             1,
             1,
             1,

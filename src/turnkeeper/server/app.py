@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from turnkeeper.domain.errors import TurnkeeperError
@@ -52,7 +53,6 @@ def create_app(
         redoc_url=None,
         redirect_slashes=False,
         lifespan=lifespan,
-        max_body_size=MAX_REQUEST_BYTES,
         # Its log records hold exceptions' messages, which may quote a conversation.
         telemetry={"logs": False},
         responses={
@@ -69,6 +69,7 @@ def create_app(
         app.include_router(module.router)
     app.mount("/inspector", StaticFiles(directory=_INSPECTOR))
     problems.handle(app)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST_BYTES)
     app.add_middleware(_Gate, door=app.state.door)
     if allow_origins:
         app.add_middleware(

@@ -10,7 +10,7 @@ const TOURS = {
   "Show me": ["I live in Seoul.", "Actually, I moved to Busan.", "Where do I live?"],
   "한국어로 보기": ["내 사물함은 12번이야.", "사물함은 이제 40번이야.", "내 사물함이 몇 번이지?"],
 };
-const NO_MODEL = "No model is set, so there is no reply. The plan shows what one would have been sent.";
+const NO_MODEL = "No model is set. The plan shows what one would see.";
 
 const random = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
 const here = (path) => `conversations/${id(session.conversation)}/${path}`;

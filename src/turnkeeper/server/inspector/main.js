@@ -51,6 +51,7 @@ async function show() {
 function changeUser() {
   session.user = user.value;
   session.removeItem("conversation");
+  fill(main);
   return show();
 }
 

@@ -13,19 +13,19 @@ const INCLUDED = {
   history_ids: "History",
 };
 const REASONS = {
-  superseded: "A correction replaced it.",
-  over_budget: "There was no room for it.",
-  outside_window: "It is older than the window.",
-  not_relevant: "It does not bear on this message.",
-  duplicate: "The prompt already says it.",
-  forgotten: "The user asked to forget it.",
-  expired: "It has expired.",
-  faded: "It has gone unused for long.",
-  sensitive: "It is private, and does not bear on this message.",
-  unsupported: "The user's words do not bear it out.",
-  no_provenance: "It cites no message.",
-  low_confidence: "It was proposed with too little confidence.",
-  overridden: "A narrower scope says otherwise.",
+  superseded: "Replaced by a correction",
+  over_budget: "No room in the budget",
+  outside_window: "Older than the window",
+  not_relevant: "No bearing on this message",
+  duplicate: "Already in the prompt",
+  forgotten: "Forgotten on request",
+  expired: "Expired",
+  faded: "Unused for too long",
+  sensitive: "Private, and not asked about",
+  unsupported: "Not borne out by the user's words",
+  no_provenance: "Cites no message",
+  low_confidence: "Proposed with too little confidence",
+  overridden: "Overridden by a narrower scope",
 };
 const OPEN = 8;
 const EXCERPT = 400;
@@ -40,13 +40,15 @@ export async function planView(messageId) {
   const ids = [...Object.keys(INCLUDED).flatMap((name) => plan[name]), ...plan.excluded.map((left) => left.id)];
   const records = await call("POST", "look-up", { ids: ids.slice(0, 5000).map(messageOf) });
   const row = (identity, reason) => rowView(records[messageOf(identity)], identity, reason);
+  const reasons = Object.entries(Object.groupBy(plan.excluded, (left) => left.reason));
   return [
     h("h2", {}, "Plan"),
     budgetView(plan),
     h("h3", {}, "In the prompt"),
     Object.entries(INCLUDED).map(([name, title]) => group(title, plan[name].map((identity) => row(identity)))),
     h("h3", {}, "Left out"),
-    group("With the reason", plan.excluded.map((left) => row(left.id, left.reason))) || h("p.muted", {}, "Nothing."),
+    reasons.map(([reason, lefts]) => group(REASONS[reason] ?? reason.replaceAll("_", " "), lefts.map((left) => row(left.id, reason)))),
+    reasons.length === 0 && h("p.muted", {}, "Nothing."),
   ];
 }
 
@@ -78,6 +80,6 @@ function rowView(record, identity, reason) {
     "li",
     { "data-reason": reason },
     h("p.text", {}, text.length > EXCERPT ? `${text.slice(0, EXCERPT)}…` : text),
-    h("p.meta", {}, record && badge(record.role ?? "memory"), reason && [badge(reason), REASONS[reason]]),
+    h("p.meta", {}, record && badge(record.role ?? "memory"), reason && badge(reason)),
   );
 }
