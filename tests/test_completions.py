@@ -64,6 +64,41 @@ def test_an_edit_or_a_regeneration_is_a_branch_and_the_client_can_go_back(served
     assert served.texts(name) == ["one", "Reply 1", "two", "Reply 2", "three", "Reply 3", "four", "Reply 7"]
 
 
+def test_an_edit_further_back_is_a_branch_but_a_shortened_message_is_not(served, name):
+    sdk = served.sdk(name, "c")
+    _, *rest = converse(sdk, [], "Context: notes. Question: I live in Seoul.", "ok")
+    rest = converse(sdk, [user("I live in Seoul."), *rest], "more")[1:]
+    assert served.texts(name)[0].startswith("Context")
+    converse(sdk, [user("I live in Busan."), *rest], "where?")
+    assert (served.texts(name)[::2], "Seoul" in flat(served.upstream.requests[-1])) == (
+        ["I live in Busan.", "ok", "more", "where?"],
+        False,
+    )
+
+
+def test_a_greeting_before_every_new_message_is_no_edit(served, name):
+    for text in ("one", "two"):
+        say(served.sdk(name, "c"), assistant("Welcome!"), user(text))
+    assert served.texts(name) == ["Welcome!", "one", "Reply 1", "two", "Reply 2"]
+    say(served.sdk(name), assistant("Welcome!"), user("three"))
+    assert chats(served, name)[0] == ["Welcome!", "three", "Reply 3"]
+
+
+def test_a_resent_transcript_does_not_undo_an_erasure(served, name):
+    transcript = converse(sdk := served.sdk(name, "c"), [], "hello", "I live in Zanzibar.")
+    served.http.delete(f"/v1/users/{name}/conversations/c")
+    converse(sdk, transcript, "again", "more")
+    assert (served.texts(name)[::2], "Zanzibar" in flat(served.upstream.requests[-1])) == (["again", "more"], False)
+
+
+def test_a_transcript_is_matched_only_within_its_agent(served, name):
+    served.upstream.script.replies += ["Hello"] * 2
+    transcript = converse(sdk := served.sdk(name), [], "hi")
+    theirs = sdk.with_raw_response.create(model="any", messages=[user("hi")], extra_headers={"X-Agent-Id": "hr"})
+    converse(sdk, transcript, "more")
+    assert served.texts(name, theirs.headers["x-conversation-id"]) == ["hi", "Hello"]
+
+
 def test_history_from_before_the_switch_is_kept_and_facts_reach_a_new_conversation(served, name):
     converse(served.sdk(name), [user("I am allergic to kiwi."), *exchanges(40)[1:]], "hello", "again")
     assert list(map(len, chats(served, name))) == [84]
@@ -106,7 +141,9 @@ def test_the_sdks_own_retry_makes_no_second_reply(served, name, conversation):
 
 
 def test_a_retry_of_a_request_that_never_arrived_is_answered(served, name):
-    assert say(served.sdk(name, "c"), user("hi"), extra_headers={"x-stainless-retry-count": "1"}).content == "Reply 1"
+    sdk, retry = served.sdk(name, "c"), {"x-stainless-retry-count": "1"}
+    asked = [({"role": "system", "content": f"To {language}"}, user("cat")) for language in ("French", "German")]
+    assert [say(sdk, *messages, extra_headers=retry).content for messages in asked] == ["Reply 1", "Reply 2"]
 
 
 def test_a_key_replays_on_any_server_and_only_for_its_user(servers, served, name):

@@ -126,6 +126,50 @@ def test_erasing_a_correction_revives_nothing_and_erasing_the_old_statement_leav
         keeper.rebuild()
 
 
+def test_a_correction_gives_back_the_words_that_it_took_from_an_erased_statement(ada, chat, database):
+    first = chat.send("My daughter Zorblat is 7 years old.").plan.current_ids[0]
+    chat.send("Sorry, she is 8, not 7.")
+    assert "Zorblat" in ada.memories()[0].content
+    ada.erase_message(first)
+    assert (traces(database, "Zorblat"), ["8" in memory.content for memory in ada.memories()]) == ([], [True])
+
+
+def test_erasing_a_reversal_does_not_revive_the_decision(keeper, ada, chat):
+    chat.send("Let's go with the terrace.")
+    ada.erase_message(chat.send("Actually, scrap the terrace. We'll sit inside instead.").plan.current_ids[0])
+    for _ in range(2):
+        assert (chat.summary().items, ada.recall("terrace")) == ([], [])
+        keeper.rebuild()
+
+
+def test_a_forks_running_edit_and_old_branches_survive_its_parent(chat):
+    first, second = chat.send("one"), chat.send("two")
+    editing, edited = chat.fork("editing"), chat.fork("edited")
+    third = edited.send("three")
+    edited.edit(second.plan.current_ids[0], "deux")
+    editing.begin("x", replaces=second.plan.current_ids[0])
+    chat.delete()
+    assert texts(editing) == ["one", first.text, "two", second.text]
+    editing.delete()
+    edited.rewind(third.id)
+    assert texts(edited) == ["one", first.text, "three", third.text]
+
+
+def test_a_handoff_goes_with_its_origin_however_far_it_was_passed_on(ada, database):
+    first, second, third = (ada.conversation(name, agent=name) for name in "abc")
+    second.handoff(third, issues=first.handoff(second, issues=["Juniperus needs light"]).issues)
+    first.delete()
+    assert traces(database, "Juniperus") == []
+
+
+def test_a_shared_fact_stays_while_another_writer_stands_by_it(keeper):
+    ada, bob, eve = (keeper.user(name, org="acme") for name in ("ada", "bob", "eve"))
+    for writer in (ada, bob):
+        writer.grant("writer", org="acme")
+        writer.remember("We ship on Fridays", scope="org")
+    assert [writer.erase() and len(eve.memories()) for writer in (ada, bob)] == [1, 0]
+
+
 def test_a_fact_that_was_also_said_elsewhere_stays(ada):
     ada.conversation("a").send("I am allergic to kiwi.")
     kept = ada.conversation("b").send("I am allergic to kiwi.").plan.current_ids
@@ -208,9 +252,10 @@ def test_what_is_past_its_retention_is_erased(open_keeper, database):
     ada = keeper.user("ada")
     ada.conversation("idle").send("About Juniperus")
     ada.conversation("busy").send("About Clover")
-    ada.remember("Magenta")
+    ada.conversation("busy").handoff(ada.conversation("helper"), facts=[ada.remember("Magenta")])
     clock.advance(days=31)
-    ada.conversation("busy").send("Still here")
+    for name in ("busy", "helper"):
+        ada.conversation(name).send("Still here")
     assert keeper.apply_retention() == {"conversations": 1, "memories": 0}
     assert traces(database, "Juniperus", "Clover", "Magenta") == ["Clover", "Magenta"]
     clock.advance(days=70)

@@ -272,3 +272,23 @@ def test_a_question_about_the_past_does_not_reach_into_an_agents_memory(ada):
     question = "Where did I live before?"
     assert "Seoul" not in flat(elsewhere(ada, question).messages)
     assert "Seoul" in flat(ada.conversation("new", agent="concierge").preview(question).messages)
+
+
+@pytest.mark.parametrize(
+    ("fact", "remark"),
+    [
+        *(
+            ("My address is 12 Oak Street.", f"My address is {it}.")
+            for it in ("correct", "on file", "the same as before", "wrong on the label")
+        ),
+        ("My email is ada@example.org", "My email is already registered"),
+        ("My name is Ada.", "My name is spelled wrong on the invoice."),
+        ("My order number is 48213.", "My order number is 59911."),
+        ("제 주소는 해운대로 12입니다", "제 주소는 그대로예요"),
+    ],
+)
+def test_a_remark_on_a_fact_or_another_of_its_kind_does_not_replace_it(ada, fact, remark):
+    ada.conversation("first").send(fact)
+    (kept,) = ada.memories()
+    ada.conversation("second").send(remark)
+    assert (kept in ada.memories(), ada.memories("superseded")) == (True, [])

@@ -30,6 +30,14 @@ DEFAULTS = screens(None, None).memory
         ("I changed my password to Tr0ub4dor&3", "Tr0ub4dor&3"),
         ("Use Zx9!kq as my password", "Zx9!kq"),
         ("My PIN is 4821", "4821"),
+        ("My password isn't working, it's Summer2024!", "Summer2024"),
+        ("I forgot my pasword. I think it was Summer2024!", "Summer2024"),
+        ("my password is correct horse battery staple", "correct horse battery staple"),
+        ("my login is ada@x.com / Summer2024!", "Summer2024"),
+        ("user: ada pass: Summer2024!", "Summer2024"),
+        ("qwer1234가 제 비밀번호예요", "qwer1234"),
+        ("아이디 ada 비번은 사랑해1234", "사랑해1234"),
+        ("My social is 536 90 4399", "536 90 4399"),
         ("비밀번호는 abc123!이야", "abc123!"),
         ("DB_PASSWORD=s3cr3tpw", "s3cr3tpw"),
         ('{"api_key": "abcdef"}', "abcdef"),
@@ -48,6 +56,9 @@ def test_what_is_never_remembered_is_detected(text, value):
         "I forgot my password again.",
         "My password is too short, it says.",
         "The password is wrong.",
+        "The password is hard to remember.",
+        "Send the password reset to ada99@example.org",
+        "My phone's IMEI is 490154203237518",
         "How do I reset a password in 2025?",
         "password = os.environ['PASSWORD']",
         "A rolling pin is useful.",
@@ -92,6 +103,33 @@ def test_a_secret_stays_in_the_conversation_where_it_was_typed(open_keeper):
     ]
     assert [(CARD in flat(each), "Xk42plum" in flat(each)) for each in elsewhere] == [(False, False)] * 6
     assert ("Busan" in flat(elsewhere[0]), "paid" in elsewhere[3], ada.recall("Xk42plum")) == (True, True, [])
+
+
+@pytest.mark.parametrize(
+    ("before", "typed"),
+    [
+        ([assistant("What is your PIN?")], "4821"),
+        ([user("My password is Xk42plum"), assistant("Got it.")], "sorry, it's Xk43plum"),
+    ],
+)
+def test_a_secret_is_known_by_what_was_said_before_it(ada, chat, before, typed):
+    chat.append(before)
+    chat.send(typed)
+    assert (ada.recall(typed.split()[-1]), ada.memories(None)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("said", "asked"),
+    [
+        ("I need to cancel because I have HIV.", "I need help"),
+        ("I was diagnosed in Lisbon, on a long wet week.", "Plan a long weekend in Porto by train"),
+        ("환불 요청하고 싶어요", "여행 가고 싶어요"),
+        ("결제일을 바꾸는 방법 알려주세요.", "김치찌개 만드는 방법 알려주세요"),
+    ],
+)
+def test_a_passing_likeness_brings_up_nothing(ada, chat, said, asked):
+    ada.conversation("old").append([user(said)])
+    assert chat.preview(asked).plan.recalled_ids == []
 
 
 def test_a_secret_cannot_be_remembered_or_proposed(ada, chat, database):

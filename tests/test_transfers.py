@@ -195,3 +195,10 @@ def test_an_export_never_replaces_another_history_and_a_newer_format_is_refused(
     with pytest.raises(SchemaTooNew):
         keeper.restore(saved(tmp_path, lines({**header, "version": 2}, *records)))
     assert texts(chat)[0] == "Anew"
+
+
+def test_an_export_of_one_tenant_holds_no_other(keeper, tmp_path):
+    for tenant in ("first", "second"):
+        keeper.user("ada", tenant=tenant).remember(f"Of the {tenant}")
+    keeper.export(path := tmp_path / "out.jsonl", tenant="second")
+    assert ("first" in path.read_text(), "Of the second" in path.read_text()) == (False, True)

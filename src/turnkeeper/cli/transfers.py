@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper import NotFound
+from turnkeeper import InvalidInput, NotFound
 from turnkeeper.cli import options
 from turnkeeper.cli.output import say
 from turnkeeper.engine.restoring import is_an_export
@@ -15,14 +15,18 @@ def export(
     target: Annotated[Path, typer.Argument(help="The file to write. It must not exist.")],
     db: options.Database = options.DEFAULT_DATABASE,
     user: Annotated[str | None, typer.Option(envvar="TURNKEEPER_USER", help="By default, everyone.")] = None,
-    tenant: options.Tenant = options.DEFAULT_NAME,
+    tenant: Annotated[
+        str | None, typer.Option(envvar="TURNKEEPER_TENANT", help="Only this one, or the user's.")
+    ] = None,
 ) -> None:
     """Write all that is stored, of one user or of all, as JSON Lines."""
     with options.existing(db) as keeper:
-        owners = None if user is None else [keeper.user(user, tenant=tenant)]
+        owners = (
+            None if user is None else [keeper.user(user, tenant=options.DEFAULT_NAME if tenant is None else tenant)]
+        )
         if owners and not (owners[0].conversations() or owners[0].memories(None)):
             raise NotFound(f"Nothing is stored of the user {user!r}.")
-        keeper.export(target, owners)
+        keeper.export(target, owners, tenant=None if owners else tenant)
     say(f"Wrote {target}.")
 
 
@@ -40,6 +44,8 @@ def import_(
     from rich.progress import Progress
 
     own, console = is_an_export(source), Console(stderr=True)
+    if own and (user, tenant) != (options.DEFAULT_NAME,) * 2:
+        raise InvalidInput("Turnkeeper's own export names its users and tenants. Leave out --user and --tenant.")
     with (
         options.keeper(db, background=False) as keeper,
         Progress(console=console, transient=True, disable=not console.is_terminal) as bar,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from turnkeeper.context.entries import MESSAGE_TOKENS
 from turnkeeper.context.shorten import clip_to
 from turnkeeper.context.tokens import CountTokens
+from turnkeeper.domain.memo import memoised
 from turnkeeper.domain.plan import Exclusion, Reason
 
 
@@ -37,6 +39,7 @@ _OUR_TAGS = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(section.value[0] for section 
 # A share of a small budget would hold nothing but the delimiters.
 _LEAST_SHARE = 90
 _LEAST_DOCUMENT = 40
+_REMEMBERED = 1500
 _DIVISIBLE = (Section.STATE, Section.HANDOFF)
 
 
@@ -106,12 +109,16 @@ class Block:
     def render(self) -> str:
         if not self.items:
             return ""
-        lines = map(_line, sorted(self.items, key=lambda item: item.order))
+        lines = (self._line(item)[0] for item in sorted(self.items, key=attrgetter("order")))
         return self._section.opening + "".join(lines) + self._section.closing
 
     def _cost(self, item: Item) -> int:
-        frame = self.tokens or MESSAGE_TOKENS + self._count(self._section.opening + self._section.closing) + 1
-        return frame + self._count(_line(item)) + 1
+        return (self.tokens or _frame_cost(self._count, self._section)) + self._line(item)[1]
+
+    def _line(self, item: Item) -> tuple[str, int]:
+        """The same notes and memories come turn after turn. Documents do not, and may be large."""
+        priced = _priced if len(item.text) < _REMEMBERED else _priced.__wrapped__
+        return priced(self._count, item.label, item.text)
 
     def _lengthen(self, room: int) -> None:
         """Items went in brief so that many would fit. What room is left gives the best their full text."""
@@ -125,11 +132,22 @@ class Block:
         spare = room - self._cost(Item(item.id, ""))
         if spare < _LEAST_DOCUMENT:
             return False
-        text = clip_to(item.text, spare, lambda part: self._count(_line(Item(item.id, part))))
+        text = clip_to(item.text, spare, lambda part: self._count(_line("", part)))
         return self.add(replace(item, text=text), room)
 
 
-def _line(item: Item) -> str:
+@memoised(64)
+def _frame_cost(count: CountTokens, section: Section) -> int:
+    return MESSAGE_TOKENS + count(section.opening + section.closing) + 1
+
+
+@memoised(8192)
+def _priced(count: CountTokens, label: str, text: str) -> tuple[str, int]:
+    line = _line(label, text)
+    return line, count(line) + 1
+
+
+def _line(label: str, text: str) -> str:
     """One list item. Its text can neither close the block nor pose as another item."""
-    text = f"[{item.label}] {item.text}" if item.label else item.text
+    text = f"[{label}] {text}" if label else text
     return "- " + "\n  ".join(_OUR_TAGS.sub("&lt;", text).splitlines()) + "\n"

@@ -14,11 +14,13 @@ from pathlib import Path
 
 import msgspec
 
+from turnkeeper.domain.memo import Table
+
 CountTokens = Callable[[str], int]
 
 # Headroom for tokenizers that the table does not describe.
 _MARGIN = 1.04
-_MAX_LEARNT = 100_000
+_RUNS = " \n", " \r", "\t"
 _PIECES = re.compile(
     r"'(?:[sdmt]|ll|ve|re)(?![a-z])"
     r"|[ _]?[A-Za-z]+"
@@ -39,46 +41,49 @@ class _Table(msgspec.Struct):
     after_space: list[tuple[int, int]]
 
 
-class _Prices(dict[str, float]):
-    """Piece to tokens. A dict, so that summing a text's pieces stays in C."""
-
-    def __init__(self, table: _Table) -> None:
-        super().__init__(dict.fromkeys(table.pieces, 1.0))
-        self._table = table
-
-    def __missing__(self, piece: str) -> float:
-        if piece.isascii():
-            return self._ascii(piece)
-        runs = self._table.alone if len(piece) == 1 else self._table.after_space
-        price = runs[bisect_right(runs, (ord(piece[-1]), math.inf)) - 1][1]
-        if len(self) < _MAX_LEARNT:
-            self[piece] = price
-        return price
-
-    def _ascii(self, piece: str) -> float:
-        if len(piece) == 1 or piece.isdigit():
-            return 1
-        if piece.isspace():
-            return 1 + len(piece) * (0.1 if set(piece) in ({" "}, {"\n"}, {"\t"}) else 1)
-        if not piece[-1].isalpha():
-            return len(piece) * 0.8
-        word = piece.lstrip(" _")
-        if word.islower() or word.istitle():
-            if f" {word.lower()}" in self:
-                return 1.5 + len(word) * 0.1
-            if not _VOWELS.isdisjoint(word):
-                return 0.6 + len(word) * 0.55
-        return 0.6 + len(word) * 0.75
-
-
 @cache
-def _prices() -> _Prices:
-    return _Prices(msgspec.json.decode(Path(__file__).with_name("token_table.json").read_bytes(), type=_Table))
+def _table() -> tuple[frozenset[str], _Table]:
+    table = msgspec.json.decode(Path(__file__).with_name("token_table.json").read_bytes(), type=_Table)
+    return frozenset(table.pieces), table
+
+
+def _price(piece: str) -> float:
+    whole, table = _table()
+    if piece in whole:
+        return 1
+    if not piece.isascii():
+        runs = table.alone if len(piece) == 1 else table.after_space
+        return runs[bisect_right(runs, (ord(piece[-1]), math.inf)) - 1][1]
+    if len(piece) == 1 or piece.isdigit():
+        return 1
+    if piece.isspace():
+        return 1 + len(piece) * (0.1 if set(piece) in ({" "}, {"\n"}, {"\t"}) else 1)
+    if not piece[-1].isalpha():
+        return len(piece) * 0.8
+    word = piece.lstrip(" _")
+    if word.islower() or word.istitle():
+        if f" {word.lower()}" in whole:
+            return 1.5 + len(word) * 0.1
+        if not _VOWELS.isdisjoint(word):
+            return 0.6 + len(word) * 0.55
+    return 0.6 + len(word) * 0.75
+
+
+_piece_prices = Table(_price)
+_word_prices = Table(lambda word: _price_of(f" {word}"))
+
+
+def _price_of(text: str) -> float:
+    return sum(map(_piece_prices.__getitem__, _PIECES.findall(text)))
 
 
 def estimate_tokens(text: str) -> int:
     """About as many tokens as the hungrier of cl100k and o200k needs for `text`, erring high."""
-    return math.ceil(sum(map(_prices().__getitem__, _PIECES.findall(text))) * _MARGIN)
+    first, *words = text.split(" ")
+    # No piece spans a single space between words, so prose is priced a word at a time, which is far quicker.
+    if len(words) * 12 < len(text) or "" in words or not first or any(map(text.__contains__, _RUNS)):
+        return math.ceil(round(_price_of(text), 6) * _MARGIN)
+    return math.ceil(round(_price_of(first) + sum(map(_word_prices.__getitem__, words)), 6) * _MARGIN)
 
 
 def fewest_tokens(text: str) -> int:

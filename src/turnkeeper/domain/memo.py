@@ -7,6 +7,8 @@ from weakref import WeakSet
 
 Value = TypeVar("Value")
 
+_MOST_WORDS, _LONGEST_WORD = 60_000, 64
+
 
 class Memo(Generic[Value]):
     """Keeps two generations and drops the older one whole, so that a hit is one dict lookup.
@@ -39,6 +41,22 @@ class Memo(Generic[Value]):
         return value
 
 
+class Table(dict[str, Value]):
+    """A function of words as a dict, so that mapping it over a text stays in C. It starts again when it is full."""
+
+    def __init__(self, function: Callable[[str], Value]) -> None:
+        self._function = function
+        _tables.append(self)
+
+    def __missing__(self, word: str) -> Value:
+        value = self._function(word)
+        if len(self) >= _MOST_WORDS:
+            self.clear()
+        if len(word) <= _LONGEST_WORD:
+            self[word] = value
+        return value
+
+
 def memoised(entries: int) -> "Callable[[Callable[..., Value]], _lru_cache_wrapper[Value]]":
     def decorate(function: Callable[..., Value]) -> "_lru_cache_wrapper[Value]":
         _functions.append(cached := lru_cache(entries)(function))
@@ -50,9 +68,12 @@ def memoised(entries: int) -> "Callable[[Callable[..., Value]], _lru_cache_wrapp
 def forget_everything() -> None:
     for memo in list(_memos):
         memo.clear()
+    for table in _tables:
+        table.clear()
     for function in _functions:
         function.cache_clear()
 
 
 _memos: WeakSet[Memo[Any]] = WeakSet()
+_tables: list[Table[Any]] = []
 _functions: "list[_lru_cache_wrapper[Any]]" = []

@@ -72,6 +72,8 @@ class Note(msgspec.Struct, frozen=True, omit_defaults=True):
     sender: str = ""
     memory: int = 0
     """The position of the memory that it hands over, if any."""
+    via: tuple[str, ...] = ()
+    """The handoffs that it has come through."""
 
 
 class Summarised(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from turnkeeper.context.blocks import Item
-from turnkeeper.context.briefing import ENDS, MOST_DIGESTS, Briefing, Lane
+from turnkeeper.context.briefing import Briefing, Lane
 from turnkeeper.domain.plan import Exclusion, Reason
 from turnkeeper.domain.session import Note, NoteKind, Summary, SummaryItem, Workbench
-from turnkeeper.engine import handoffs, staleness, states
+from turnkeeper.engine import handoffs, notebook, staleness, states
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory.wording import gist
 from turnkeeper.session import state
@@ -16,33 +16,38 @@ from turnkeeper.store import log, notes
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.owners import Tx
 
-# Of the notes on messages that may still be in the window, this many of each lane are read.
-_MOST_RECENT = 64
-_ATTRIBUTED = {"tool": ", from a tool", "application": ", from the application", "user": ", from the user"}
-
 
 def gather(
-    runtime: Runtime, tx: Tx, conversation: ConversationRow, first: int, upto: int, question: str
+    runtime: Runtime, tx: Tx, conversation: ConversationRow, upto: int, question: str
 ) -> tuple[Briefing, list[Exclusion]]:
-    """`first` and `upto` are the positions of the oldest and newest messages that the window could hold."""
+    """`upto` is the position of the newest message that the window could hold."""
     bench = workbench(runtime, tx, conversation, upto)
     values = [Item(f"state:{name}", text, name, order) for order, (name, text) in enumerate(state.lines(bench))]
     if not conversation.annotated:
         return Briefing(state=values), []
-    lanes = list(Lane) if runtime.config.summary else [Lane.HANDOFFS]
-    rows = notes.at_the_ends(tx, conversation.number, lanes, first, upto, max(ENDS, MOST_DIGESTS), _MOST_RECENT)
+    lanes = [
+        lane if runtime.config.summary or at == Lane.HANDOFFS else ()
+        for at, lane in enumerate(notebook.lanes(tx, conversation.number))
+    ]
     excluded: list[Exclusion] = []
-    found = {note.id: (lane, note) for lane, body in rows for note in [tx.decode(body, Note)]}
-    items: list[list[Item]] = [[] for _ in Lane]
-    doubtful: list[Item] = []
+    if tx.owner.retired or lanes[Lane.HANDOFFS]:
+        held = {
+            note.id: note for note in holding(runtime, tx, [page.note for lane in lanes for page in lane], excluded)
+        }
+        lanes = [
+            [p if held[p.note.id] is p.note else notebook.page_of(held[p.note.id]) for p in lane if p.note.id in held]
+            for lane in lanes
+        ]
     asked = gist(question)
-    for note in holding(runtime, tx, [note for _, note in found.values()], excluded):
-        if not note.sender and asked and gist(note.text) in asked:
-            excluded.append(Exclusion(note.id, Reason.DUPLICATE))
-        else:
-            (doubtful if note.kind is NoteKind.UNCERTAINTY else items[found[note.id][0]]).append(_item(note))
+    repeated = [
+        p.note.id for lane in lanes[: Lane.HANDOFFS] for p in lane if p.gist in asked and p.note.position <= upto
+    ]
+    excluded += [Exclusion(identity, Reason.DUPLICATE) for identity in repeated]
+    *items, handed = ([p.item for p in lane if p.note.position <= upto and p.note.id not in repeated] for lane in lanes)
+    doubtful = {page.note.id for page in lanes[Lane.HANDOFFS] if page.note.kind is NoteKind.UNCERTAINTY}
+    handed.sort(key=_newest_first)
     return Briefing(
-        items[: Lane.HANDOFFS], values, _newest_first(items[Lane.HANDOFFS]), _newest_first(doubtful)
+        items, values, [i for i in handed if i.id not in doubtful], [i for i in handed if i.id in doubtful]
     ), excluded
 
 
@@ -86,20 +91,6 @@ def holding(runtime: Runtime, tx: Tx, found: Sequence[Note], excluded: list[Excl
     return kept
 
 
-def _item(note: Note) -> Item:
-    if note.sender:
-        backing = _ATTRIBUTED.get(note.evidence, "") if note.kind is NoteKind.FACT else ""
-        return Item(note.id, note.text, f"{note.sender}: {note.kind}{backing}", note.number)
-    label = (
-        f"result {note.position}"
-        if note.kind is NoteKind.TOOL
-        else f"changed {note.kind}"
-        if note.replaces
-        else note.kind
-    )
-    return Item(note.id, note.text, label, (note.position << 20) + note.number, note.position, brief=note.brief)
-
-
-def _newest_first(items: list[Item]) -> list[Item]:
+def _newest_first(item: Item) -> tuple[int, int]:
     """The latest handoff first, and each one's items in their own order."""
-    return sorted(items, key=lambda item: (-(item.order >> handoffs.ITEM_BITS), item.order))
+    return -(item.order >> handoffs.ITEM_BITS), item.order

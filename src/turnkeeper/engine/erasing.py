@@ -13,12 +13,12 @@ from turnkeeper.domain.session import HandedOver, StateChange, Summarised
 from turnkeeper.engine import indexing, ledger, noting, states, unremembering
 from turnkeeper.engine.line import abandon
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.store import branches, conversations, erasure, jobs, log, memories, search, sharing, turns
+from turnkeeper.store import branches, conversations, erasure, jobs, log, memories, search, sharing, threads, turns
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.database import Mode
 from turnkeeper.store.log import EventRow
+from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Identity, Tx
-from turnkeeper.store.turns import TurnStatus
 
 _PAGE = 500
 
@@ -29,8 +29,12 @@ def user(runtime: Runtime, identity: Identity) -> bool:
         groups = sharing.written_to(session, identity)
     for group in groups:
         with runtime.write(group) as tx:
-            unremembering.erase(tx, memories.at_positions(tx, sharing.written_by(tx, identity)))
-            sharing.unsign(tx, identity)
+            written = {version.position: version for version in memories.citing(tx, sharing.unsign(tx, identity))}
+            sources = memories.sources(tx, list(written))
+            # What another writer has said too is theirs as well.
+            unremembering.erase(
+                tx, [v for at, v in written.items() if not sharing.any_signed(tx, [s.position for s in sources[at]])]
+            )
     with runtime.write(identity) as tx:
         erasure.owner(tx)
     return bool(groups) or not tx.is_new
@@ -38,6 +42,8 @@ def user(runtime: Runtime, identity: Identity) -> bool:
 
 def conversation(runtime: Runtime, tx: Tx, row: ConversationRow) -> None:
     """A fork keeps the messages that are on its own branch."""
+    _stop_turns(runtime, tx, ())
+    row = conversations.numbered(tx, row.number)
     held = branches.cut(tx, row, 0)
     erasure.conversation(tx, row.number)
     erasure.bequeath(tx, row.number)
@@ -49,21 +55,41 @@ def conversation(runtime: Runtime, tx: Tx, row: ConversationRow) -> None:
 
 
 def message(runtime: Runtime, tx: Tx, event: EventRow) -> None:
+    _stop_turns(runtime, tx, ())
     numbers = sorted({event.conversation or 0, *erasure.holders(tx, event.position)})
-    for row in (conversations.numbered(tx, number) for number in numbers):
-        # Its worker has the message in hand, and the branch as it was.
-        if row.turn and (running := turns.find(tx, row.turn)) and running.status is TurnStatus.RUNNING:
-            abandon(runtime, tx, row, running, Erased.code)
+    _stop_turns(runtime, tx, numbers)
     if event.turn:
         erasure.turn(tx, event.turn, event.conversation or 0)
-    erasure.bridge(tx, event.position, event.parent or 0)
     _erase(runtime, tx, [event.position], numbers, None)
+
+
+def facts(tx: Tx, versions: Sequence[Version]) -> None:
+    """These memories, and the handoffs of them."""
+    unremembering.erase(tx, versions)
+    _renote(tx, _strip_notes(tx, unremembering.Gone(), {version.position for version in versions}, set()), ())
 
 
 def finish(runtime: Runtime) -> None:
     """After the transaction: what was erased leaves this process's caches and the database's files."""
     runtime.empty_caches()
     runtime.database.scrub()
+
+
+def _stop_turns(runtime: Runtime, tx: Tx, numbers: Collection[int]) -> None:
+    """A running turn of these conversations has their messages in hand. An edit anywhere may have to put some back."""
+    for running in filter(None, (turns.find(tx, identity) for identity in turns.running(tx))):
+        if running.conversation in numbers or running.opening.replaced:
+            abandon(runtime, tx, conversations.numbered(tx, running.conversation), running, Erased.code)
+
+
+def _renote(tx: Tx, changed: Collection[int], shortened: Collection[int]) -> None:
+    """A fork shares its parent's logged notes, so a change to any may reach any conversation that has notes."""
+    for row in conversations.newest_first(tx) if changed or shortened else ():
+        if row.number in shortened:
+            conversations.settle_head(tx, row)
+        if row.number in changed or row.number in shortened or (changed and row.annotated):
+            noting.rebuild(tx, row)
+            states.realign(tx, row)
 
 
 def _erase(runtime: Runtime, tx: Tx, positions: Sequence[int], numbers: Collection[int], session: str | None) -> None:
@@ -74,16 +100,15 @@ def _erase(runtime: Runtime, tx: Tx, positions: Sequence[int], numbers: Collecti
                 gone.add(tx, event)
             elif event.kind == Kind.HANDOFF:
                 handed.add(tx.decode(event.body).get("id", ""))
+    if threads.in_use(tx):
+        threads.bury(tx, gone.signatures)
+    for number in numbers:
+        noting.keep_reversed(tx, number, gone.positions)
     doomed = unremembering.resting_on(tx, gone, session)
     unremembering.erase(tx, doomed, frozenset(at for at, others in gone.others.items() if others))
     erasure.events(tx, positions)
-    changed = _strip_notes(tx, gone, {version.position for version in doomed}, handed)
-    for row in conversations.newest_first(tx):
-        if row.number in numbers:
-            conversations.settle_head(tx, row)
-        if row.number in changed or row.number in numbers or (changed and row.annotated):
-            noting.rebuild(tx, row)
-            states.realign(tx, row)
+    erasure.bridge(tx, gone.parents)
+    _renote(tx, _strip_notes(tx, gone, {version.position for version in doomed}, handed), numbers)
     unremembering.salvage(runtime, tx, doomed, gone)
     indexing.remove(tx, sorted(gone.positions))
     jobs.restart(tx)
@@ -101,7 +126,11 @@ def _strip_notes(tx: Tx, gone: unremembering.Gone, memories: set[int], handed: s
             rest = StateChange()
         elif "notes" in data:
             logged = tx.decode(event.body, Summarised if event.kind == Kind.SUMMARY else HandedOver)
-            kept = [n for n in logged.notes if gone.ids.isdisjoint(n.source_ids) and n.memory not in memories]
+            kept = [
+                n
+                for n in logged.notes
+                if gone.ids.isdisjoint(n.source_ids) and n.memory not in memories and handed.isdisjoint(n.via)
+            ]
             if (rest := replace(logged, notes=() if event.id in handed else tuple(kept))) == logged:
                 continue
         else:

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 _MOST_EXCERPTS, _MOST_FROM_HISTORY = 12, 4
 # An excerpt that scores this far below the best is some fifty times less likely to be the one wanted.
 _BELOW_THE_BEST = 4.0
+# What is private is quoted only for a message that is mostly about it, or is private itself.
+_MOSTLY = 0.5
 _UNREAD_CANDIDATES, _MOST_UNREAD = 12, 3
 
 
@@ -67,7 +69,9 @@ def relevant(search: Search, occasion: Occasion, excluded: list[Exclusion]) -> l
         reason = None
         if not quote:
             reason = stale or Reason.BLANK
-        elif ranked.follows and standing.is_private(quote):
+        elif (
+            ranked.cover < _MOSTLY and standing.is_private(quote) and not standing.is_private(occasion.question[:4000])
+        ):
             reason = Reason.SENSITIVE
         elif (
             not ranked.relevant

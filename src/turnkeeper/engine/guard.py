@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from turnkeeper.domain.errors import WrongKey
@@ -19,7 +19,7 @@ _NAME = 8
 _CREDENTIAL = "credential"
 _WORD = re.compile(r"[A-Za-z0-9](?:[!#-&*+\--9<-Z^_a-z~]*[A-Za-z0-9])")
 # A shorter word, or a short number, would be met again by chance.
-_SHORTEST_SECRET = 6
+_SHORTEST_SECRET, _LONGEST_ANSWER = 6, 200
 MISSING = (
     "This database is encrypted. Give its key as encryption_key, or in TURNKEEPER_ENCRYPTION_KEY for the command line."
 )
@@ -72,15 +72,18 @@ class Guard:
         found = self.screens.memory.find(text)
         if tx.owner.secrets and (action := self.screens.memory.actions.get(_CREDENTIAL)):
             known = erasure.secrets(tx)
+            if len(text) < _LONGEST_ANSWER and tx.digest(text.strip()) in known:
+                return [Finding(0, len(text), _CREDENTIAL, action)]
             words = (word for word in _WORD.finditer(text) if len(word[0]) >= _SHORTEST_SECRET)
             return found + [Finding(*w.span(), _CREDENTIAL, action) for w in words if tx.digest(w[0]) in known]
         return found
 
-    def notice_secrets(self, tx: Tx, position: int, text: str) -> None:
-        """A reply may repeat a password with nothing to say what it is."""
+    def notice_secrets(self, tx: Tx, position: int, text: str, previous: Callable[[], str]) -> None:
+        """A password may be the bare answer to a question, and a reply may repeat one with no word of what it is."""
         typed = [text[start:end] for start, end, name, _ in self.screens.memory.find(text) if name == _CREDENTIAL]
-        words = [word for each in typed for word in _WORD.findall(each)[:4] if len(word) >= _SHORTEST_SECRET]
-        if hashes := [tx.digest(word) for word in words if detectors.looks_secret(word)]:
+        answers = detectors.answers(previous(), text) if detectors.may_answer(text) else []
+        words = [word for each in typed + answers for word in _WORD.findall(each)[:4] if len(word) >= _SHORTEST_SECRET]
+        if hashes := [tx.digest(word) for word in words + answers if detectors.looks_secret(word)]:
             erasure.add_secrets(tx, position, hashes)
             search.revise(tx)
 

@@ -143,6 +143,7 @@ def _held(tx: Tx, conversation: ConversationRow, identity: str) -> Note:
     if item is None:
         raise NotFound(f"The conversation that hands over has no item {identity!r}.")
     verified = item.kind is NoteKind.FACT if item.sender else item.evidence != "assistant"
+    item = replace(item, via=(*item.via, identity.rpartition("#")[0])) if item.sender else item
     return replace(item, kind=NoteKind.FACT if verified else NoteKind.UNCERTAINTY, mark=None, replaces=None, brief="")
 
 

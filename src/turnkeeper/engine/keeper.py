@@ -114,7 +114,7 @@ class Keeper:
         config = Config(
             Settings(
                 inputs.check_count(budget, "budget"),
-                count_tokens or estimate_tokens,
+                partial(count_tokens) if count_tokens else estimate_tokens,
                 window,
                 system.strip() and system,
                 screen=guard.screens.model.text if guard.screens.model else None,
@@ -182,9 +182,18 @@ class Keeper:
         """Write a consistent copy of a SQLite database to a new file. Safe while others write to it."""
         upkeep.backup(self._runtime, path)
 
-    def export(self, path: str | os.PathLike[str], users: Iterable[User] | None = None) -> None:
-        """Write these users, or the whole database, to a new JSON Lines file. It is not encrypted."""
-        owners = upkeep.everyone(self._runtime) if users is None else [user._identity for user in users]
+    def export(
+        self, path: str | os.PathLike[str], users: Iterable[User] | None = None, *, tenant: str | None = None
+    ) -> None:
+        """Write these users, one tenant or the whole database to a new JSON Lines file. It is not encrypted."""
+        if users is None:
+            owners: Iterable[Identity] = (
+                each for each in upkeep.everyone(self._runtime) if tenant in (None, each.tenant)
+            )
+        elif (given := list(users)) and all(isinstance(user, User) for user in given) and tenant is None:
+            owners = [user._identity for user in given]
+        else:
+            raise InvalidInput("Give either a list of users, each from keeper.user(...), or a tenant.")
         archiving.write(self._runtime, owners, path)
 
     def restore(

@@ -3,8 +3,9 @@
 They are made in the transaction that stores a message, so nothing leaves the window before it is noted.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from turnkeeper.domain.messages import Json, calls_of, text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import HandedOver, Note, NoteKind, Summarised
-from turnkeeper.engine import staleness
+from turnkeeper.engine import notebook, place, staleness
 from turnkeeper.memory.comparing import value_words
 from turnkeeper.session import extracts, reversals, tools
 from turnkeeper.store import branches, conversations, log, notes
@@ -57,12 +58,12 @@ def realign(tx: Tx, conversation: ConversationRow, base: int) -> None:
     span = conversation.number, max(base + 1, 0), branches.END
     logged = notes.anchored(tx, span[0], Kind.SUMMARY, *span[1:], holding=False)
     logged += notes.anchored(tx, span[0], Kind.HANDOFF, *span[1:])
-    for _, event in sorted(logged, key=lambda pair: pair[1].position):
+    for anchor, event in sorted(logged, key=lambda pair: pair[1].position):
         catch_up(tx, conversation, event.position)
         if event.kind == Kind.SUMMARY:
             summarise(tx, conversation, tx.decode(event.body, Summarised))
         else:
-            keep(tx, conversation, tx.decode(event.body, HandedOver).notes)
+            keep(tx, conversation, (replace(each, position=anchor) for each in tx.decode(event.body, HandedOver).notes))
     catch_up(tx, conversation)
 
 
@@ -91,10 +92,21 @@ def keep(tx: Tx, conversation: ConversationRow, kept: Iterable[Note]) -> None:
             conversations.annotate(tx, conversation)
 
 
+def keep_reversed(tx: Tx, conversation: int, erased: Collection[int]) -> None:
+    """What these messages took back stays so when they are erased. A note with no text carries each one's mark."""
+    for reversal in notes.reversing(tx, conversation):
+        if reversal.position in erased and reversal.mark and (old := min(reversal.mark.sources)) not in erased:
+            number = int((reversal.replaces or "").rpartition("#")[2])
+            bearer = Note("", old, -1 - number, NoteKind.DETAIL, "", mark=reversal.mark)
+            closed = Summarised((bearer,), ((old, number, old), (old, bearer.number, old)))
+            notes.anchor(tx, conversation, place.note(tx, conversation, Kind.SUMMARY, closed), 0)
+
+
 def current(tx: Tx, conversation: int, ends: int = _COMPARED) -> list[Note]:
     """The summary's oldest and newest notes, oldest first."""
-    rows = notes.at_the_ends(tx, conversation, SUMMARY_LANES, branches.END, 0, ends, 0)
-    return sorted((tx.decode(body, Note) for _, body in rows), key=lambda note: (note.position, note.number))
+    lanes = notebook.lanes(tx, conversation)[: Lane.DIGESTS]
+    pages = (page for lane in lanes for page in (lane if len(lane) <= 2 * ends else (*lane[:ends], *lane[-ends:])))
+    return [page.note for page in sorted(pages, key=attrgetter("item.order"))]
 
 
 def refiled(extract: Note, kind: NoteKind) -> Note:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, date, timedelta, tzinfo
+from functools import partial
 from typing import NamedTuple
 
 from turnkeeper.domain.errors import InvalidInput
@@ -62,13 +63,16 @@ class Place(NamedTuple):
             branches.advance(conversation, events[-1])
         log.add(tx, *events)
         branches.add(tx, conversation, events)
+        for event, draft in zip(events, drafts, strict=True):
+            if event.role == "user":
+                tx.guard.notice_secrets(tx, event.position, text_of(draft.body), partial(_said_before, tx, event))
         return events
 
     def new_message(
         self, tx: Tx, conversation: ConversationRow, draft: Draft, turn: str | None, *, cancelled: bool = False
     ) -> EventRow:
         offset = None if self.zone is UTC else (draft.at or from_micros(tx.now)).astimezone(self.zone).utcoffset()
-        event = log.new_event(
+        return log.new_event(
             tx,
             Kind.MESSAGE.value,
             draft.body,
@@ -84,9 +88,12 @@ class Place(NamedTuple):
             zone=int(offset.total_seconds() // 60) if offset else 0,
             undated=draft.undated,
         )
-        if event.role == "user":
-            tx.guard.notice_secrets(tx, event.position, text_of(draft.body))
-        return event
+
+
+def _said_before(tx: Tx, message: EventRow) -> str:
+    """The last exchange, since "sorry, it's …" follows a reply to what it corrects."""
+    rows = branches.newest(tx, message.conversation or 0, 0, message.position - 1, 2)
+    return " ".join(text_of(tx.decode(row[2]))[-150:] for row in rows)
 
 
 def realm_of(tx: Tx, conversation: ConversationRow) -> int:

@@ -62,8 +62,7 @@ class Report:
             "tenant": place.identity.tenant,
             "user_id": place.identity.name,
             "conversation_id": place.id,
-            # One that was made from a transcript is an unkeyed hash of its text.
-            "idempotency_key": None if ask.transcript and ask.transcript.hex() in (ask.key or "") else ask.key,
+            "idempotency_key": ask.key,
             "reply_id": reply and reply.id,
             "trace_id": trace_id,
         }

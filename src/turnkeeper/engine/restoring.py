@@ -80,8 +80,7 @@ def _restore(runtime: Runtime, owner: archive.Owner, records: Iterator[archive.R
                 raise InvalidInput(
                     "This database holds another history under that id. Erase it first, or use another database."
                 )
-            report.known += sum(isinstance(each, archive.Event) and bool(each.role) for each in records)
-            return
+            return _compare(tx, records, report)
         tx.set_secret(runtime.guard.new_secret(tx.session, tx.identity.key, owner.hash_key))
         for name in archiving.COUNTERS:
             setattr(tx.owner, name, getattr(owner, name))
@@ -99,6 +98,16 @@ def _restore(runtime: Runtime, owner: archive.Owner, records: Iterator[archive.R
             extraction.queue(tx, tx.owner.unread)
     report.conversations += added.conversations
     report.messages += added.messages
+    return None
+
+
+def _compare(tx: Tx, records: Iterator[archive.Record], report: ImportReport) -> None:
+    ids, missing = (each.id for each in records if isinstance(each, archive.Event) and each.role), 0
+    while batch := list(islice(ids, _AT_ONCE)):
+        known = len(log.with_ids(tx, batch))
+        report.known, missing = report.known + known, missing + len(batch) - known
+    if missing:
+        raise InvalidInput(f"{missing:,} of its messages have been erased here since, and were not brought back.")
 
 
 def _add(tx: Tx, records: Iterator[archive.Record]) -> tuple[ImportReport, list[archive.Memory]]:

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from turnkeeper.domain.errors import Erased, InvalidInput
 from turnkeeper.domain.inputs import check_number, to_micros
-from turnkeeper.engine import erasing, unremembering
+from turnkeeper.engine import erasing
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.store import conversations, erasure, memories
 from turnkeeper.store.database import Mode
@@ -49,7 +49,7 @@ def apply(runtime: Runtime) -> dict[str, int]:
                 for v in memories.select(tx, "m.said < ?", before["memories"])
                 if v.said > tx.owner.position or v.created < before["memories"]
             ]
-            unremembering.erase(tx, old)
+            erasing.facts(tx, old)
             erased["memories"] += len(old)
     if any(erased.values()):
         erasing.finish(runtime)

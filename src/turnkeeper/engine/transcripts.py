@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from turnkeeper.domain.errors import Erased, InvalidInput
-from turnkeeper.domain.messages import INSTRUCTION_ROLES, Draft, check_messages, is_blank, text_of
+from turnkeeper.domain.messages import INSTRUCTION_ROLES, Draft, Json, check_messages, is_blank, text_of
 from turnkeeper.engine import appending, branching
 from turnkeeper.engine.asking import Ask, check_ask, turn_id
 from turnkeeper.engine.line import when_free
@@ -20,11 +20,11 @@ from turnkeeper.session import transcripts
 from turnkeeper.session.transcripts import Reading, signature
 from turnkeeper.store import branches, conversations, log, threads, turns
 from turnkeeper.store.conversations import ConversationRow
-from turnkeeper.store.database import Row
+from turnkeeper.store.database import Mode, Row
 from turnkeeper.store.owners import Tx
 from turnkeeper.store.turns import TurnRow, TurnStatus
 
-_MOST_STORED = 5000
+_MOST_STORED, _MOST_LIVE = 5000, 50
 # Microseconds. SDKs give up on a call after ten minutes, and retry at once.
 _RETRY_OF_THE_LATEST, _RETRY_OF_ANY = 1_800_000_000, 60_000_000
 
@@ -39,18 +39,26 @@ def ask_for(runtime: Runtime, place: Place, messages: object, *, key: str | None
     if not (system or spoken) or (new and all(map(is_blank, new))):
         raise InvalidInput("The request has no message to answer.")
     known = list(map(signature, earlier))
-    digest = blake2b(msgspec.json.encode([place.id, known, new], order="sorted"), digest_size=16).digest()
+    request = [place.id, place.project, place.agent, known, new]
+    digest = blake2b(msgspec.json.encode(request, order="sorted"), digest_size=16).digest()
+    if key is None:
+        key = _key_for(runtime, place, digest + msgspec.json.encode([system, arguments], order="sorted"), retry)
 
     with runtime.read(place.identity) as tx:
-        key = key or _key_for(tx, place, digest.hex(), retry)
         turn = turns.find(tx, turn_id(place, key))
-        conversation = _conversation(tx, place, turn, known)
-        reading, stored = _read(tx, conversation, known) if conversation else (Reading(0, 0, 0), [])
-        branch = (
-            _abandoned(tx, conversation, known)
-            if conversation and (reading.known < len(known) or not reading.agreement)
-            else 0
-        )
+        conversation = _conversation(tx, place, turn, earlier, known)
+        reading, stored = _read(tx, conversation, earlier, known) if conversation else (Reading(0, 0, 0), [])
+        adding = list(enumerate(zip(earlier, known, strict=True)))[reading.known :]
+        lost = conversation and (adding or not reading.agreement)
+        branch = _abandoned(tx, conversation, known) if conversation and lost else 0
+        # A client goes on sending what was erased here.
+        erased = threads.erased(tx, [tx.digest(its) for _, (_, its) in adding])
+        prefix, imported = f"msg_{turn_id(place, key)[5:]}", len(known) > _MOST_LIVE
+        drafts = [
+            Draft(body, f"{prefix}{at:x}", imported=imported)
+            for at, (body, its) in adding
+            if tx.digest(its) not in erased
+        ]
     place = place._replace(id=conversation.id if conversation else place.id or f"chat_{turn_id(place, key)[5:17]}")
     changes: dict[str, Any] = {}
     # A turn that is running or done has seen to the history already.
@@ -58,13 +66,13 @@ def ask_for(runtime: Runtime, place: Place, messages: object, *, key: str | None
         dropped = [tx.decode(row[2]) for row in stored[reading.keep :]]
         if branch:
             _realign(runtime, place, branch, [])
-        elif reading.known < len(known) or (dropped and not (new and dropped[0]["role"] == "user")):
-            head = stored[reading.keep - 1][0] if dropped and reading.keep else None
-            drafts = [
-                Draft(body, f"msg_{turn_id(place, key)[5:]}{at:x}", imported=len(known) > 50)
-                for at, body in enumerate(earlier)
-            ]
-            _realign(runtime, place, head, drafts[reading.known :])
+        elif drafts or (dropped and not (new and dropped[0]["role"] == "user")):
+            head = (
+                (stored[reading.keep - 1][0] if reading.keep else conversation.preamble if conversation else 0)
+                if dropped
+                else None
+            )
+            _realign(runtime, place, head, drafts)
         elif dropped and list(map(signature, dropped[:-1])) == list(map(signature, new)):
             changes, new = {"regenerate": True}, []
         elif dropped:
@@ -73,7 +81,17 @@ def ask_for(runtime: Runtime, place: Place, messages: object, *, key: str | None
     return ask._replace(transcript=digest)
 
 
-def _key_for(tx: Tx, place: Place, digest: str, retry: bool) -> str:
+def _key_for(runtime: Runtime, place: Place, request: bytes, retry: bool) -> str:
+    """It is hashed under the user's own secret, since a turn's id outlives the erasure of its text."""
+    with runtime.read(place.identity) as tx:
+        if not tx.is_new:
+            return _numbered(tx, place, f"{tx.digest(request):012x}{tx.digest(b'again' + request):012x}", retry)
+    with runtime.write(place.identity, Mode.WRITE):
+        pass
+    return _key_for(runtime, place, request, retry)
+
+
+def _numbered(tx: Tx, place: Place, digest: str, retry: bool) -> str:
     """Requests with one body are numbered. A retry takes the last number, and anything else the next."""
 
     @cache
@@ -94,7 +112,9 @@ def _key_for(tx: Tx, place: Place, digest: str, retry: bool) -> str:
     return f"{digest}-{unused - (retry and bool(last))}"
 
 
-def _conversation(tx: Tx, place: Place, turn: TurnRow | None, known: Sequence[bytes]) -> ConversationRow | None:
+def _conversation(
+    tx: Tx, place: Place, turn: TurnRow | None, earlier: Sequence[Json], known: Sequence[bytes]
+) -> ConversationRow | None:
     if place.id:
         return row if (row := place.find(tx)[0]).number else None
     if turn:
@@ -103,13 +123,17 @@ def _conversation(tx: Tx, place: Place, turn: TurnRow | None, known: Sequence[by
     # Of two chats that began alike, the one that has not moved on is meant.
     for number in dict.fromkeys(number for _, number in threads.saying(tx, tx.digest(known[-1]))) if known else ():
         row = conversations.numbered(tx, number)
-        reading, stored = _read(tx, row, known)
-        if reading.known == len(known) and (fit := (reading.agreement, reading.keep == len(stored))) > most:
+        if (row.project, row.agent) != (place.project, place.agent):
+            continue
+        reading, stored = _read(tx, row, earlier, known)
+        if reading.agreement and (fit := (reading.agreement, reading.keep == len(stored))) > most:
             best, most = row, fit
     return best
 
 
-def _read(tx: Tx, conversation: ConversationRow, known: Sequence[bytes]) -> tuple[Reading, list[Row]]:
+def _read(
+    tx: Tx, conversation: ConversationRow, earlier: Sequence[Json], known: Sequence[bytes]
+) -> tuple[Reading, list[Row]]:
     """The last few messages nearly always settle it."""
     for limit in (2 * transcripts.ENOUGH if known else 1, _MOST_STORED):
         stored = branches.newest(tx, conversation.number, conversation.preamble, conversation.head, limit)[::-1]
@@ -117,6 +141,12 @@ def _read(tx: Tx, conversation: ConversationRow, known: Sequence[bytes]) -> tupl
         reading = transcripts.read(known, list(map(signature, bodies)), len(transcripts.split(bodies)[0]))
         if len(stored) < limit or reading.agreement == min(len(known), transcripts.ENOUGH):
             break
+    if reading.known == len(known) and 0 < reading.keep < len(stored):
+        # A greeting or examples that the client puts before every message are no earlier point to go back to.
+        if not any(each.turn for each in log.at_positions(tx, [stored[reading.keep - 1][0]])):
+            reading = Reading(len(stored), len(known), 0)
+    elif reading.known == len(known) and len(stored) < limit:
+        reading = transcripts.edited(earlier, bodies, reading) or reading
     return reading, stored
 
 

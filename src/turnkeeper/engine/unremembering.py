@@ -9,7 +9,9 @@ from turnkeeper.domain.memory import Outdated, Scope, Stated, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import curation, ledger, remembering
 from turnkeeper.engine.runtime import Runtime
+from turnkeeper.memory.statements import trimmed
 from turnkeeper.recall.terms import terms
+from turnkeeper.session.transcripts import signature
 from turnkeeper.store import log, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
@@ -23,24 +25,28 @@ class Gone:
     positions: set[int] = field(default_factory=set)
     ids: set[str] = field(default_factory=set)
     terms: set[str] = field(default_factory=set)
+    parents: dict[int, int] = field(default_factory=dict)
+    signatures: set[int] = field(default_factory=set)
     others: dict[int, list[int]] = field(default_factory=dict)
     """By the position of a doomed version, the live messages that also said it."""
 
     def add(self, tx: Tx, message: EventRow) -> None:
         self.positions.add(message.position)
         self.ids.add(message.id)
+        self.parents[message.position] = message.parent or 0
+        self.signatures.add(tx.digest(signature(tx.decode(message.body))))
         if tx.owner.remembered:
             self.terms.update(terms(tx.text(message.body)))
 
 
 def resting_on(tx: Tx, gone: Gone, session: str | None) -> list[Version]:
     """The versions that have their words from these messages, or belong to a conversation that is going."""
-    versions = memories.select(tx, "TRUE") if tx.owner.remembered else []
+    versions = memories.select(tx, "TRUE ORDER BY m.position") if tx.owner.remembered else []
     sources = memories.sources(tx, [version.position for version in versions])
-    doomed, spoken = (
-        [],
-        {version.claim.quote for version in versions if not gone.ids.isdisjoint(version.claim.source_ids)},
-    )
+    spoken = {version.claim.quote for version in versions if not gone.ids.isdisjoint(version.claim.source_ids)}
+    doomed: list[Version] = []
+    # By slot, the words of its versions that are going for good.
+    lent: dict[int, set[str]] = {}
     for version in versions:
         claim, others = version.claim, [s for s in sources[version.position] if s.position not in gone.positions]
         its_own = claim.scope is Scope.SESSION and claim.scope_id == session
@@ -53,12 +59,26 @@ def resting_on(tx: Tx, gone: Gone, session: str | None) -> list[Version]:
             doomed.append(version)
             alive = [s.position for s in others if s.is_message and s.live]
             gone.others[version.position] = alive if version.status is Status.ACTIVE and not its_own else []
-        elif claim.found_by and _mostly_in(claim.found_by, gone.terms):
-            (event,) = log.at_positions(tx, [version.position])
-            log.rewrite(tx, event.position, replace(tx.decode(event.body, Stated), claim=replace(claim, found_by="")))
-            if version.status in (Status.ACTIVE, Status.UNCERTAIN):
-                ledger.make_findable(tx, replace(version, claim=replace(claim, found_by="")))
+            if not alive:
+                lent.setdefault(version.slot, set()).update(terms(claim.content))
+    for version in versions:
+        if version.position not in gone.others:
+            _give_back(tx, version, lent.get(version.slot, set()), gone)
     return doomed
+
+
+def _give_back(tx: Tx, version: Version, lent: set[str], gone: Gone) -> None:
+    """A correction takes words from what it corrects: "she is 8" becomes "my daughter Ada is 8"."""
+    claim = version.claim
+    if claim.found_by and (lent or (claim.verdict is Status.UNCERTAIN and _mostly_in(claim.found_by, gone.terms))):
+        claim = replace(claim, found_by="")
+    if claim.quote and lent.intersection(terms(claim.content)) - set(terms(f"user {claim.quote}")):
+        claim = replace(claim, content=trimmed(claim.quote))
+    if claim is not version.claim:
+        (event,) = log.at_positions(tx, [version.position])
+        log.rewrite(tx, event.position, replace(tx.decode(event.body, Stated), claim=claim))
+        if version.status in (Status.ACTIVE, Status.UNCERTAIN):
+            ledger.make_findable(tx, replace(version, claim=claim))
 
 
 def erase(tx: Tx, versions: Sequence[Version], restated: frozenset[int] = frozenset()) -> None:

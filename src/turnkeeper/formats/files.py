@@ -109,7 +109,7 @@ def _values(text: IO[str]) -> Iterator[Value]:
             try:
                 yield Value(f"line {number}", json.loads(line.lstrip("\ufeff"), strict=False))
             except (ValueError, RecursionError) as error:
-                yield Value(f"line {number}", None, f"It is not valid JSON: {getattr(error, 'msg', 'too deep')}.")
+                yield Value(f"line {number}", None, f"It is not valid JSON: {str(error).replace('line 1 ', '')}.")
         number, line = number + 1, text.readline(MAX_VALUE_CHARACTERS + 1)
 
 

@@ -91,7 +91,7 @@ def suspects(old: str, sentence: str, *, adjacent: bool, message: str) -> bool:
 @memoised(256)
 def _read(sentence: str, message: str) -> New | None:
     brief = len(message.split()) <= _SHORT_MESSAGE
-    if not is_correcting(message if brief else sentence):
+    if not is_correcting(message if brief else sentence) or statements.is_remark(plain(sentence)):
         return None
     clauses = wording.clauses(sentence)
     said = tuple(

@@ -60,6 +60,8 @@ def is_asserted(clause: str, sentence: str, message: str, *, allowing: tuple[str
 @memoised(4096)
 def fact_in(clause: str) -> Fact | None:
     text = plain(clause)
+    if is_remark(text):
+        return None
     situation = situation_of(text)
     # "In the morning I prefer tea" says what "I prefer tea in the morning" does.
     bare = either("SITUATION").sub("", text).strip(" ,") if situation else text
@@ -73,6 +75,10 @@ def fact_in(clause: str) -> Fact | None:
                     topic.format(kind=value_kind, **parts) + where, frozenset(parts["value"].split()), exclusive, kind
                 )
     return None
+
+
+def is_remark(text: str) -> bool:
+    return bool(either("REMARK").search(text))
 
 
 def situation_of(text: str) -> frozenset[str]:

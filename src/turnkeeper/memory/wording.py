@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from turnkeeper.domain.languages import english, korean, pattern
+from turnkeeper.domain.memo import memoised
 from turnkeeper.recall import hangul
 from turnkeeper.recall.terms import fold, split_words, stem_of
 
@@ -56,7 +57,12 @@ def _is_form(token: Token, of: Token) -> bool:
 
 def meaning(text: str) -> list[str]:
     """Content words in order, with fillers left out and like words made one."""
-    return [_ALIKE.get(stem, stem) for stem in map(stem_of, split_words(text)) if stem and stem not in _FILLERS]
+    return list(filter(None, map(_meaning_of, split_words(text))))
+
+
+@memoised(50_000)
+def _meaning_of(word: str) -> str:
+    return "" if (stem := stem_of(word)) in _FILLERS else _ALIKE.get(stem, stem)
 
 
 def readings(sentence: str) -> list[str]:

@@ -34,9 +34,16 @@ _WHOSE = r"(?: (?:for|to|of|on|at) [\w .@'-]{1,40}?(?= ?[:=]| is | was | to ))?"
 _LINK = r"(?P<link>\s*[:=]\s*|(?:'s| is| was| will be| to)(?: now| still| just)?:?\s+|[은는이가를을]\s*|\s+)"
 _NAMED = rf"(?<![a-z])(?P<name>{_NAMES})s?(?![a-z])[\"'*]*{_WHOSE}{_LINK}{_VALUE}"
 _NAMED_AFTER = rf"(?<![!-~]){_VALUE} (?:is|as) (?:my|our|the) (?:\w+ ){{0,2}}(?:{_NAMES})\b"
+# Letters and digits in one word that is no address, path, version or piece of code.
+_MIXED = (
+    r"(?<![!-~])(?![!-~]*(?:@\w+\.|[/\\(\[=_]|\w\.\w))(?=[!-~]*[A-Za-z]{2})(?=[!-~]*\d)[!-~]{5,63}[!#-&*+0-9@-Z^a-z]"
+    r"|(?<=[은는] )[가-힣]{1,8}\d{3,}"
+)
+_PHRASE = r"\bpassword is (?P<words>[a-z]+(?: [a-z]+){2,7})(?:[.,!]|$)"
+_PLAIN = frozenset(english.FUNCTION_WORDS)
 _HINTS = english.SECRET_HINTS + korean.SECRET_HINTS
 _NOT_SECRETS = frozenset(english.NOT_SECRETS)
-_NEAR = 60
+_NEAR, _BRIEF = 60, 120
 
 
 def credentials(text: str) -> Iterator[Span]:
@@ -48,6 +55,21 @@ def credentials(text: str) -> Iterator[Span]:
     for found in loose(_NAMED_AFTER).finditer(text):
         if found["quoted"] or looks_secret(found["bare"]):
             yield found.span("quoted" if found["quoted"] else "bare")
+    for cue in either("LOGIN_WORDS").finditer(text):
+        start = max(cue.start() - _NEAR, 0)
+        yield from (
+            word.span()
+            for word in pattern(_MIXED).finditer(text, start, cue.end() + 2 * _NEAR)
+            if word.start() > start or not start
+        )
+    for found in loose(_PHRASE).finditer(text):
+        words = found["words"].lower().split()
+        if (
+            _NOT_SECRETS.isdisjoint(words[1:])
+            and _PLAIN.isdisjoint(words)
+            and not any(w.endswith(("ed", "ing", "ly")) for w in words)
+        ):
+            yield found.span("words")
     at = 0
     while named := loose(_NAMED).search(text, at):
         at, start = named.end("name"), named.start("bare")
@@ -57,6 +79,18 @@ def credentials(text: str) -> Iterator[Span]:
             # A passphrase runs to the end of its sentence.
             rest = pattern(r"[^.\n]*").match(text, start) if named["name"].lower().endswith("phrase") else None
             yield start, max(start + len(value), rest.end() if rest else 0)
+
+
+def answers(previous: str, text: str) -> list[str]:
+    """The secrets in a short message, if the one before it asked for a secret or gave one."""
+    if not (loose(rf"(?<![a-z])(?:{_NAMES})(?![a-z])").search(previous)):
+        return []
+    bare = [text.strip()] if len(text.split()) == 1 and looks_secret(text) else []
+    return bare + pattern(_MIXED).findall(text)
+
+
+def may_answer(text: str) -> bool:
+    return len(text) <= _BRIEF and looks_secret(text)
 
 
 def looks_secret(word: str) -> bool:
@@ -74,6 +108,8 @@ def cards(text: str) -> Iterator[Span]:
         # No issuer's numbers start with these, and Unix times in milliseconds do.
         issued = digits[0] not in "07" and not digits.startswith(("16", "17", "19", "20"))
         called = _is_called(either("CARD_WORDS"), found)
+        if not called and either("NOT_A_CARD").search(text, max(found.start() - 30, 0), found.start()):
+            continue
         valid = luhn.is_valid(str(int(digits)))
         if (valid and (called or grouped or (issued and len(digits) >= 13))) or (called and len(digits) in (15, 16)):
             yield found.span()
@@ -145,7 +181,7 @@ def _is_given(value: str, named: re.Match[str]) -> bool:
         named.string, named.start("bare") + len(value)
     )
     spoken = named["link"].strip() not in ("", "to") and named["name"].lower().startswith(
-        ("pass", "pw", "비", "패", "seed", "recovery p")
+        ("pas", "pw", "비", "패", "seed", "recovery p")
     )
     return spoken and value.lower() not in _NOT_SECRETS and bool(ends or named["name"].lower().endswith("phrase"))
 

@@ -18,6 +18,8 @@ class Query(NamedTuple):
     keys: list[int]
     terms: frozenset[int]
     """The keys that say what it is about. The rest only help to order what these find."""
+    vague: bool
+    """Whether it is all such words as "I need help". It has hits, but nothing is relevant to it."""
     spans: list[Span]
     asks_when: bool
     asks_how_many: bool
@@ -35,10 +37,10 @@ def read(text: str, today: date) -> Query:
     # "What did we discuss yesterday?" is about a day, and "I'm tired today" is not.
     if relative and about != (rest := frozenset(map(key_of, terms(dates.without_relative(text))))):
         about &= rest
-    if not (about or relative):
+    if vague := not (about or relative):
         about = frozenset(map(key_of, terms(text)))
     wants = (bool(either(name).search(text)) for name in ("ASKS_WHEN", "ASKS_HOW_MANY", "YOU_SAID"))
-    return Query(found, about, (dates.absolute(text, today) + relative)[:_MOST_SPANS], *wants)
+    return Query(found, about, vague, (dates.absolute(text, today) + relative)[:_MOST_SPANS], *wants)
 
 
 def _ends(text: str) -> str:

@@ -126,7 +126,7 @@ def _verdicts(index: Index, query: Query, focus: Focus, measured: Measured) -> t
     """Which candidates are hits at all, and which are relevant."""
     given, cover = measured.signals, measured.cover_with_question
     on_the_day = given["date"] >= 0.8
-    relevant = (cover >= max(focus.enough, 1e-9)) | (on_the_day & (not query.terms))
+    relevant = (cover >= (math.inf if query.vague else max(focus.enough, 1e-9))) | (on_the_day & (not query.terms))
     relevant |= given["embedding"] >= max(_STANDS_OUT, math.sqrt(2 * math.log(index.size)) + 0.3)
     words = given["terms"] + given["meaning"] + given["reply"]
     in_context = given["speaker"] & (given["nearby"] > 0)

@@ -20,6 +20,8 @@ _WORDS = rf"[가-힣]+|[{_UNSPACED}]+|[^\W_가-힣{_UNSPACED}]+"
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 # Base64, and the commas in 1,200.
 _NOISE = re.compile(r"(?<![A-Za-z0-9+/=])[A-Za-z0-9+/=]{64,}|,(?<=\d,)(?=\d{3}\b)")
+_THOUSANDS = re.compile(r",\d{3}")
+_ASCII_WORDS = bytes(ord(chr(code).lower()) if chr(code).isalnum() and code < 128 else 32 for code in range(256))
 _PIECES = re.compile(r".{1,400}(?:\s|$)|.{400}", re.DOTALL)
 _NO_ABBREVIATION = "".join(rf"(?<!\b{re.escape(short)}\.)" for short in english.ABBREVIATIONS)
 _SENTENCE = re.compile(rf"\S.*?(?:[.!?…]{_NO_ABBREVIATION}[\"'”’)]{{0,3}}(?=\s|$)|[。！？]|$)", re.MULTILINE)
@@ -43,6 +45,13 @@ def sentences(text: str) -> list[re.Match[str]]:
 
 
 def split_words(text: str) -> list[str]:
+    if text.isascii():
+        # Most text has no noise, and is cut several times faster without a pattern.
+        plain = ("," not in text or not _THOUSANDS.search(text)) and max(
+            map(len, text.split()), default=0
+        ) < _LONGEST_WORD
+        if plain:
+            return text.encode().translate(_ASCII_WORDS).decode().split()
     found = pattern("[a-z0-9]+" if text.isascii() else _WORDS).findall(fold(_NOISE.sub("", text)))
     return [word[:_LONGEST_WORD] for word in found]
 

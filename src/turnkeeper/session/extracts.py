@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from turnkeeper.domain.languages import either, english, loose
+from turnkeeper.domain.memo import memoised
 from turnkeeper.domain.session import NoteKind
 from turnkeeper.memory import statements, wording
 from turnkeeper.memory.swapping import kinds_in
@@ -67,6 +68,11 @@ def statements_in(message: str) -> Iterator[tuple[int, str]]:
             yield from ((sentence.start() + text.index(part), part[: 2 * _LONGEST]) for part in parts if part)
 
 
+@memoised(8192)
+def words_of(text: str) -> frozenset[str]:
+    return frozenset(wording.meaning(text))
+
+
 def is_routine(text: str, earlier: Sequence[str]) -> bool:
     """Whether it has been said twice before but for its numbers."""
     shape = _NUMBERS.sub("", text)
@@ -74,5 +80,4 @@ def is_routine(text: str, earlier: Sequence[str]) -> bool:
 
 
 def repeats(old: str, new: str) -> bool:
-    same_words = set(wording.meaning(old)) == set(wording.meaning(new))
-    return same_words and statements.repeats(statements.trimmed(old), statements.trimmed(new))
+    return words_of(old) == words_of(new) and statements.repeats(statements.trimmed(old), statements.trimmed(new))

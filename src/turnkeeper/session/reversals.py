@@ -7,17 +7,20 @@ say something changed, or the same sentence with another value.
 from collections.abc import Sequence
 
 from turnkeeper.domain.languages import either, english, korean
+from turnkeeper.domain.memo import memoised
 from turnkeeper.domain.session import Note, NoteKind
 from turnkeeper.memory import corrections, statements, wording
 from turnkeeper.memory.comparing import value_words
 from turnkeeper.memory.swapping import CUES, kinds_in
+from turnkeeper.session.extracts import words_of
 
 _GENERIC = CUES | frozenset(wording.meaning(" ".join(english.CHOOSING + korean.CHOOSING)))
 _REVERSIBLE = (NoteKind.GOAL, NoteKind.CONSTRAINT, NoteKind.DECISION, NoteKind.DETAIL)
 
 
-def subject_words(text: str) -> set[str]:
-    return set(wording.meaning(text)) - _GENERIC
+@memoised(8192)
+def subject_words(text: str) -> frozenset[str]:
+    return words_of(text) - _GENERIC
 
 
 def may_reverse(text: str) -> bool:
@@ -39,7 +42,7 @@ def reversed_by(text: str, notes: Sequence[Note], previous: int) -> Note | None:
     return max(scored, key=lambda each: each[:2])[2] if scored else None
 
 
-def _fit(note: Note, text: str, said: set[str], dropped: set[str], adjacent: bool) -> float:
+def _fit(note: Note, text: str, said: frozenset[str], dropped: frozenset[str], adjacent: bool) -> float:
     known = subject_words(note.text)
     shared = known & dropped
     if not known or not (shared or adjacent) or statements.repeats(note.text, text):
@@ -67,16 +70,12 @@ def _fit(note: Note, text: str, said: set[str], dropped: set[str], adjacent: boo
 
 def bears_on(text: str, notes: Sequence[Note]) -> bool:
     """Whether it speaks of something that was decided. It may then be a reversal that no rule can make out."""
-    said = subject_words(text)
-    for note in notes:
-        known = subject_words(note.text) if note.kind is NoteKind.DECISION else set()
-        if (
-            (shared := known & said)
-            and said - known
-            and (2 * len(shared) >= len(known) or shared & value_words(note.text))
-        ):
-            return True
-    return False
+    decided = [note.text for note in notes if note.kind is NoteKind.DECISION]
+    said = subject_words(text) if decided else frozenset()
+    return any(
+        (shared := known & said) and said - known and (2 * len(shared) >= len(known) or shared & value_words(each))
+        for each, known in zip(decided, map(subject_words, decided), strict=True)
+    )
 
 
 def has_grounds(note: Note, quote: str) -> bool:

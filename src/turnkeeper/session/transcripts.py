@@ -61,6 +61,23 @@ def read(earlier: Sequence[bytes], stored: Sequence[bytes], answered: int) -> Re
     return Reading(len(stored), len(earlier), 0)
 
 
+def edited(earlier: Sequence[Json], stored: Sequence[Json], reading: Reading) -> Reading | None:
+    """Where a whole transcript first says something else, if it is otherwise the stored one, message for message."""
+    if reading.agreement >= len(earlier) or [each["role"] for each in earlier] != [each["role"] for each in stored]:
+        return None
+    changed = [at for at, pair in enumerate(zip(earlier, stored, strict=True)) if _is_reworded(*pair)]
+    return Reading(changed[0], changed[0], reading.agreement) if changed else None
+
+
+def _is_reworded(given: Json, stored: Json) -> bool:
+    """Clients shorten old messages, and wrap the newest in retrieved text that they later leave out."""
+    new, old = (text_of(each).strip() for each in (given, stored))
+    shortened = len(new) < len(old) and (
+        new in old or (("…" in new or "..." in new or "[" in new) and new[:20] == old[:20])
+    )
+    return given["role"] != "tool" and new != old and not shortened
+
+
 def _agreement(earlier: Sequence[bytes], known: int, stored: Sequence[bytes], end: int) -> int:
     most = min(known, end, ENOUGH)
     return next((back for back in range(most) if earlier[known - 1 - back] != stored[end - 1 - back]), most)

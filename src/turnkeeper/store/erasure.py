@@ -1,6 +1,6 @@
 """Deletes rows for good, and keeps the little that stops them coming back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from turnkeeper.store.database import Session
 from turnkeeper.store.log import IS_LIVE
@@ -69,10 +69,21 @@ def holders(tx: Tx, position: int) -> list[int]:
     return [at for (at,) in tx.read("SELECT conversation FROM tk_branches WHERE owner = ? AND position = ?", position)]
 
 
-def bridge(tx: Tx, position: int, parent: int) -> None:
-    """What followed a message follows its parent."""
-    tx.update("tk_events", "position > ? AND parent = ?", position, position, parent=parent)
-    tx.update("tk_anchors", "anchor = ?", position, anchor=parent)
+def bridge(tx: Tx, parents: Mapping[int, int]) -> None:
+    """What followed one of these messages, or hung on it, passes to its nearest ancestor that stays."""
+    heirs: dict[int, int] = {}
+    for position in sorted(parents):
+        heirs[position] = heirs.get(parents[position], parents[position])
+    sql = "SELECT position, parent FROM tk_events WHERE owner = ? AND position > ? AND parent IN [?]"
+    for position, parent in tx.read(sql, min(heirs, default=0), list(heirs)) if heirs else ():
+        if position not in heirs:
+            tx.update("tk_events", "position = ?", position, parent=heirs[parent])
+    for (anchor,) in (
+        tx.read("SELECT DISTINCT anchor FROM tk_anchors WHERE owner = ? AND anchor IN [?]", list(heirs))
+        if heirs
+        else ()
+    ):
+        tx.update("tk_anchors", "anchor = ?", anchor, anchor=heirs[anchor])
 
 
 def events(tx: Tx, positions: Sequence[int]) -> None:

@@ -1,9 +1,12 @@
 """The notes that derive from each conversation's branch, the events that follow it, and what awaits a summary."""
 
+import secrets
 from collections.abc import Sequence
+from functools import cache
 
 from turnkeeper.domain.memory import Mark
 from turnkeeper.domain.session import Note
+from turnkeeper.store.database import Row
 from turnkeeper.store.log import COLUMNS, EventRow
 from turnkeeper.store.owners import Tx
 
@@ -19,6 +22,7 @@ _ANCHORED = (
 
 
 def add(tx: Tx, conversation: int, lane: int, note: Note) -> None:
+    _changed(tx)
     tx.write(
         "INSERT INTO tk_notes VALUES (?, ?, ?, ?, ?, 0, ?, ?) ON CONFLICT DO NOTHING",
         *(conversation, note.position, note.number, int(lane), int(note.mark is not None), tx.encode(note)),
@@ -26,6 +30,7 @@ def add(tx: Tx, conversation: int, lane: int, note: Note) -> None:
 
 
 def close(tx: Tx, conversation: int, position: int, number: int, until: int) -> None:
+    _changed(tx)
     where = "conversation = ? AND position = ? AND number = ? AND until = 0"
     tx.update("tk_notes", where, conversation, position, number, until=until)
 
@@ -36,23 +41,24 @@ def is_closed(tx: Tx, conversation: int, position: int, number: int) -> bool:
 
 
 def remove(tx: Tx, conversation: int, note: Note) -> None:
+    _changed(tx)
     sql = "DELETE FROM tk_notes WHERE owner = ? AND conversation = ? AND position = ? AND number = ? AND until = 0"
     tx.write(sql, conversation, note.position, note.number)
 
 
-def at_the_ends(
-    tx: Tx, conversation: int, lanes: Sequence[int], pivot: int, upto: int, ends: int, later: int
-) -> list[tuple[int, bytes]]:
-    """(lane, body) in order: each lane's `ends` oldest and newest before `pivot`, and `later` more up to `upto`."""
+def at_the_ends(tx: Tx, conversation: int, lanes: int, oldest: int, newest: int) -> list[Row]:
+    """(lane, position, number, body) in order: each lane's oldest and newest."""
+    return sorted(set(tx.session.read(_ends(lanes, oldest, newest), *(tx.identity.key, conversation) * 2 * lanes)))
+
+
+@cache
+def _ends(lanes: int, oldest: int, newest: int) -> str:
     parts = (
-        f"{_OPEN}lane = {lane:d} AND position >= ? AND position <= ? ORDER BY position {order}, number {order} LIMIT ?"
-        for lane in lanes
-        for order in ("ASC", "DESC", "DESC")
+        f"{_OPEN}lane = {lane:d} ORDER BY position {order}, number {order} LIMIT {limit:d}"
+        for lane in range(lanes)
+        for order, limit in (("ASC", oldest), ("DESC", newest))
     )
-    spans = (0, pivot - 1, ends), (0, pivot - 1, ends), (pivot, upto, later)
-    parameters = [value for _ in lanes for span in spans for value in (tx.identity.key, conversation, *span)]
-    sql = " UNION ALL ".join(f"SELECT * FROM ({part}) AS part{number}" for number, part in enumerate(parts))
-    return [(lane, body) for lane, _, _, body in sorted(set(tx.session.read(sql, *parameters)))]
+    return " UNION ALL ".join(f"SELECT * FROM ({part}) AS part{number}" for number, part in enumerate(parts))
 
 
 def everything(tx: Tx, conversation: int) -> list[Note]:
@@ -65,13 +71,20 @@ def reversals(tx: Tx, conversations: Sequence[int]) -> list[tuple[int, Mark]]:
     return [(conversation, tx.decode(body, Note).mark) for conversation, body in tx.read(sql, list(conversations))]
 
 
+def reversing(tx: Tx, conversation: int) -> list[Note]:
+    sql = "SELECT body FROM tk_notes WHERE owner = ? AND conversation = ? AND reverses = 1"
+    return [tx.decode(body, Note) for (body,) in tx.read(sql, conversation)]
+
+
 def cut(tx: Tx, conversation: int, head: int) -> None:
     """Undo what followed from the messages after `head`."""
+    _changed(tx)
     tx.write("DELETE FROM tk_notes WHERE owner = ? AND conversation = ? AND position > ?", conversation, head)
     tx.update("tk_notes", "conversation = ? AND until > ? AND until > 0", conversation, head, until=0)
 
 
 def copy(tx: Tx, source: int, target: int) -> None:
+    _changed(tx)
     for table, columns in (
         ("tk_notes", "position, number, lane, until, reverses, body"),
         ("tk_anchors", "kind, anchor, event"),
@@ -101,7 +114,9 @@ def summarised(tx: Tx, conversation: int) -> int:
 
 
 def drop_summaries(tx: Tx, conversation: int) -> None:
-    tx.write("DELETE FROM tk_anchors WHERE owner = ? AND conversation = ? AND kind = 'summary'", conversation)
+    """One that hangs on no message is an erasure's, and stays."""
+    sql = "DELETE FROM tk_anchors WHERE owner = ? AND conversation = ? AND kind = 'summary' AND anchor > 0"
+    tx.write(sql, conversation)
 
 
 def want_summary(tx: Tx, conversation: int, upto: int, imports: int) -> None:
@@ -123,3 +138,7 @@ def summary_done(tx: Tx, conversation: int, upto: int, imports: int) -> None:
     """More may have been asked for meanwhile, and that stays wanted."""
     sql = "DELETE FROM tk_unsummarised WHERE owner = ? AND conversation = ? AND upto = ? AND imports = ?"
     tx.write(sql, conversation, upto, imports)
+
+
+def _changed(tx: Tx) -> None:
+    tx.owner.noted = secrets.randbits(62)

@@ -1,6 +1,6 @@
 """The owner of every row, and the transaction that is confined to one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from hashlib import blake2b
@@ -52,7 +52,7 @@ class Guard(Protocol):
 
     def for_a_model(self, text: str) -> str: ...
 
-    def notice_secrets(self, tx: "Tx", position: int, text: str) -> None: ...
+    def notice_secrets(self, tx: "Tx", position: int, text: str, previous: Callable[[], str]) -> None: ...
 
     def trace(self) -> str | None: ...
 
@@ -65,6 +65,7 @@ class Owner(msgspec.Struct):
     unindexed: int = 0
     branched: int = 0
     revision: int = 0
+    noted: int = 0
     noticed: int = 0
     unread: int = 0
     imports: int = 0

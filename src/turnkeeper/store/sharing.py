@@ -25,12 +25,11 @@ def written_to(session: Session, author: Identity) -> list[Identity]:
     return [Identity(*row) for row in session.read(sql, author.key)]
 
 
-def written_by(tx: Tx, author: Identity) -> list[int]:
-    return [
-        position
-        for (position,) in tx.read("SELECT position FROM tk_authors WHERE owner = ? AND author = ?", author.key)
-    ]
+def unsign(tx: Tx, author: Identity) -> list[int]:
+    """Returns the positions that they had written."""
+    sql = "DELETE FROM tk_authors WHERE owner = ? AND author = ? RETURNING position"
+    return [position for (position,) in tx.read(sql, author.key)]
 
 
-def unsign(tx: Tx, author: Identity) -> None:
-    tx.write("DELETE FROM tk_authors WHERE owner = ? AND author = ?", author.key)
+def any_signed(tx: Tx, positions: list[int]) -> bool:
+    return bool(tx.read("SELECT 1 FROM tk_authors WHERE owner = ? AND position IN [?] LIMIT 1", positions))

@@ -1,5 +1,7 @@
 """Finds replies by what they say, for clients that send a transcript and name no conversation."""
 
+from collections.abc import Iterable
+
 from turnkeeper.store.owners import Tx
 
 _MOST = 16
@@ -16,3 +18,18 @@ def saying(tx: Tx, digest: int) -> list[tuple[int, int]]:
         "AND e.owner = r.owner AND e.position = r.position ORDER BY r.position DESC LIMIT ?",
         *(digest, _MOST),
     )
+
+
+def in_use(tx: Tx) -> bool:
+    return bool(tx.read("SELECT 1 FROM tk_replies WHERE owner = ? LIMIT 1"))
+
+
+def bury(tx: Tx, digests: Iterable[int]) -> None:
+    """An erased message is kept as a reply at position 0, which no event has."""
+    for digest in set(digests):
+        add(tx, 0, digest)
+
+
+def erased(tx: Tx, digests: list[int]) -> set[int]:
+    sql = "SELECT digest FROM tk_replies WHERE owner = ? AND digest IN [?] AND position = 0"
+    return {digest for (digest,) in tx.read(sql, digests)} if digests else set()

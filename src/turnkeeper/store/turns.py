@@ -70,6 +70,10 @@ def find(tx: Tx, identity: str) -> TurnRow | None:
     )
 
 
+def running(tx: Tx) -> list[str]:
+    return [identity for (identity,) in tx.read("SELECT id FROM tk_turns WHERE owner = ? AND status = 'running'")]
+
+
 def start(tx: Tx, turn: TurnRow, lasts: float, plan: PromptPlan) -> None:
     """Claim the turn's id, or take over a failed attempt at it. A finished turn is never touched."""
     tx.write(

@@ -215,6 +215,14 @@ _THING = r"(?P<value>(?!(?:.*\blike th(?:at|is)|.*\bones?$|it|that|this|these|th
 ATTRIBUTES = r"favou?rite|name|nickname|number|address|e-?mail|birthday|anniversary|time ?zone|size|budget|salary|rent|job|title|major|blood type|pronouns|username|handle|plan|goal|deadline|hobby|editor|language|preferred"
 _TRADES = r"nurse|doctor|teacher|student|engineer|developer|programmer|designer|lawyer|accountant|manager|chef|writer|researcher|analyst|consultant|pilot|architect|artist|musician|professor|freelancer|\w+(?:ologist|macist|entist|alist|rapist|trician)"
 
+# "My address is correct" says something about a fact, and gives it no new value.
+_REMARKS = r"(?:in)?correct|right|wrong|fine|ok(?:ay)?|good|bad|(?:in)?valid|accurate|outdated|old|new|missing|blank|empty|hard|easy|difficult|long|short|different|important|private|public|visible|available|unavailable|the same|on file|up to date|out of date|in use|above|below|here|there|taken|stuck|broken|gone|lost|(?:mis)?spelt|written|shown|hidden|(?!red\b|ted\b|ed\b|fred\b|jared\b|ahmed\b|moham+ed\b|mixed\b)\w+ed"
+_FORMED = r"address|e-?mail|number|birthday|name|username|time ?zone"
+_NO_VALUE = r"(?!.*(?:\d|@|(?-i: [A-Z][a-z])|\b(?:it'?s|it is|should be)\b))"
+REMARK = rf"^\W*(?:my|our) (?:[\w'-]+ ){{0,3}}?(?:(?:{ATTRIBUTES})(?: [\w-]+)? (?:is|are|was){_NO_VALUE} (?:(?:not|still|already|also|\w+ly|very|quite|a bit|all) )*(?:{_REMARKS})\b|(?:{_FORMED}) (?:is|was){_NO_VALUE} (?:in|on|at|with|for|what|where|why|being|like|as|a|an|no|always|never)\b(?: \S+){{2}})"
+# A person has many of these, one for each occasion.
+_NUMBERED = r"order|ticket|tracking|invoice|booking|reservation|confirmation|case|claim|reference|serial|flight|transaction|receipt"
+
 # (topic, whether a new value replaces the old, type, pattern). A topic may hold the pattern's groups.
 FRAMES = [
     (
@@ -234,6 +242,12 @@ FRAMES = [
         True,
         "fact",
         rf"I (?:left \w+(?: \w+)? and )?(?:works? (?:at|for)|am working (?:at|for)|(?:have )?(?:started(?: working| a new job)?|got a (?:new )?job) at) {_NAME}$",
+    ),
+    (
+        "my {subject} {value}",
+        False,
+        "fact",
+        rf"my (?P<subject>(?:{_NUMBERED}) (?:number|id|code|reference)) is (?P<value>.*\d.*)",
     ),
     ("job", True, "fact", r"I (?:works?|am working) as (?P<value>an? .+)"),
     (
@@ -454,9 +468,10 @@ CHOOSING = "let lets decided decision go going gonna use pick chose choose settl
 AND_ALSO = r"(?<=\w\w),? and (?=(?:i|we|my|our|let's)\b[^,.]{12})(?<!you and )"
 
 # Recall. Words that frame a question about the past, and say nothing of its subject.
-FRAMING = (
-    "mention say said tell told remind remember recall previous conversation chat discuss talk earlier wonder".split()
-)
+FRAMING = """
+mention say said tell told remind remember recall previous conversation chat discuss talk earlier wonder
+need want help get know think try thing something anything way give show explain question sure maybe please let
+""".split()
 MONTHS = "january february march april may june july august september october november december".split()
 _MONTH = "|".join(MONTHS).replace("may", r"(?<=[nfd\d,] )may(?! (?:i|we|be|have|not)\b)|may(?= \d)")
 CALENDAR = rf"\b(?:(?P<day>\d\d?)(?:st|nd|rd|th)?,? (?:of )?)?(?P<month>{_MONTH})\b(?:,? (?P<day2>\d\d?)(?:st|nd|rd|th)?\b)?(?:,? ?(?P<year>\d{{4}}))?|\b(?P<year2>(?:19|20)\d\d)\b(?:-(?P<month2>\d\d)-(?P<day3>\d\d))?"
@@ -497,8 +512,8 @@ Sorry, I missed that.|The abacus is very old.|Sound travels through water.|It de
 """.replace("\n", "").split("|")
 
 # Privacy. What announces a secret, and facts that stay out of a prompt unless they bear on it.
-SECRET_NAMES = r"pass(?:word|wd|code|phrase)|pwd|pw|pin(?: (?:code|number))?|cv[vc]|(?:api|access|secret|private|licen[cs]e)[ _-]?key|(?:api|access|auth|refresh|bearer|session)[ _-]?token|(?:client|api|app)[ _-]?secret|(?:security|recovery|backup|verification|2fa|one-time|door|alarm|gate|safe) code|otp|(?:seed|recovery) phrase"
-SECRET_HINTS = "pass pw pin cvv cvc key token secret code otp phrase bearer ://".split()
+SECRET_NAMES = r"pas{1,2}(?:w(?:or|ro|o|r)?d|code|phrase)|pass(?= ?[:=])|pwd|pw|pin(?: (?:code|number))?|cv[vc]|(?:api|access|secret|private|licen[cs]e)[ _-]?key|(?:api|access|auth|refresh|bearer|session)[ _-]?token|(?:client|api|app)[ _-]?secret|(?:security|recovery|backup|verification|2fa|one-time|door|alarm|gate|safe) code|otp|(?:seed|recovery) phrase"
+SECRET_HINTS = "pas login log-in credential pw pin cvv cvc key token secret code otp phrase bearer ://".split()
 # Words that describe a secret rather than give it.
 NOT_SECRETS = """
 too not very so a an the my your our his her their in on at for to with and or but of from being getting going still also
@@ -508,6 +523,9 @@ working used known unknown hard easy something what that this it no none null tr
 important optional encrypted hashed case-sensitive secret private visible hidden ready fine ok okay good bad old new
 """.split()
 CARD_WORDS = r"card|visa|master|amex|\bcc\b"
-SSN_WORDS = r"\bssn\b|social security"
+SSN_WORDS = r"\bssn\b|\bsocial\b"
+NOT_A_CARD = r"(?:imei|order|tracking|serial|invoice|ticket|reference)\D{0,16}$"
+# Near one of these, a word that mixes letters and digits is taken for a secret.
+LOGIN_WORDS = r"\b(?:pas{1,2}(?:w(?:or|ro|o|r)?d|code|phrase)s?|pwd?|my (?:log-?in|credentials) (?:is|are))\b"
 PHONE_WORDS = r"phone|mobile|\bcell|\bfax|\btel\b|\bcall|\bdesk\b|\boffice\b"
 PRIVATE = r"\b(?:diagnos\w+|disorder|disease|syndrome|cancer|tumou?r|chemo\w*|hiv|aids|hepatitis|herpes|st[di]|depress\w+|anxiety|bipolar|schizo\w+|adhd|autis\w+|ptsd|ocd|therap\w+|psychiatr\w+|antidepress\w+|medication|prescri\w+|\d+ ?mg|surgery|asthma\w*|migraines?|arthritis|insomnia|blood pressure|hypertension|pregnan\w+|miscarr\w+|abortion|ivf|infertil\w+|addict\w+|alcoholi\w+|rehab|sober|disabilit\w+|gay|lesbian|bisexual|transgender|queer|muslim|jewish|christian|catholic|hindu|buddhist|atheist|voted|bankrupt\w*|in debt|salary|divorc\w+|arrested|convicted|prison|criminal record|undocumented|asylum)\b"

@@ -8,7 +8,7 @@ export async function request(method, path, body, headers = {}) {
     method,
     body: body === undefined ? undefined : JSON.stringify(body),
     headers: {
-      Authorization: `Bearer ${session.key}`,
+      Authorization: `Bearer ${session.secret}`,
       "Content-Type": "application/json",
       "X-Timezone": Intl.DateTimeFormat().resolvedOptions().timeZone,
       ...headers,

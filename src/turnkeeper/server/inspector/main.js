@@ -13,7 +13,7 @@ let shown = 0;
 function signInPage() {
   const key = h("input", { type: "password", required: "", autofocus: "", autocomplete: "off" });
   const signIn = () => {
-    session.key = key.value.trim();
+    session.secret = key.value.trim();
     return show();
   };
   return h(
@@ -28,13 +28,13 @@ function signInPage() {
 
 async function show() {
   if (location.hash.startsWith("#key=")) {
-    session.key = location.hash.slice("#key=".length);
+    session.secret = location.hash.slice("#key=".length);
     history.replaceState(null, "", "#chat");
   }
   const turn = ++shown;
   let key = null;
   try {
-    key = session.key && (await (await request("GET", "key")).json());
+    key = session.secret && (await (await request("GET", "key")).json());
   } finally {
     for (const element of document.querySelectorAll("nav, #who, #sign-out")) element.hidden = !key;
     if (!key) fill(main, signInPage());

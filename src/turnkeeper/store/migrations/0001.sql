@@ -20,6 +20,7 @@ CREATE TABLE tk_owners (
     unindexed BIGINT NOT NULL,  -- about how many bytes of messages come after those
     branched BIGINT NOT NULL,   -- random, and changed whenever tk_abandoned is
     revision BIGINT NOT NULL,   -- random, and changed whenever something leaves the index
+    noted BIGINT NOT NULL,      -- random, and changed whenever tk_notes is
     noticed BIGINT NOT NULL,    -- the rules have read the messages up to here
     unread BIGINT NOT NULL,     -- the first position that the memory model has yet to read, or 0
     imports BIGINT NOT NULL,    -- it was asked to read imported messages too, up to here
@@ -260,6 +261,7 @@ CREATE TABLE tk_authors (
 CREATE INDEX tk_authors_by_author ON tk_authors (author);
 
 -- Keyed hashes of the replies that were given to transcripts, by which a later transcript finds its conversation.
+-- At position 0, those of erased messages, which a transcript may not bring back.
 CREATE TABLE tk_replies (
     owner {blob} NOT NULL,
     digest BIGINT NOT NULL,
