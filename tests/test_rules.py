@@ -1,9 +1,14 @@
 """Extraction by rule: what is remembered, corrected and forgotten with no model."""
 
+import re
+from pathlib import Path
+
 import pytest
 
+from benchmarks.workload import lines
 from tests.support import assistant, exchanges, flat, reasons, sql, user
 from tests.test_memory import elsewhere
+from turnkeeper.domain import languages
 from turnkeeper.memory import statements
 
 
@@ -292,3 +297,20 @@ def test_a_remark_on_a_fact_or_another_of_its_kind_does_not_replace_it(ada, fact
     (kept,) = ada.memories()
     ada.conversation("second").send(remark)
     assert (kept in ada.memories(), ada.memories("superseded")) == (True, [])
+
+
+def test_the_quick_form_of_a_pattern_agrees_with_the_whole_one():
+    """`says` lowers the case of an English pattern, and leaves the Korean one out for ASCII text."""
+    sets = Path(__file__).parent.parent / "benchmarks/sets"
+    rows = [*lines(sets / "corrections-dev.jsonl"), *lines(sets / "claims-en-dev.jsonl")]
+    said = [text for row in rows for text in row.values() if isinstance(text, str) and text.isascii()]
+    source = "".join(path.read_text() for path in Path(languages.__file__).parents[2].rglob("*.py"))
+    names = {name for name in re.findall(r'"([A-Z_]+)"', source) if isinstance(getattr(languages.korean, name, 0), str)}
+    names -= set(re.findall(r'(?:either|requested|matches)\("([A-Z_]+)"', source))
+    assert len(names) > 25
+    assert [
+        (name, text)
+        for name in names
+        for text in said
+        if languages.says(name, text) != bool(languages.either(name).search(text))
+    ] == []

@@ -1,14 +1,16 @@
 """Reads what a conversation's state, notes and handoffs offer a prompt, without what has been corrected since."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from turnkeeper.context.blocks import Item
-from turnkeeper.context.briefing import Briefing, Lane
+from turnkeeper.context.briefing import ENDS, MOST_DIGESTS, Briefing, Lane
 from turnkeeper.domain.plan import Exclusion, Reason
 from turnkeeper.domain.session import Note, NoteKind, Summary, SummaryItem, Workbench
 from turnkeeper.engine import handoffs, notebook, staleness, states
+from turnkeeper.engine.notebook import Page
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory.wording import gist
 from turnkeeper.session import state
@@ -18,15 +20,15 @@ from turnkeeper.store.owners import Tx
 
 
 def gather(
-    runtime: Runtime, tx: Tx, conversation: ConversationRow, upto: int, question: str
+    runtime: Runtime, tx: Tx, conversation: ConversationRow, first: int, upto: int, question: str
 ) -> tuple[Briefing, list[Exclusion]]:
-    """`upto` is the position of the newest message that the window could hold."""
+    """`first` and `upto` are the positions of the oldest and newest messages that the window could hold."""
     bench = workbench(runtime, tx, conversation, upto)
     values = [Item(f"state:{name}", text, name, order) for order, (name, text) in enumerate(state.lines(bench))]
     if not conversation.annotated:
         return Briefing(state=values), []
     lanes = [
-        lane if runtime.config.summary or at == Lane.HANDOFFS else ()
+        _within_reach(lane, Lane(at), first) if runtime.config.summary or at == Lane.HANDOFFS else ()
         for at, lane in enumerate(notebook.lanes(tx, conversation.number))
     ]
     excluded: list[Exclusion] = []
@@ -89,6 +91,13 @@ def holding(runtime: Runtime, tx: Tx, found: Sequence[Note], excluded: list[Excl
         else:
             excluded.append(Exclusion(note.id, reason))
     return kept
+
+
+def _within_reach(pages: Sequence[Page], lane: Lane, first: int) -> Sequence[Page]:
+    """A prompt takes from the two ends of what has left the window."""
+    ends = ENDS if lane < Lane.DIGESTS else MOST_DIGESTS
+    newest = bisect_left(pages, first, key=lambda page: page.note.position) - ends
+    return pages if newest <= ends else [*pages[:ends], *pages[newest:]]
 
 
 def _newest_first(item: Item) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from turnkeeper.domain.errors import InvalidInput, LimitExceeded, NotFound
 from turnkeeper.domain.inputs import check_text
-from turnkeeper.domain.languages import either
+from turnkeeper.domain.languages import says
 from turnkeeper.domain.memory import Claim, Memory, Method, Scope, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
@@ -118,7 +118,7 @@ def _claim(tx: Tx, conversation: ConversationRow, claimed: _Claimed, *, check: b
     claim = Claim(claimed.content, Method.EXTRACTED, scope=Scope.SESSION, quote=claimed.quote)
     for event in cited.values() if check else ():
         # An agent's own say-so is no evidence, and a tool's word is none about the user.
-        if event.role == "user" or (event.role == "tool" and not either("ABOUT_A_PERSON").search(claimed.content)):
+        if event.role == "user" or (event.role == "tool" and not says("ABOUT_A_PERSON", claimed.content)):
             said = evidence.Source("user", tx.text(event.body), day_of(event))
             if evidence.judge(claim, [said], 0).status is Status.ACTIVE:
                 return replace(item, kind=NoteKind.FACT, source_ids=(event.id,), evidence=event.role, said=event.said)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from turnkeeper.context.blocks import Item
 from turnkeeper.context.request import Correction, Knowledge
-from turnkeeper.domain.languages import either
+from turnkeeper.domain.languages import says
 from turnkeeper.domain.memory import MemoryType, Scope, Status
 from turnkeeper.domain.plan import Exclusion, Reason
 from turnkeeper.engine import excerpts, sharing, staleness
@@ -106,7 +106,6 @@ def _usable(
         v.id: staleness.statement(runtime, tx, v.claim.quote or "", v.said, sources[v.position][0].position)
         for v in doubts
     }
-    against = [mark for _, mark in staleness.marks_against(tx, list(quotes.values()))]
     question, usable = gist(occasion.question), {}
     for version in {version.id: version for version in versions}.values():
         if not _in_scope(tx, version, occasion) or (version.position > occasion.horizon and not version.supersedes):
@@ -120,7 +119,8 @@ def _usable(
         elif restated or (claim.source_ids and occasion.current_ids.issuperset(claim.source_ids)):
             reason = Reason.DUPLICATE
         else:
-            reason = next((mark.reason for mark in against if quote and marks.stale_parts(quote, mark)), None)
+            against = staleness.marks_of(tx).against(quote) if quote else []
+            reason = next((mark.reason for _, mark in against if quote and marks.stale_parts(quote, mark)), None)
         if reason:
             excluded.append(Exclusion(version.id, reason))
         else:
@@ -156,7 +156,7 @@ def _profile(best_first: Sequence[Version], now: int) -> list[Version]:
 def _past(tx: Tx, relevant: Sequence[Version], occasion: Occasion) -> list[Item]:
     """What a fact used to be, for a question that asks just that."""
     corrected = next((version for version in relevant if version.supersedes), None)
-    if corrected is None or not either("ABOUT_THE_PAST").search(occasion.question[-300:]):
+    if corrected is None or not says("ABOUT_THE_PAST", occasion.question[-300:]):
         return []
     items, until = [], corrected.said
     for version in memories.predecessors(tx, corrected.slot, _MOST_PAST):

@@ -15,7 +15,7 @@ from turnkeeper.memory.statements import fact_in
 from turnkeeper.recall.terms import key_of, terms
 from turnkeeper.store import branches, log, memories
 from turnkeeper.store.log import EventRow
-from turnkeeper.store.memories import Purpose, Version
+from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Tx
 
 
@@ -169,6 +169,4 @@ def _elect(tx: Tx, slot: int, newcomers: Sequence[Version]) -> None:
 
 def make_findable(tx: Tx, version: Version) -> None:
     found_by = lookup_terms(tx, searchable_text(version), version.claim.content)
-    memories.set_terms(
-        tx, version.position, Purpose.CURRENT, found_by, version.expires, memories.scope_of(tx, version.claim)
-    )
+    memories.set_terms(tx, version.position, found_by, version.expires, memories.scope_of(tx, version.claim))

@@ -13,7 +13,7 @@ from turnkeeper.store.owners import Tx
 
 OLDEST = MOST_DIGESTS
 # So many more of the newest are read, since some are on messages that are still in the window.
-_NEWEST = MOST_DIGESTS + 64
+_NEWEST = MOST_DIGESTS + 40
 _ATTRIBUTED = {"tool": ", from a tool", "application": ", from the application", "user": ", from the user"}
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from turnkeeper.domain.languages import either
+from turnkeeper.domain.languages import says
 from turnkeeper.domain.memory import Claim, MemoryType, Method, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import curation, remembering, staleness
@@ -40,7 +40,7 @@ class _Earlier(NamedTuple):
 def notice(runtime: Runtime, tx: Tx, message: EventRow) -> None:
     whole = tx.text(message.body)
     text = wording.own_words(whole[:_MOST_CHARACTERS])
-    if either("REWORDING").search(text):
+    if says("REWORDING", text):
         return
     found = [sentence[0] for sentence in sentences(text)]
     reader = _Reader(runtime, tx, message, text)

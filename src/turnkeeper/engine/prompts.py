@@ -95,7 +95,9 @@ class Compiler(NamedTuple):
         asked = [entry for entry in entries if entry.role == "user" and entry.position <= last_input]
         questions = [entry for entry in asked if entry.position > opening.boundary] or asked[-1:]
         question = "\n".join(text_of(entry.message) for entry in questions)
-        briefing, excluded = briefings.gather(runtime, tx, conversation, frame.upto, question)
+        briefing, excluded = briefings.gather(
+            runtime, tx, conversation, entries[0].position if entries else 0, frame.upto, question
+        )
         knowledge = Knowledge()
         if self.place.may(conversation, Access.READ):
             occasion = Occasion(

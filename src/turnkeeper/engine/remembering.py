@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnkeeper.domain.errors import NotFound, SensitiveData
-from turnkeeper.domain.languages import either
+from turnkeeper.domain.languages import says
 from turnkeeper.domain.memory import Claim, Mark, MemoryType, Method, Repeated, Scope, Stated, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
@@ -103,7 +103,7 @@ def judge(runtime: Runtime, tx: Tx, claim: Claim, rival: Version | None) -> Judg
         standing=claim.standing and source.role == "user",
         dates=dates.resolve(verdict.quote or "", day_of(source)),
     )
-    if claim.scope is not Scope.SESSION and either("FOR_NOW").search(verdict.quote or ""):
+    if claim.scope is not Scope.SESSION and says("FOR_NOW", verdict.quote or ""):
         claim = replace(claim, scope=Scope.SESSION, scope_id=conversations.numbered(tx, source.conversation or 0).id)
     if retired := _restated(runtime, tx, claim, source):
         status = Status.SUPERSEDED if retired.reason is Reason.SUPERSEDED else Status.REJECTED
@@ -262,7 +262,7 @@ def _restated(runtime: Runtime, tx: Tx, claim: Claim, source: EventRow) -> Mark 
     # A doubtful claim is shown by its quote, so that is what must not be stale.
     shown = claim.quote if claim.verdict is Status.UNCERTAIN and claim.quote else claim.content
     statement = staleness.statement(runtime, tx, shown, source.said)
-    for slot, mark in staleness.marks_against(tx, [statement]):
+    for slot, mark in staleness.marks_of(tx).against(statement):
         # Within its own slot, the election settles it.
         settled = mark.reason is Reason.SUPERSEDED and slot == _slot(tx, claim)
         if not settled and marks.stale_parts(statement, mark):

@@ -5,6 +5,7 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
 from turnkeeper.domain.inputs import from_micros
+from turnkeeper.domain.memo import memoised
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import staleness
 from turnkeeper.engine.ledger import searchable_text, strength_of, term_in
@@ -167,5 +168,10 @@ class Search:
 
 
 def _document(version: Version, number: int) -> documents.Document:
-    origin = documents.Origin(_LAST_POSITION, conversation=-number)
-    return documents.read(searchable_text(version), origin, from_micros(version.said).date(), "memory")
+    row, masks = _read(searchable_text(version), version.said)
+    return documents.Document(row._replace(conversation=-number), masks)
+
+
+@memoised(4096)
+def _read(text: str, said: int) -> documents.Document:
+    return documents.read(text, documents.Origin(_LAST_POSITION), from_micros(said).date(), "memory")

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from turnkeeper.context.entries import Entry
 from turnkeeper.domain.languages import korean
+from turnkeeper.domain.memo import Memo
 from turnkeeper.domain.memory import Mark
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.session import Note
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory import marks, wording
-from turnkeeper.memory.marks import Part, Statement, Words
+from turnkeeper.memory.marks import Marks, Part, Statement, Words
 from turnkeeper.recall.terms import sentences
 from turnkeeper.store import branches, log, memories, notes
 from turnkeeper.store.log import EventRow
@@ -18,6 +19,9 @@ from turnkeeper.store.owners import Tx
 
 # 25일 is one value, not a value and a subject.
 _COUNTERS = frozenset(korean.COUNTERS)
+_MOST_MARKS = 50_000
+_marks: Memo[tuple[object, Marks]] = Memo(_MOST_MARKS)
+_verdicts: Memo[tuple[str, Reason | None]] = Memo(4_000_000)
 
 
 def words_of(tx: Tx, text: str) -> Words:
@@ -48,11 +52,12 @@ def _clauses(tx: Tx, text: str) -> tuple[Words, list[Part]]:
     return frozenset().union(*(part.words for part in parts)), parts
 
 
-def marks_against(tx: Tx, statements: Sequence[Statement]) -> list[memories.Marked]:
-    if not tx.owner.retired or not statements:
-        return []
-    words = frozenset().union(*(each.words for each in statements))
-    return memories.marks(tx, since=branches.END, terms=words, sources=[each.position for each in statements])
+def marks_of(tx: Tx) -> Marks:
+    key, version = tx.identity.key, (tx.hashing, tx.owner.marked)
+    if (kept := _marks.get(key)) is None or kept[0] != version:
+        found = Marks(memories.marks(tx) if tx.owner.retired else [])
+        kept = _marks.put(key, (version, found), min(1 + len(found.marked), _MOST_MARKS // 2))
+    return kept[1]
 
 
 def quotable(
@@ -62,32 +67,39 @@ def quotable(
     reversals = notes.reversals(tx, [m.conversation or 0 for m in messages]) if tx.owner.reversed and messages else []
     if not tx.owner.retired and not reversals:
         return [(text, None) for text in texts]
-    statements = [statement(runtime, tx, t, m.said, m.position, m.role) for m, t in zip(messages, texts, strict=True)]
-    found = [mark for _, mark in marks_against(tx, statements)]
-    asked = (
-        log.before(tx, [message for message in messages if message.role == "assistant"]) if found or reversals else {}
-    )
-    results: list[tuple[str, Reason | None]] = []
-    for each, text, message in zip(statements, texts, messages, strict=True):
-        if question := asked.get(each.position):
-            its_text = tx.text(question.body)
-            each = each._replace(asked=statement(runtime, tx, its_text, question.said, question.position))
+    known, suspects = marks_of(tx), []
+    for message, text in zip(messages, texts, strict=True):
+        each = statement(runtime, tx, text, message.said, message.position, message.role)
         # A decision is taken back only where it was made.
-        results.append(_fresh(each, text, found + [mark for where, mark in reversals if where == message.conversation]))
+        reversed_here = (mark for where, mark in reversals if where == message.conversation)
+        against = [
+            mark for mark in reversed_here if each.position in mark.sources or not mark.value.isdisjoint(each.words)
+        ]
+        suspects.append((each, [mark for _, mark in known.against(each)] + against))
+    echoes = [m for m, (_, against) in zip(messages, suspects, strict=True) if against and m.role == "assistant"]
+    asked = log.before(tx, echoes) if echoes else {}
+    results = []
+    for (each, against), text in zip(suspects, texts, strict=True):
+        if question := asked.get(each.position):
+            each = each._replace(asked=statement(runtime, tx, tx.text(question.body), question.said, question.position))
+        results.append(_fresh(each, text, against))
     return results
 
 
 def noted(runtime: Runtime, tx: Tx, found: Sequence[Note]) -> list[tuple[str, Reason | None]]:
-    """Like `quotable`, for notes."""
+    """Like `quotable`, for notes. The same ones are asked about turn after turn."""
     if not tx.owner.retired:
         return [(note.text, None) for note in found]
-    statements = [statement(runtime, tx, n.text, n.said, 0 if n.sender else n.position, n.evidence) for n in found]
-    against = [mark for _, mark in marks_against(tx, statements)]
-    # A note is only part of its message, so being cited is not enough.
-    return [
-        _fresh(each, note.text, [mark for mark in against if not mark.value.isdisjoint(each.words)])
-        for each, note in zip(statements, found, strict=True)
-    ]
+    results = []
+    for note in found:
+        key = tx.owner.marked, note.text, note.said, note.id
+        if (result := _verdicts.get(key)) is None:
+            each = statement(runtime, tx, note.text, note.said, 0 if note.sender else note.position, note.evidence)
+            # A note is only part of its message, so being cited is not enough.
+            against = [mark for _, mark in marks_of(tx).against(each, cited=False)]
+            result = _verdicts.put(key, _fresh(each, note.text, against), len(note.text) + 200)
+        results.append(result)
+    return results
 
 
 def _fresh(each: Statement, text: str, against: Sequence[Mark]) -> tuple[str, Reason | None]:
@@ -102,20 +114,12 @@ def corrected_history(runtime: Runtime, tx: Tx, history: Sequence[Entry]) -> dic
         since := min((entry.said for entry in history), default=branches.END)
     ):
         return {}
-    holding: dict[int, list[Statement]] = {}
-    by_position: dict[int, Statement] = {}
-    asked = None
+    known, asked = marks_of(tx), None
+    stale: dict[int, set[int]] = {}
     for entry in history:
         each = statement(runtime, tx, text_of(entry.message), entry.said, entry.position, entry.role)
         asked, each = (each, each) if entry.role == "user" else (asked, each._replace(asked=asked))
-        by_position[entry.position] = each
-        for word in each.words:
-            holding.setdefault(word, []).append(each)
-    stale: dict[int, set[int]] = {}
-    for slot, mark in memories.marks(tx, since=since, terms=(), sources=()):
-        if mark.reason is Reason.SUPERSEDED:
-            suspects = [each for word in mark.value for each in holding.get(word, ())]
-            suspects += [by_position[source] for source in mark.sources if source in by_position]
-            if held := {each.position for each in suspects if marks.stale_parts(each, mark)}:
-                stale.setdefault(slot, set()).update(held)
-    return stale
+        for slot, mark in known.against(each):
+            if mark.reason is Reason.SUPERSEDED and mark.before >= since and marks.stale_parts(each, mark):
+                stale.setdefault(slot, set()).add(entry.position)
+    return dict(sorted(stale.items()))

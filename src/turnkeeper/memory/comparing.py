@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import either, english, korean, loose
+from turnkeeper.domain.languages import english, korean, loose, says
+from turnkeeper.domain.memo import memoised
 from turnkeeper.memory import statements, wording
 from turnkeeper.memory.statements import language_of, plain
 from turnkeeper.memory.swapping import CUES
@@ -39,7 +40,7 @@ def other_subject(old: Old, new: New) -> bool:
     text = plain(new.text)
     named = loose(language_of(text).OTHER_SUBJECT).match(text)
     return bool(
-        either("ORDERING").search(text)
+        says("ORDERING", text)
         or (named and set(words_in(named["subject"])).isdisjoint({*old.words, *CUES}) and words_in(named["subject"]))
     )
 
@@ -70,8 +71,9 @@ def same_unit(text: str, old: Old) -> bool:
     return True
 
 
-def value_words(text: str) -> set[str]:
-    return set(wording.meaning(" ".join(found[0] for _, found in statements.values(text))))
+@memoised(4096)
+def value_words(text: str) -> frozenset[str]:
+    return frozenset(wording.meaning(" ".join(found[0] for _, found in statements.values(text))))
 
 
 def matches(name: str, *texts: str) -> Iterator[re.Match[str]]:
@@ -90,7 +92,7 @@ def subject_of(old: Old) -> set[str]:
 
 
 def means_now(new: New) -> bool:
-    return bool(either("NOWADAYS").search(new.text)) and not either("BESIDES").search(new.text)
+    return says("NOWADAYS", new.text) and not says("BESIDES", new.text)
 
 
 def article(text: str) -> bool:

@@ -4,7 +4,7 @@ A wrong correction both retires a true fact and invents another, so each form as
 say something changed, and a tight fit with the old statement. Both must be short and plain.
 """
 
-from turnkeeper.domain.languages import either, english, pattern
+from turnkeeper.domain.languages import english, pattern, says
 from turnkeeper.domain.memo import memoised
 from turnkeeper.memory import alignment, statements, wording
 from turnkeeper.memory.comparing import New, Old, Revision, means_now, other_subject, withdrawn_in, words_in
@@ -20,12 +20,12 @@ _SHORT_MESSAGE = 16
 
 
 def is_correcting(text: str) -> bool:
-    return bool(either("CORRECTING").search(text))
+    return says("CORRECTING", text)
 
 
 def may_amend(old: str | None, following: str) -> bool:
     """Whether a message leans on the one before it, or gives a value of a kind that that one has."""
-    if not old or is_correcting(following) or either("LEANING").search(following):
+    if not old or is_correcting(following) or says("LEANING", following):
         return True
     kinds = (pattern(kind) for kind in (english.A_NUMBER, english.A_NAME))
     return any(kind.search(old) and kind.search(following) for kind in kinds) or not set(terms(old)).isdisjoint(
@@ -55,12 +55,12 @@ def revise(old: str, sentence: str, *, adjacent: bool, message: str = "") -> Rev
             )
     if not adjacent and set(words).isdisjoint(words_in(" ".join(wording.readings(new.text)[:2]))):
         return None
-    if not words or not either("CORRECTABLE").search(plain(old)):
+    if not words or not says("CORRECTABLE", plain(old)):
         return None
     forms = [withdrawal, update, revalue, restatement, ending, anaphora, announcement]
-    if alignment.is_past(plain(old)) or wording.hedges(old, old, old) - {"plan"} or either("VAGUE").search(old):
+    if alignment.is_past(plain(old)) or wording.hedges(old, old, old) - {"plan"} or says("VAGUE", old):
         # What happened stays so, unless the user has only just misreported it.
-        forms = [withdrawal, anaphora] if adjacent and either("MISTAKEN").search(new.message) else []
+        forms = [withdrawal, anaphora] if adjacent and says("MISTAKEN", new.message) else []
     if (withdrawn := withdrawn_in(new)) and withdrawn.isdisjoint(wording.meaning(old)):
         # It names what it replaces, and that is something else.
         forms = [form for form in forms if form in (restatement, anaphora)]
@@ -74,12 +74,12 @@ def revise(old: str, sentence: str, *, adjacent: bool, message: str = "") -> Rev
 def suspects(old: str, sentence: str, *, adjacent: bool, message: str) -> bool:
     """Whether `sentence` reads like a correction of `old`, even if what it changes cannot be told."""
     new, words = _read(sentence, message), words_in(plain(old))
-    if new is None or not new.brief or not 0 < len(words) <= _LONGEST_OLD or either("VAGUE").search(old):
+    if new is None or not new.brief or not 0 < len(words) <= _LONGEST_OLD or says("VAGUE", old):
         return False
     if not set(words_in(new.text)) - {*words, *CUES} or other_subject(Old(old, words, adjacent), new):
         return False
-    changed = either("CHANGED").search(message) or either("INSTEAD").search(message)
-    if adjacent and (changed or either("MISTAKEN").search(message)):
+    changed = says("CHANGED", message) or says("INSTEAD", message)
+    if adjacent and (changed or says("MISTAKEN", message)):
         return True
     return (
         bool(changed or means_now(new))

@@ -9,7 +9,7 @@ from datetime import date
 from itertools import islice
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import either, english, pattern
+from turnkeeper.domain.languages import english, pattern, says
 from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.memory import alignment, corrections, dates, wording
@@ -86,7 +86,7 @@ def _by_the_user(claim: Claim, sources: Sequence[Source], replaced: str | None) 
     objections = {_objection(content, reading, best) for reading in readings}
     if objections == {Reason.UNSUPPORTED}:
         return Verdict(Status.REJECTED, Reason.UNSUPPORTED)
-    if claim.scope is not Scope.SESSION and either("MOOD").search(content) and not wording.is_standing(content):
+    if claim.scope is not Scope.SESSION and says("MOOD", content) and not wording.is_standing(content):
         return Verdict(Status.REJECTED, Reason.TRANSIENT)
     reason = None if None in objections else Reason.UNVERIFIED
     return Verdict(Status.UNCERTAIN if reason else Status.ACTIVE, reason, best.text[:_LONGEST_QUOTE], best.source)
@@ -95,7 +95,7 @@ def _by_the_user(claim: Claim, sources: Sequence[Source], replaced: str | None) 
 def _attributed(claim: Claim, sources: Sequence[Source]) -> Verdict | None:
     """What a tool returned or the assistant said is kept only as a quotation, and never if it is about the user."""
     quote = claim.quote or ""
-    if not 0 < len(quote) <= _LONGEST_QUOTE or either("ABOUT_A_PERSON").search(f"{claim.content} {quote}"):
+    if not 0 < len(quote) <= _LONGEST_QUOTE or says("ABOUT_A_PERSON", f"{claim.content} {quote}"):
         return None
     if set(wording.meaning(claim.content)).isdisjoint(wording.meaning(quote)):
         return None
@@ -105,7 +105,7 @@ def _attributed(claim: Claim, sources: Sequence[Source]) -> Verdict | None:
         ):
             # The whole sentence if it is short, since a part of it may leave out a "not".
             shown = whole if len(whole) <= _LONGEST_QUOTE else quote
-            if not either("ABOUT_A_PERSON").search(shown):
+            if not says("ABOUT_A_PERSON", shown):
                 return Verdict(Status.ACTIVE, None, shown, number, f"{_ATTRIBUTIONS[source.role]}: {shown}")
     return None
 
@@ -153,7 +153,7 @@ def _objection(claim: str, sentence: str, passage: _Passage) -> Reason | None:
     claimed -= {"past"} if alignment.is_past(clause) else {"plan"} if alignment.is_ahead(clause) else set()
     if not wanted <= said or claimed - stated or end - start > len(wording.clauses(claim)):
         return Reason.UNVERIFIED
-    if situation_of(clause) - situation_of(claim) and either("PREFERRING").search(claim):
+    if situation_of(clause) - situation_of(claim) and says("PREFERRING", claim):
         return Reason.UNVERIFIED
     if not alignment.agrees(like, wording.unhedged(clause), " ".join(parts[:start]), tensed=not (claimed | stated)):
         contradicts = wording.is_negated(clause) != wording.is_negated(claim)

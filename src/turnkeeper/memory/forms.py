@@ -3,7 +3,7 @@
 import unicodedata
 from difflib import get_close_matches
 
-from turnkeeper.domain.languages import either, english, loose
+from turnkeeper.domain.languages import either, english, loose, says
 from turnkeeper.memory import alignment, statements, wording
 from turnkeeper.memory.comparing import (
     GENERIC,
@@ -89,7 +89,7 @@ def update(old: Old, new: New) -> Revision | None:
         if not subject or not set(subject) <= set(old.words if changed else old.words[: len(subject) + 1]):
             continue
         if not changed and not (
-            subject_of(old) <= {*subject, *GENERIC} and (means_now(new) or either("MISTAKEN").search(new.message))
+            subject_of(old) <= {*subject, *GENERIC} and (means_now(new) or says("MISTAKEN", new.message))
         ):
             continue
         if wording.is_negated(given) or set(wording.meaning(given)) <= set(wording.meaning(old.text)):
@@ -100,12 +100,12 @@ def update(old: Old, new: New) -> Revision | None:
         # A number or a colour is replaced only by another: a cat's food is not its age.
         alike = kinds_in(old.text) - {"name"} == kinds_in(given) - {"name"} and same_unit(given, old)
         # Where someone moved to says nothing of what they are.
-        placed = not either("MOVING").search(new.text) or either("LOCATED").search(old.text)
-        named = either("ATTRIBUTES").search(found["subject"]) and not (kinds_in(old.text) | kinds_in(given)) - {
+        placed = not says("MOVING", new.text) or says("LOCATED", old.text)
+        named = says("ATTRIBUTES", found["subject"]) and not (kinds_in(old.text) | kinds_in(given)) - {
             "name",
             "colour",
         }
-        if named or (alike and ((changed and placed) or either("ATTRIBUTES").search(found["subject"]))):
+        if named or (alike and ((changed and placed) or says("ATTRIBUTES", found["subject"]))):
             return Revision(new.text, strength)
     return None
 
@@ -113,10 +113,10 @@ def update(old: Old, new: New) -> Revision | None:
 def revalue(old: Old, new: New) -> Revision | None:
     """It has the old statement's subject and another value of its kind: "replaced my phone with an iPhone 15"."""
     kept = [word for word in old.words if word not in value_words(old.text) | UNITS]
-    changed = either("CHANGED").search(new.message if new.brief else new.text) or either("MISTAKEN").search(new.text)
+    changed = says("CHANGED", new.message if new.brief else new.text) or says("MISTAKEN", new.text)
     if not kept or not (changed or means_now(new)) or wording.is_negated(old.text):
         return None
-    if not changed and either("ADDITIVE").search(old.text) and "number" not in kinds_in(old.text):
+    if not changed and says("ADDITIVE", old.text) and "number" not in kinds_in(old.text):
         return None
     said = set(words_in(new.text))
     subject = subject_of(old) - GENERIC or set(kept[:1] if either("NAMED_SUBJECT").match(plain(old.text)) else kept)
@@ -143,7 +143,7 @@ def restatement(old: Old, new: New) -> Revision | None:
         shared, fresh = set(words).intersection(old.words), set(words).difference(old.words)
         same_verb = bool(words) and (words[end] == old.words[end] or (end and words[0] == old.words[0]))
         replaces = same_verb and 0 < len(fresh) <= 3 and len(shared) < len(set(old.words)) <= 2 * len(shared) + 1
-        joins = either("ADDITIVE").search(clause) and not either("INSTEAD").search(new.text)
+        joins = says("ADDITIVE", clause) and not says("INSTEAD", new.text)
         # What something is gives way only to the same kind of thing: a doctor is still one when asleep.
         described = not subject_of(old) or kinds_in(old.text) or article(old.text) == article(clause)
         fits = described and kinds_in(old.text) <= kinds_in(clause) and linking(old.text) == linking(clause)
@@ -156,7 +156,7 @@ def anaphora(old: Old, new: New) -> Revision | None:
     """It gives only the new value, straight after the old: "It's 40 now", "sorry, I meant Thursday", "아 7시야"."""
     if not (old.adjacent and new.brief):
         return None
-    mistaken = either("MISTAKEN").search(new.message) or either("CHANGED").search(new.message)
+    mistaken = says("MISTAKEN", new.message) or says("CHANGED", new.message)
     # "It's 11 now, I should go to bed" is about the time, whatever number came before.
     if len(beside_values(new.message, old) - CUES) > (2 if mistaken else 0):
         return None
@@ -166,7 +166,7 @@ def anaphora(old: Old, new: New) -> Revision | None:
     ):
         found = loose(language_of(part).ANAPHORIC).search(part)
         given = loose(english.DETERMINER).sub("", found["new"] if found else part)
-        if given and " " not in given and either("MISTYPED").search(new.message):
+        if given and " " not in given and says("MISTYPED", new.message):
             spelt = {unicodedata.normalize("NFD", word[: len(given) + 1]): word for word in old.text.split()}
             if close := get_close_matches(unicodedata.normalize("NFD", given), spelt, 1):
                 start = old.text.index(word := spelt[close[0]])
@@ -190,8 +190,8 @@ def announcement(old: Old, new: New) -> Revision | None:
     Nothing is spliced: the user's own sentence becomes the fact.
     """
     text = new.message
-    changed = new.brief and (either("CHANGED").search(text) or either("INSTEAD").search(text))
-    if not changed or wording.is_negated(old.text) or wording.is_standing(old.text) or either("BESIDES").search(text):
+    changed = new.brief and (says("CHANGED", text) or says("INSTEAD", text))
+    if not changed or wording.is_negated(old.text) or wording.is_standing(old.text) or says("BESIDES", text):
         return None
     # A home or an employer has its own pattern, which knows what can replace it.
     if (fact := statements.fact_in(old.text)) and fact.exclusive and not fact.topic.startswith("my "):
@@ -205,12 +205,12 @@ def announcement(old: Old, new: New) -> Revision | None:
         return None
     if withdrawn:
         fits = bool(known & withdrawn and shared) or bool(
-            values & withdrawn and kinds & kinds_in(new.text) and either("INSTEAD").search(text)
+            values & withdrawn and kinds & kinds_in(new.text) and says("INSTEAD", text)
         )
     elif kinds:
         # A name gives way only to a name, and a number to a number.
         fits = bool(shared) and 3 * len(shared) >= len(subject) and same_unit(new.text, old)
         fits = fits and bool(kinds & kinds_in(new.text)) and bool(value_words(f"is {new.text}") - values)
     else:
-        fits = len(shared) >= 2 and 2 * len(shared) >= len(subject) and not either("ADDITIVE").search(old.text)
+        fits = len(shared) >= 2 and 2 * len(shared) >= len(subject) and not says("ADDITIVE", old.text)
     return Revision(new.text, 0) if fits else None

@@ -35,6 +35,25 @@ class Statement(NamedTuple):
     """Whether anyone but the user wrote it. Only the user can state a fact anew."""
 
 
+class Marks:
+    """All of one user's marks, each with its fact's slot."""
+
+    def __init__(self, marked: Sequence[tuple[int, Mark]]) -> None:
+        self.marked = marked
+        self._by_word: dict[int, list[int]] = {}
+        self._by_source: dict[int, list[int]] = {}
+        for number, (_, each) in enumerate(marked):
+            for index, keys in ((self._by_word, each.value), (self._by_source, each.sources)):
+                for key in keys:
+                    index.setdefault(key, []).append(number)
+
+    def against(self, statement: Statement, *, cited: bool = True) -> list[tuple[int, Mark]]:
+        """Those whose old value it has a word of or, if `cited` counts, that cite it. Oldest first."""
+        numbers = {number for word in self._by_word.keys() & statement.words for number in self._by_word[word]}
+        numbers.update(self._by_source.get(statement.position, ()) if cited else ())
+        return [self.marked[number] for number in sorted(numbers)]
+
+
 def mark(reason: Reason, old: Words, new: Words, before: int, sources: Sequence[int]) -> Mark:
     """If the correction repeats every word, as "no longer" does, then all of them are the old value."""
     return Mark(reason, before, old, (old - new) or old, frozenset(sources))

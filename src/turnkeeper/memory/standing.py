@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from turnkeeper.domain.inputs import to_micros
-from turnkeeper.domain.languages import either
+from turnkeeper.domain.languages import says
+from turnkeeper.domain.memo import memoised
 from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.memory.statements import situation_of
@@ -49,9 +50,10 @@ def strength(claim: Claim, *, idle: int, successes: int, failures: int) -> float
     return float(0.5 ** (days / _RULES[claim.type].half_life) * (successes + 1) / (successes + failures + 1))
 
 
+@memoised(4096)
 def is_private(text: str) -> bool:
     """Whether it touches on health or the like, and so enters a prompt only where it bears on the question."""
-    return bool(either("PRIVATE").search(text))
+    return says("PRIVATE", text)
 
 
 def profile_rank(claim: Claim) -> int:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from turnkeeper.domain.languages import either, english, korean, loose
+from turnkeeper.domain.languages import either, english, korean, loose, says
 from turnkeeper.domain.memo import memoised
 from turnkeeper.memory import wording
 
@@ -83,7 +83,7 @@ def is_remark(text: str) -> bool:
 
 def situation_of(text: str) -> frozenset[str]:
     """The words of the condition on a preference, if it has one."""
-    if not either("PREFERRING").search(text):
+    if not says("PREFERRING", text):
         return frozenset()
     return frozenset(wording.meaning(" ".join(either("SITUATION").findall(text))))
 
@@ -140,4 +140,4 @@ def _hedges(text: str) -> set[str]:
 
 
 def _is_against(text: str) -> bool:
-    return wording.is_negated(loose(english.IN_PLACE_OF).sub("", text)) != bool(either("DISLIKING").search(text))
+    return wording.is_negated(loose(english.IN_PLACE_OF).sub("", text)) != says("DISLIKING", text)

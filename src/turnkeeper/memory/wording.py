@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import english, korean, pattern
+from turnkeeper.domain.languages import english, korean, occurs, pattern
 from turnkeeper.domain.memo import memoised
 from turnkeeper.recall import hangul
 from turnkeeper.recall.terms import fold, split_words, stem_of
@@ -23,6 +23,9 @@ _PASTED = (
     rf"|(?i:{english.TASKS}|{korean.TASKS})[^\n]{{0,80}}+\n\s*\n(?s:.*)|:\s*[\"“][^\"“”]*+[\"”]"
     rf"|(?i:{english.DOCUMENT}|{korean.DOCUMENT})[^.?!\n]{{0,60}}+[.?!]\s(?s:.*)"
 )
+# ASCII text with none of these has nothing pasted in it.
+_MARKS = frozenset('`>":\n')
+_MAY_BE_PASTED = rf"(?<!\w)'|{english.DOCUMENT}"
 
 
 class Token(NamedTuple):
@@ -109,8 +112,8 @@ def hedges(clause: str, sentence: str, message: str) -> set[str]:
         (fold(sentence), english.SENTENCE_HEDGES, korean.SENTENCE_HEDGES),
         (fold(clause), english.CLAUSE_HEDGES, korean.CLAUSE_HEDGES),
     )
-    found = {kind for text, ours, theirs in reaches for kind in ours if pattern(ours[kind], theirs[kind]).search(text)}
-    return found | {"plan"} if pattern(english.FUTURE, korean.FUTURE).search(fold(clause)) else found
+    found = {kind for text, ours, theirs in reaches for kind in ours if text and occurs(ours[kind], theirs[kind], text)}
+    return found | {"plan"} if occurs(english.FUTURE, korean.FUTURE, fold(clause)) else found
 
 
 def takes_back(following: str) -> bool:
@@ -140,14 +143,17 @@ def about_whom(sentence: str) -> Iterator[tuple[str, set[str]]]:
 
 
 def is_question(clause: str) -> bool:
-    asks = pattern(english.ASKING, korean.ASKING).search(fold(clause))
-    return bool(asks) or clause.rstrip("\"'”’) !").endswith(("?", "？"))
+    asks = occurs(english.ASKING, korean.ASKING, fold(clause))
+    return asks or clause.rstrip("\"'”’) !").endswith(("?", "？"))
 
 
 def is_standing(text: str) -> bool:
-    return bool(pattern(english.STANDING, korean.STANDING).search(fold(text)))
+    return occurs(english.STANDING, korean.STANDING, fold(text))
 
 
+@memoised(16)
 def own_words(text: str) -> str:
     """`text` with what the user pasted or quoted blanked out. Offsets do not change."""
+    if text.isascii() and _MARKS.isdisjoint(text) and not occurs(_MAY_BE_PASTED, "", text.lower()):
+        return text
     return pattern(_PASTED).sub(lambda pasted: "\n" * len(pasted[0]), text)

@@ -4,7 +4,7 @@ from datetime import date
 from enum import IntEnum
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import either, english, korean, loose, pattern
+from turnkeeper.domain.languages import english, korean, loose, pattern, says
 from turnkeeper.recall import dates
 from turnkeeper.recall.terms import key_of, keys, sentences, split_words, terms
 
@@ -80,15 +80,15 @@ def read(text: str, origin: Origin, day: date, role: str = "user", name: str | N
             traits = Trait.STATING
     start = text[:_READ].lower()
     timed = not _DATING.isdisjoint(words) or (not start.isascii() and pattern(korean.DATING).search(start))
-    brief = role == "user" and len(text) <= _BRIEF and masks and not either("PASSING").search(text)
-    correcting = brief and either("CORRECTING").search(text)
+    brief = role == "user" and len(text) <= _BRIEF and masks and not says("PASSING", text)
+    correcting = brief and says("CORRECTING", text)
     for trait, holds in (
         (Trait.ASSISTANT, role == "assistant"),
         (Trait.MEMORY, role == "memory"),
         (Trait.TIMED, timed),
         (Trait.NUMBERED, not _COUNTING.isdisjoint(words) or pattern(r"\d").search(start)),
         (Trait.FIRST_PERSON, not _FIRST_PERSON.isdisjoint(words)),
-        (Trait.PREFERRING, role != "assistant" and pattern(english.PREFERS, korean.PREFERS).search(start)),
+        (Trait.PREFERRING, role != "assistant" and says("PREFERS", start)),
         (Trait.BRIEF, brief),
         (Trait.CORRECTING, correcting),
         (Trait.AMENDING, correcting and any(loose(source).search(text) for source in _AMENDING)),

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import either, english, korean
+from turnkeeper.domain.languages import english, korean, says
 from turnkeeper.recall import dates
 from turnkeeper.recall.dates import Span
 from turnkeeper.recall.terms import key_of, keys, split_words, terms
@@ -39,7 +39,7 @@ def read(text: str, today: date) -> Query:
         about &= rest
     if vague := not (about or relative):
         about = frozenset(map(key_of, terms(text)))
-    wants = (bool(either(name).search(text)) for name in ("ASKS_WHEN", "ASKS_HOW_MANY", "YOU_SAID"))
+    wants = (says(name, text) for name in ("ASKS_WHEN", "ASKS_HOW_MANY", "YOU_SAID"))
     return Query(found, about, vague, (dates.absolute(text, today) + relative)[:_MOST_SPANS], *wants)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import either, english, loose
+from turnkeeper.domain.languages import english, loose, says
 from turnkeeper.domain.memo import memoised
 from turnkeeper.domain.session import NoteKind
 from turnkeeper.memory import statements, wording
@@ -43,7 +43,7 @@ def extracts(message: str, *, opening: bool) -> list[Extract]:
         words = wording.meaning(text)
         specific = len(words) >= 2 and kinds_in(text) & {"name", "number", "date", "weekday"}
         plain = NoteKind.DETAIL if specific or (opening and len(words) >= 3) else None
-        if words and (kind := next((kind for kind, name in _CUES if either(name).search(text)), plain)):
+        if words and (kind := next((kind for kind, name in _CUES if says(name, text)), plain)):
             found.append(Extract(offset, kind, text))
     # A long brief must not lose its constraints to its details.
     return sorted(sorted(found, key=lambda extract: extract.kind is NoteKind.DETAIL)[:_MOST_PER_MESSAGE])
@@ -60,7 +60,7 @@ def statements_in(message: str) -> Iterator[tuple[int, str]]:
         if len(text) > _LONGEST or wording.is_question(text):
             clauses = [c for c in wording.clauses(text[: 4 * _LONGEST])[:-1] if not wording.is_question(c)]
             text = " ".join(clauses) if len(text) <= 4 * _LONGEST and not wording.hedges("", text, "") else ""
-        if text and not either("PASSING").search(statements.trimmed(text)):
+        if text and not says("PASSING", statements.trimmed(text)):
             # Two statements in one sentence are noted apart, since only one may be taken back.
             parts = loose(english.AND_ALSO).split(text)
             if len(parts) > 1 and (wording.hedges("", text, "") or len(wording.meaning(parts[0])) < 2):

@@ -6,7 +6,7 @@ say something changed, or the same sentence with another value.
 
 from collections.abc import Sequence
 
-from turnkeeper.domain.languages import either, english, korean
+from turnkeeper.domain.languages import either, english, korean, says
 from turnkeeper.domain.memo import memoised
 from turnkeeper.domain.session import Note, NoteKind
 from turnkeeper.memory import corrections, statements, wording
@@ -24,12 +24,12 @@ def subject_words(text: str) -> frozenset[str]:
 
 
 def may_reverse(text: str) -> bool:
-    return any(either(name).search(text) for name in ("REVERSING", "DECIDING")) or corrections.is_correcting(text)
+    return any(says(name, text) for name in ("REVERSING", "DECIDING")) or corrections.is_correcting(text)
 
 
 def reversed_by(text: str, notes: Sequence[Note], previous: int) -> Note | None:
     """`notes` are oldest first, and `previous` is the position of the user's message before `text`."""
-    if wording.hedges(text, text, text) & {"consider", "condition"} or either("TENTATIVE").search(text):
+    if wording.hedges(text, text, text) & {"consider", "condition"} or says("TENTATIVE", text):
         return None
     said = subject_words(text)
     # What is being chosen is not what is being dropped: "switch the logs to Postgres".
@@ -55,17 +55,17 @@ def _fit(note: Note, text: str, said: frozenset[str], dropped: frozenset[str], a
         if (known & said) - dropped and not shared & value_words(note.text):
             return 0
         if chosen and not shared:
-            return 0.1 if either("TAKING_BACK").search(text) else 0
+            return 0.1 if says("TAKING_BACK", text) else 0
         return share if share >= (0.25 if chosen else 0.6) else 0
-    if not chosen or not either("DECIDING").search(text):
+    if not chosen or not says("DECIDING", text):
         return 0
-    if either("REJECTING").search(text) and share >= 0.5 and not wording.is_negated(note.text):
+    if says("REJECTING", text) and share >= 0.5 and not wording.is_negated(note.text):
         return share
     gone, fresh = known - said, said - known
     swapped = len(gone) == len(fresh) == 1 and kinds_in(note.text) == kinds_in(text)
     # "Postgres for orders" does not give way to "Postgres for invoices".
     valued = gone <= value_words(note.text) or (wording.is_korean(text) and wording.meaning(text)[0] in known)
-    return share if swapped and valued and not either("BESIDES").search(text) else 0
+    return share if swapped and valued and not says("BESIDES", text) else 0
 
 
 def bears_on(text: str, notes: Sequence[Note]) -> bool:

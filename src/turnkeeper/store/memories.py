@@ -1,11 +1,12 @@
 """Versions of facts, their sources, and the terms that find them."""
 
+import secrets
 from collections.abc import Iterable, Sequence
-from enum import IntEnum
 
 import msgspec
 
 from turnkeeper.domain.inputs import to_micros
+from turnkeeper.domain.memo import Memo
 from turnkeeper.domain.memory import Claim, Mark, Scope, Stated, Status
 from turnkeeper.store.database import Row
 from turnkeeper.store.log import IS_LIVE
@@ -22,19 +23,13 @@ _SELECT = (
 # A term counts for more the fewer memories have it, and for less if it only stands in for one of the query's.
 _MATCHING = (
     "SELECT 1, memory, sum(worth) FROM (SELECT memory, CASE WHEN term IN [?] THEN 100000 ELSE 500000 END "
-    "/ (count(*) OVER (PARTITION BY term) + 4) AS worth FROM tk_memory_terms WHERE owner = ? AND purpose = 0 "
+    "/ (count(*) OVER (PARTITION BY term) + 4) AS worth FROM tk_memory_terms WHERE owner = ? "
     "AND term IN [?] AND expires > ? AND (? OR scope IN [?])) AS held "
     "GROUP BY memory ORDER BY sum(worth) DESC, memory DESC LIMIT ?"
 )
 
 Marked = tuple[int, Mark]
-
-
-class Purpose(IntEnum):
-    CURRENT = 0
-    """Finds versions that may enter a prompt."""
-    STALE = 1
-    """Finds the marks that a passage may fall under."""
+_claims: Memo[Claim] = Memo(8_000_000)
 
 
 class Version(msgspec.Struct, frozen=True):
@@ -70,7 +65,7 @@ def select(tx: Tx, condition: str, *parameters: object) -> list[Version]:
     versions = []
     for position, slot, status, contends, *rest, body in tx.read(_SELECT + condition, *parameters):
         shown = Status.SUPERSEDED if status == MERGED else Status(status)
-        fields: Row = position, slot, shown, bool(contends), *rest, tx.decode(body, Stated).claim, status == MERGED
+        fields: Row = position, slot, shown, bool(contends), *rest, _claim(tx, body), status == MERGED
         versions.append(Version(*fields))
     return versions
 
@@ -99,6 +94,7 @@ def mark_at(tx: Tx, position: int) -> Mark | None:
 def move(tx: Tx, slots: Sequence[int], into: int) -> None:
     for slot in slots:
         tx.update("tk_memories", "slot = ?", slot, slot=into)
+        _remarked(tx)
 
 
 def clear(tx: Tx) -> list[tuple[int, int]]:
@@ -107,6 +103,7 @@ def clear(tx: Tx) -> list[tuple[int, int]]:
     for table in ("tk_memories", "tk_sources", "tk_memory_terms"):
         tx.write(f"DELETE FROM {table} WHERE owner = ?")
     tx.owner.remembered = tx.owner.retired = 0
+    _remarked(tx)
     return used
 
 
@@ -117,18 +114,18 @@ def touch(tx: Tx, positions: list[int]) -> None:
 
 def change(tx: Tx, position: int, **values: object) -> None:
     tx.update("tk_memories", "position = ?", position, updated=tx.now, **values)
+    if "mark" in values:
+        _remarked(tx)
 
 
-def set_terms(
-    tx: Tx, position: int, purpose: Purpose, terms: Iterable[int], expires: int = _NEVER, scope: int = 0
-) -> None:
+def set_terms(tx: Tx, position: int, terms: Iterable[int], expires: int = _NEVER, scope: int = 0) -> None:
     tx.write("DELETE FROM tk_memory_terms WHERE owner = ? AND memory = ?", position)
-    tx.insert("tk_memory_terms", [(int(purpose), term, position, expires, scope) for term in set(terms)])
+    tx.insert("tk_memory_terms", [(term, position, expires, scope) for term in set(terms)])
 
 
 def retire(tx: Tx, position: int, status: str, mark: Mark | None) -> None:
     change(tx, position, status=status, retired=mark and mark.before, mark=mark and msgspec.msgpack.encode(mark))
-    set_terms(tx, position, Purpose.STALE, mark.value if mark else ())
+    set_terms(tx, position, ())
     if mark:
         tx.owner.retired = max(tx.owner.retired, mark.before)
 
@@ -193,18 +190,9 @@ def candidates(
     return lists
 
 
-def marks(tx: Tx, *, since: int, terms: Iterable[int], sources: Iterable[int]) -> list[Marked]:
-    """(slot, mark) of versions that held until `since` or later, or that these terms or sources may echo."""
-    key = tx.identity.key
-    rows = tx.read(
-        "SELECT position, slot, mark FROM tk_memories WHERE owner = ? AND mark IS NOT NULL AND position IN ("
-        "SELECT position FROM tk_memories WHERE owner = ? AND retired >= ? UNION "
-        "SELECT memory FROM tk_memory_terms WHERE owner = ? AND purpose = 1 AND term IN [?] UNION "
-        "SELECT memory FROM tk_sources WHERE owner = ? AND source IN [?])",
-        *(key, since),
-        *(key, list(terms)),
-        *(key, list(sources)),
-    )
+def marks(tx: Tx) -> list[Marked]:
+    """(slot, mark) of every version that no longer holds, oldest first."""
+    rows = tx.read("SELECT position, slot, mark FROM tk_memories WHERE owner = ? AND retired IS NOT NULL")
     return [(slot, msgspec.msgpack.decode(mark, type=Mark)) for _, slot, mark in sorted(rows)]
 
 
@@ -238,3 +226,11 @@ def sources(tx: Tx, positions: Sequence[int]) -> dict[int, list[Source]]:
 def citing(tx: Tx, messages: Sequence[int]) -> list[Version]:
     rows = tx.read("SELECT memory FROM tk_sources WHERE owner = ? AND source IN [?]", list(messages))
     return at_positions(tx, [memory for (memory,) in rows])
+
+
+def _claim(tx: Tx, body: bytes) -> Claim:
+    return _claims.get(body) or _claims.put(body, tx.decode(body, Stated).claim, 3 * len(body))
+
+
+def _remarked(tx: Tx) -> None:
+    tx.owner.marked = secrets.randbits(62)

@@ -66,6 +66,7 @@ class Owner(msgspec.Struct):
     branched: int = 0
     revision: int = 0
     noted: int = 0
+    marked: int = 0
     noticed: int = 0
     unread: int = 0
     imports: int = 0

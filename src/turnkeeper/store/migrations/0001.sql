@@ -21,6 +21,7 @@ CREATE TABLE tk_owners (
     branched BIGINT NOT NULL,   -- random, and changed whenever tk_abandoned is
     revision BIGINT NOT NULL,   -- random, and changed whenever something leaves the index
     noted BIGINT NOT NULL,      -- random, and changed whenever tk_notes is
+    marked BIGINT NOT NULL,     -- random, and changed whenever a memory's mark may have
     noticed BIGINT NOT NULL,    -- the rules have read the messages up to here
     unread BIGINT NOT NULL,     -- the first position that the memory model has yet to read, or 0
     imports BIGINT NOT NULL,    -- it was asked to read imported messages too, up to here
@@ -189,14 +190,14 @@ CREATE TABLE tk_sources (
 );
 CREATE INDEX tk_sources_by_message ON tk_sources (source, owner);
 
+-- Keyed hashes of the words that find each version which may enter a prompt.
 CREATE TABLE tk_memory_terms (
     owner {blob} NOT NULL,
-    purpose INTEGER NOT NULL,   -- what the term finds; see store/memories.py
     term BIGINT NOT NULL,
     memory BIGINT NOT NULL,
     expires BIGINT NOT NULL,
     scope BIGINT NOT NULL,
-    PRIMARY KEY (owner, purpose, term, memory)
+    PRIMARY KEY (owner, term, memory)
 ) {clustered};
 CREATE INDEX tk_memory_terms_by_memory ON tk_memory_terms (memory, owner);
 
