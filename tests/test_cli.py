@@ -205,3 +205,13 @@ def test_data_is_imported_searched_explained_exported_encrypted_and_erased(run, 
         False,
         True,
     )
+
+
+def test_check_gives_a_verdict_on_an_adapter_in_this_folder(run, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from turnkeeper.testing import BROKEN\nclass Mine(BROKEN['retries']):\n    remembers = trims = False\n"
+    )
+    code, shown, _ = run("check", "mine:Mine")
+    assert code == 1 and "once: holds\ncorrections: not offered\n" in shown
+    assert "retries: fails. A retry called the model again." in shown and "two ferns" in shown
+    assert "Cannot load mine:Yours" in run("check", "mine:Yours")[2]

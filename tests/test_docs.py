@@ -18,7 +18,7 @@ def model(messages):
 
 @pytest.mark.parametrize("name", [name for name, text in PAGES.items() if "```python" in text])
 def test_the_examples_run(name, tmp_path, monkeypatch):
-    with MockOpenAIServer(*[model] * 100) as server:
+    with MockOpenAIServer(otherwise=model) as server:
         monkeypatch.chdir(tmp_path)
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "mock")

@@ -1,8 +1,11 @@
 """Benchmarks beside other libraries. Importing this first keeps them from reporting home or reaching a real model."""
 
 import os
+import tempfile
 
+_home = tempfile.TemporaryDirectory()
 os.environ |= {
+    "MEM0_DIR": _home.name,
     "MEM0_TELEMETRY": "False",
     "ANONYMIZED_TELEMETRY": "False",
     "LANGSMITH_TRACING": "false",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper.cli import chat, memories, operations, plans, privacy, search, serving, transfers
+from turnkeeper.cli import chat, checking, memories, operations, plans, privacy, search, serving, transfers
 from turnkeeper.cli.output import complain, say
 from turnkeeper.domain.errors import TurnkeeperError
 
@@ -35,6 +35,7 @@ for command in (
     operations.jobs,
     operations.verify,
     operations.backup,
+    checking.check,
 ):
     app.command(command.__name__.strip("_").replace("_", "-"))(command)
 app.add_typer(serving.keys, name="keys")

@@ -129,7 +129,8 @@ def store(tx: Tx, claim: Claim, sources: Sequence[EventRow], said: int | None, s
                 akin += copies(tx, holder, claim.content)
         merges = [version.slot for version in akin if version.slot != slot and not version.claim.key]
         if said is not None and twins:
-            # It takes a twin's place, so it takes its evidence too.
+            # It takes a twin's place, so it takes its evidence too, and its place in the profile.
+            claim = replace(claim, importance=max(claim.importance, twins[0].claim.importance))
             inherited = memories.sources(tx, [twins[0].position])[twins[0].position]
             said, positions = max(said, twins[0].said), tuple({*positions, *(s.position for s in inherited)})
     event = ledger.record(tx, Stated(claim, slot or _slot(tx, claim), positions, said, tuple(dict.fromkeys(merges))))

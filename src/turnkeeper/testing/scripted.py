@@ -12,7 +12,7 @@ from turnkeeper.providers.model import Completion, Listener, Model, read_complet
 
 
 class ScriptedModel(Model):
-    """Gives each of `replies` in turn, and after them "Reply N".
+    """Gives each of `replies` in turn, and after them `otherwise`, or "Reply N".
 
     A reply is a string, a message, an exception to raise, or a function of the prompt that returns one of
     those. It takes `delay` seconds to start, and when streaming `pace` seconds for each word.
@@ -20,10 +20,11 @@ class ScriptedModel(Model):
 
     name = "scripted"
 
-    def __init__(self, *replies: Any, delay: float = 0, pace: float = 0) -> None:
+    def __init__(self, *replies: Any, otherwise: Any = None, delay: float = 0, pace: float = 0) -> None:
         self.replies = list(replies)
         self.prompts: list[list[Json]] = []
         """The messages of every call so far."""
+        self._otherwise = otherwise
         self._delay = delay
         self._pace = pace
         self._lock = threading.Lock()
@@ -32,7 +33,7 @@ class ScriptedModel(Model):
         """The next reply, for use inside `chat.turn`."""
         with self._lock:
             self.prompts.append(messages)
-            reply = self.replies.pop(0) if self.replies else f"Reply {len(self.prompts)}"
+            reply = self.replies.pop(0) if self.replies else self._otherwise or f"Reply {len(self.prompts)}"
         time.sleep(self._delay)
         reply = reply(messages) if callable(reply) else reply
         if isinstance(reply, BaseException):

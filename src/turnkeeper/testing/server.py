@@ -36,6 +36,7 @@ class MockOpenAIServer:
     def __init__(
         self,
         *replies: Any,
+        otherwise: Any = None,
         context_window: int | None = None,
         truncate: bool = False,
         count_tokens: CountTokens = estimate_tokens,
@@ -44,7 +45,7 @@ class MockOpenAIServer:
         embedder: Callable[[list[str]], Any] | None = None,
     ) -> None:
         self._embedder = embedder
-        self.script = ScriptedModel(*replies, delay=delay)
+        self.script = ScriptedModel(*replies, otherwise=otherwise, delay=delay)
         self.requests: list[Json] = []
         """The body of every request, refused ones included."""
         self.disconnected = threading.Event()

@@ -1,0 +1,35 @@
+"""`turnkeeper check`."""
+
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+from turnkeeper.cli import options
+from turnkeeper.cli.output import say, say_json
+from turnkeeper.domain.errors import InvalidInput
+
+
+def check(
+    adapter: Annotated[
+        str, typer.Argument(help="MODULE:CLASS, importable from this folder.")
+    ] = "turnkeeper.testing:KeeperBackend",
+    as_json: options.AsJson = False,
+) -> None:
+    """Hold a chat backend to the five invariants, with a mock model. Exits with 1 if one fails."""
+    from turnkeeper import testing
+
+    sys.path.insert(0, "")
+    try:
+        backend = pkgutil.resolve_name(adapter)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InvalidInput(f"Cannot load {adapter} as MODULE:CLASS: {error}") from None
+    if not (isinstance(backend, type) and issubclass(backend, testing.Backend)):
+        raise InvalidInput(f"{adapter} is not a subclass of turnkeeper.testing.Backend.")
+    verdicts = [testing.check(backend, invariant) for invariant in testing.INVARIANTS]
+    if as_json:
+        say_json(verdicts)
+    else:
+        say("\n".join(map(str, verdicts)))
+    raise typer.Exit(not all(verdict.ok for verdict in verdicts))
