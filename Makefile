@@ -18,8 +18,9 @@ lint: .venv/.development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.development
-	$(BIN)/python -m benchmarks.growth $(ARGS)
+# The peers get an environment of their own. LangGraph's store needs a PYTHON that can load SQLite extensions.
+bench: .venv/bench/.installed
+	.venv/bench/bin/python -m benchmarks.peers
 
 faults: .venv/.development
 	$(BIN)/python -m tests.faults $(ARGS)
@@ -35,3 +36,8 @@ $(BIN)/python:
 .venv/.development: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/.product
+
+.venv/bench/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv/bench
+	.venv/bench/bin/python -m pip install --quiet --editable ".[bench]"
+	@touch $@
