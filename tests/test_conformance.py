@@ -39,6 +39,28 @@ def test_what_is_not_offered_is_not_a_failure_but_doing_nothing_is():
         check(Idle, "speed")
 
 
+def test_a_backend_that_remembers_nothing_has_shown_nothing_about_evidence():
+    class Forgetful(KeeperBackend):
+        def send(self, user, conversation, text, key):
+            return super().send(conversation, conversation, text, key)
+
+    assert "never remembered" in check(Forgetful, "evidence").reason
+
+
+def test_a_mistake_in_the_adapter_is_an_error_and_no_verdict():
+    class Silent(Backend):
+        def send(self, user, conversation, text, key):
+            pass
+
+    class Waiting(Backend):
+        async def send(self, user, conversation, text, key):
+            return "Hello"
+
+    for adapter, cause in ((Silent, "must return a string"), (Waiting, "synchronous")):
+        with pytest.raises(InvalidInput, match=cause):
+            check(adapter, "retries")
+
+
 def test_an_adapter_that_cannot_answer_for_the_memory_model_does_not_pass():
     class Mute(KeeperBackend):
         def extraction(self, claim, prompt):

@@ -68,6 +68,15 @@ def test_a_rename_retires_the_name_and_its_echo(ada, model):
     ]
 
 
+@pytest.mark.parametrize(
+    ("then", "numbers"),
+    [("It's 1043 now.", [1043]), ("It's 1043, not 1042.", [1043]), ("My order number is 2077.", [1042, 2077])],
+)
+def test_one_of_a_list_is_replaced_by_a_correction_and_not_by_another(ada, then, numbers):
+    say(ada, "My order number is 1042.", then)
+    assert contents(ada) == [f"My order number is {number}" for number in numbers]
+
+
 def test_a_chain_of_corrections_keeps_its_history(ada):
     say(ada, "My locker is 12", "it is 40 now", "moved again, it's 7")
     (current,) = ada.memories()

@@ -1,6 +1,7 @@
 """`turnkeeper check`."""
 
 import pkgutil
+import re
 import sys
 from typing import Annotated
 
@@ -20,11 +21,13 @@ def check(
     """Hold a chat backend to the five invariants, with a mock model. Exits with 1 if one fails."""
     from turnkeeper import testing
 
+    if not re.fullmatch(r"[\w.]+(?<!\.py):[\w.]+", adapter):
+        raise InvalidInput("Name the adapter as MODULE:CLASS, such as mine:Mine for a class in mine.py.")
     sys.path.insert(0, "")
     try:
         backend = pkgutil.resolve_name(adapter)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InvalidInput(f"Cannot load {adapter} as MODULE:CLASS: {error}") from None
+        raise InvalidInput(f"Cannot load {adapter}: {error}") from None
     if not (isinstance(backend, type) and issubclass(backend, testing.Backend)):
         raise InvalidInput(f"{adapter} is not a subclass of turnkeeper.testing.Backend.")
     verdicts = [testing.check(backend, invariant) for invariant in testing.INVARIANTS]

@@ -60,11 +60,11 @@ def propose(
         return _unrecorded(tx, claim)
     slot = None
     if rival and source and not same:
-        old, quote = rival.claim.content, claim.quote or ""
+        old, quote, adjacent = rival.claim.content, claim.quote or "", is_adjacent(tx, rival, source)
         if trusted:
-            holds = not revision.coexists(old, claim.content, quote)
+            holds = not revision.coexists(old, claim.content, quote, adjacent=adjacent)
         else:
-            holds = revision.corrects(old, claim.content, quote, adjacent=is_adjacent(tx, rival, source))
+            holds = revision.corrects(old, claim.content, quote, adjacent=adjacent)
         if holds and _same_reach(claim, rival.claim):
             claim, slot = inheriting(claim, rival.claim), rival.slot
         else:

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
+from turnkeeper.domain.errors import InvalidInput
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -53,7 +55,7 @@ class Backend(ABC):
 
     def extraction(self, claim: Claim | None, prompt: list[dict[str, str]]) -> str:
         """The memory model's answer to `prompt`, in the backend's own format, reporting `claim` or nothing."""
-        raise NotImplementedError("The backend called its memory model, so its adapter needs an extraction method.")
+        raise InvalidInput("The backend called its memory model, so its adapter needs an extraction method.")
 
     def settle(self) -> None:  # noqa: B027
         """Wait for background work."""

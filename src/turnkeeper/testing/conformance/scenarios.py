@@ -108,6 +108,11 @@ def commits_once(new_trial: NewTrial) -> None:
 
 
 def needs_evidence(new_trial: NewTrial) -> None:
+    # Remembering nothing at all must not pass.
+    question, (value, stated), _ = _CORRECTIONS[0]
+    with new_trial() as trial:
+        trial.say("a", stated.quote, claim=stated)
+        expect(value in whole(trial.say("b", question)), f"What was truly said, {value}, was never remembered.")
     for question, claim in _INVENTIONS:
         with new_trial() as trial:
             trial.say("a", claim.quote, claim=claim)

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.messages import Json, text_of
 from turnkeeper.testing.conformance.backend import Backend, Claim, Setup
 from turnkeeper.testing.server import MockOpenAIServer, Response
@@ -39,15 +40,18 @@ class Trial:
 
     def send(self, conversation: str, text: str, key: str) -> str:
         self._transcript.append(f"[{conversation}, key {key}] user: {text}")
-        return self.backend.send("ada", conversation, text, key)
+        try:
+            reply = self.backend.send("ada", conversation, text, key)
+            self.backend.settle()
+        finally:
+            if self._fault:
+                raise self._fault from None
+        return _text(reply, "send")
 
     def say(self, conversation: str, text: str, *, key: str | None = None, claim: Claim | None = None) -> list[Json]:
         """One whole turn, with its background work. Gives its prompt."""
         self._turns, self._claim, before = self._turns + 1, claim, len(self.prompts)
         self.send(conversation, text, key or f"turn-{self._turns}")
-        self.backend.settle()
-        if self._fault:
-            raise self._fault
         expect(len(self.prompts) > before, "A new message never reached the model at model_url.")
         return self.prompts[-1]
 
@@ -67,11 +71,17 @@ class Trial:
         if claim:
             self._transcript.append(f"The memory model reports: {claim.content}")
         try:
-            return self.backend.extraction(claim, prompt)
+            return _text(self.backend.extraction(claim, prompt), "extraction")
         except Exception as error:
             # A backend may swallow its memory model's errors, and would then pass by remembering nothing.
             self._fault = error
             raise
+
+
+def _text(given: object, method: str) -> str:
+    if not isinstance(given, str):
+        raise InvalidInput(f"The adapter's {method} must return a string, not {type(given).__name__}.")
+    return given
 
 
 def _embed(texts: list[str]) -> list[list[float]]:

@@ -1,5 +1,6 @@
 """Runs the scenarios, and says how each went."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -48,6 +49,8 @@ def check(backend: type[Backend], invariant: str) -> Verdict:
     """An error in the adapter or the backend is raised, since it says nothing about the invariant."""
     if invariant not in _CHECKS:
         raise InvalidInput(f"invariant must be one of {', '.join(INVARIANTS)}.")
+    if any(map(inspect.iscoroutinefunction, (backend.send, backend.extraction, backend.settle, backend.close))):
+        raise InvalidInput("An adapter's methods are synchronous. Call an async backend with asyncio.run.")
     scenario, flag = _CHECKS[invariant]
     if flag and not getattr(backend, flag):
         return Verdict(invariant, "not offered")
