@@ -30,7 +30,7 @@ from turnkeeper.domain.errors import (
     Unauthorized,
     WrongKey,
 )
-from turnkeeper.domain.memory import ExtractionCost, Memory, Status
+from turnkeeper.domain.memory import ExtractionCost, ForgetRequest, Memory, Status
 from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
 from turnkeeper.domain.records import (
     ApiKey,
@@ -45,7 +45,7 @@ from turnkeeper.domain.records import (
     Usage,
     Violation,
 )
-from turnkeeper.domain.session import Handoff, State, Summary, SummaryItem
+from turnkeeper.domain.session import Handoff, Overview, State, Summary, SummaryItem
 from turnkeeper.engine.conversation import Conversation, Preview
 from turnkeeper.engine.keeper import Keeper
 from turnkeeper.engine.stream import AsyncStream, Stream
@@ -74,6 +74,7 @@ __all__ = [
     "Explanation",
     "ExtractionCost",
     "Forbidden",
+    "ForgetRequest",
     "Handoff",
     "Hit",
     "IdempotencyConflict",
@@ -92,6 +93,7 @@ __all__ = [
     "NotFound",
     "OpenAIEmbedder",
     "OpenAIModel",
+    "Overview",
     "Preview",
     "PromptPlan",
     "PromptTooLong",

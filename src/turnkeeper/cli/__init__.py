@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper.cli import chat, checking, memories, operations, plans, privacy, search, serving, transfers
+from turnkeeper.cli import chat, checking, evaluating, memories, operations, plans, privacy, search, serving, transfers
 from turnkeeper.cli.output import complain, say
 from turnkeeper.domain.errors import TurnkeeperError
 
@@ -36,6 +36,7 @@ for command in (
     operations.verify,
     operations.backup,
     checking.check,
+    evaluating.eval_,
 ):
     app.command(command.__name__.strip("_").replace("_", "-"))(command)
 app.add_typer(serving.keys, name="keys")

@@ -11,6 +11,10 @@ from turnkeeper import InvalidInput, Keeper
 DEFAULT_DATABASE = "turnkeeper.db"
 DEFAULT_NAME = "default"
 KEY, NEW_KEY = "TURNKEEPER_ENCRYPTION_KEY", "TURNKEEPER_NEW_ENCRYPTION_KEY"
+NO_MEMORY_MODEL = (
+    "No memory model is set, so only the plainest statements in English and Korean become facts, and most "
+    "corrections are missed. Set one with --model or --memory-model."
+)
 
 Database = Annotated[str, typer.Option("--db", envvar="TURNKEEPER_DB", help="A SQLite file or a postgresql:// URL.")]
 UserId = Annotated[str, typer.Option("--user", envvar="TURNKEEPER_USER", help="Whose conversations and memories.")]
@@ -37,9 +41,16 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def keeper(db: str, **settings: Any) -> Keeper:
     """Keys and privacy rules come from variables alone: a command line is seen by everyone on the machine."""
     keys = [os.environ[name] for name in (KEY, NEW_KEY) if name in os.environ]
-    given = {name: _json(f"TURNKEEPER_{name.upper()}") for name in ("privacy", "detectors", "retention")}
-    given["encryption_key"] = keys or None
+    given: dict[str, Any] = from_variables() | {"retention": _json("TURNKEEPER_RETENTION"), "encryption_key": keys or None}
     return Keeper(db, **(given | settings))
+
+
+def from_variables() -> dict[str, Any]:
+    """The settings that decide what is remembered."""
+    given = {name: _json(f"TURNKEEPER_{name.upper()}") for name in ("privacy", "detectors", "memory_categories")}
+    if (delay := _json("TURNKEEPER_MEMORY_DELAY")) is not None:
+        given["memory_delay"] = delay
+    return given | {"memory_instructions": os.environ.get("TURNKEEPER_MEMORY_INSTRUCTIONS")}
 
 
 def existing(db: str, **settings: Any) -> Keeper:

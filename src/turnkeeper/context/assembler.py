@@ -2,10 +2,10 @@
 
 Room is given out in this order, and the prompt is laid out with its stable parts first:
 
-    given:     system, tools, current | instructions | corrections | profile, state, handoffs, summary, digests,
-               memories, documents, uncertain claims, excerpts | history
-    laid out:  system + profile, instructions, [handoffs, summary, digests], history,
-               [state, memories, claims, excerpts, documents], current
+    given:     system, tools, current | instructions | safety, corrections, date | unread statements, profile, state,
+               handoffs, summary, digests, memories, documents, uncertain claims, excerpts | history
+    laid out:  system, instructions, [profile, handoffs, summary, digests], history,
+               [state, memories, claims, excerpts, documents, date], current
 """
 
 from collections.abc import Iterable, Sequence
@@ -21,6 +21,7 @@ from turnkeeper.context.shorten import shorten
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.context.units import Unit, group, unit_of
 from turnkeeper.domain.errors import BudgetExceeded, InvalidInput
+from turnkeeper.domain.inputs import with_weekday
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
 
@@ -28,9 +29,9 @@ from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
 _REPLY_TOKENS = 4
 # Providers refuse a request with no messages.
 _CUE: Json = {"role": "user", "content": "[Please begin.]"}
-_BEFORE_HISTORY = (Section.HANDOFF, Section.UNVERIFIED, Section.SUMMARY, Section.DIGESTS)
+_BEFORE_HISTORY = (Section.PROFILE, Section.HANDOFF, Section.UNVERIFIED, Section.SUMMARY, Section.DIGESTS)
 _REMINDING = (Section.PROFILE, Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED)
-_BESIDE_CURRENT = (Section.STATE, Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED, Section.CONTEXT)
+_BESIDE_CURRENT = (Section.STATE, Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED, Section.CONTEXT, Section.DATE)
 
 
 def assemble(request: Request) -> Prompt:
@@ -91,6 +92,8 @@ class _Assembly:
         noted = {item.text for item in self.blocks[Section.SUMMARY].items}
         self.blocks[Section.RECALLED].discard(_shown(kept), noted)
         self.blocks[Section.UNCERTAIN].discard((), noted)
+        if not any(self.blocks[section].items for section in _REMINDING):
+            self.blocks[Section.DATE].discard([0])
         self.excluded += [Exclusion(identity, why) for unit, why in left for identity in _ids(unit.entries)]
         units = sorted(self.required + kept, key=lambda unit: unit.position)
         anchor = kept[0].position if kept else None
@@ -163,10 +166,17 @@ class _Assembly:
 
     def _fit_knowledge(self) -> None:
         knowledge = self.request.knowledge
+        profile = self.blocks[Section.PROFILE]
+        unsafe = [item for item in knowledge.safety if not profile.add(item, self.room)]
+        self.excluded += [Exclusion(item.id, Reason.OVER_BUDGET) for item in unsafe]
+        self.room -= profile.tokens
         corrected = self._fit_corrections()
+        self._fit_date()
         # However much there is to remember, the newest history keeps a part of the room.
         reserve = min(_tokens(self.optional), self.room // 3)
         settled = corrected | self._already_shown([*knowledge.profile, *knowledge.memories], reserve)
+        # These come before the facts that they may change, so that no old value stands alone for want of room.
+        self._fill(Section.RECALLED, self._unseen(knowledge.unread), reserve, self.excluded)
         overflow: list[Exclusion] = []
         self._fill(Section.PROFILE, (i for i in knowledge.profile if i.id not in settled), reserve, overflow)
         self.span -= self.blocks[Section.PROFILE].tokens
@@ -178,7 +188,27 @@ class _Assembly:
         self._fill(Section.CONTEXT, self.settings.documents, reserve, self.excluded)
         self._fill(Section.UNCERTAIN, knowledge.uncertain, reserve, self.excluded)
         spare = (self.room - _tokens(self.optional)) // 2
-        self._fill(Section.RECALLED, self._unseen(knowledge.excerpts), reserve, self.excluded, spare)
+        quoted = {item.id for item in self.blocks[Section.RECALLED].items}
+        excerpts = [item for item in (*knowledge.excerpts, *knowledge.unread) if item.id not in quoted]
+        self._fill(
+            Section.RECALLED, self._unseen(list({i.id: i for i in excerpts}.values())), reserve, self.excluded, spare
+        )
+
+    def _fit_date(self) -> None:
+        """A dated fact or quote means little without it."""
+        given, block = self.request.knowledge, self.blocks[Section.DATE]
+        dated = (
+            given.safety,
+            given.profile,
+            given.corrections,
+            given.memories,
+            given.uncertain,
+            given.unread,
+            given.excerpts,
+        )
+        if given.today and any(dated):
+            block.add(Item("", with_weekday(given.today)), self.room // 4)
+            self.room -= block.tokens
 
     def _fit_session(self, reserve: int) -> None:
         given = self.request.briefing
@@ -229,7 +259,8 @@ class _Assembly:
         """History that states an old value enters only together with the fact that replaced it."""
         block, corrected = self.blocks[Section.MEMORIES], set()
         for correction in self.request.knowledge.corrections:
-            if block.add(correction.item, self.room):
+            safe = any(item.id == correction.item.id for item in self.blocks[Section.PROFILE].items)
+            if safe or block.add(correction.item, self.room):
                 corrected.add(correction.item.id)
                 continue
             newest = max(correction.stale)
@@ -266,7 +297,7 @@ class _Assembly:
         return window.choose(self.optional, self.room, self.span, self.settings.policy, self.anchor, self.count)
 
     def _lay_out(self, units: list[Unit]) -> list[Json]:
-        system = "\n\n".join(filter(None, (self.settings.system, self.blocks[Section.PROFILE].render())))
+        system = self.settings.system
         context = "".join(self.blocks[section].render() for section in _BESIDE_CURRENT)
         earlier = "".join(self.blocks[section].render() for section in _BEFORE_HISTORY)
         # Nothing may come between a call and its results, so the context stays with the question.
@@ -295,7 +326,8 @@ class _Assembly:
             "current": current_tokens,
         }
         chosen = {section: [item.id for item in block.items] for section, block in blocks.items()}
-        placed = {identity for ids in chosen.values() for identity in ids}
+        disputes = [doubt for section in _REMINDING for item in blocks[section].items for doubt in item.doubts]
+        placed = {identity for ids in (*chosen.values(), disputes) for identity in ids}
         reasons = {left.id: left for left in reversed(self.excluded) if left.id not in placed}
         for identity in _ids(entries):
             reasons.pop(identity, None)
@@ -307,7 +339,7 @@ class _Assembly:
             current_ids=_ids(current),
             history_ids=_ids(history),
             memory_ids=chosen[Section.PROFILE] + chosen[Section.MEMORIES],
-            uncertain_ids=chosen[Section.UNCERTAIN] + chosen[Section.UNVERIFIED],
+            uncertain_ids=disputes + chosen[Section.UNCERTAIN] + chosen[Section.UNVERIFIED],
             recalled_ids=chosen[Section.RECALLED],
             summary_ids=chosen[Section.SUMMARY] + chosen[Section.DIGESTS],
             handoff_ids=chosen[Section.HANDOFF],

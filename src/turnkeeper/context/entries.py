@@ -50,6 +50,17 @@ def reworded(entry: Entry, message: Json, count: CountTokens, *, shortened: bool
     return Entry(entry.position, entry.id, entry.role, message, tokens, shortened=shortened or entry.shortened)
 
 
+def emptied(entry: Entry, note: str, count: CountTokens) -> Entry:
+    """Only the entry's place in the conversation, and in a tool call, with `note` for its text."""
+    message: Json = {field: entry.message[field] for field in ("role", "tool_call_id") if field in entry.message}
+    if calls := calls_of(entry.message):
+        blanks = {"function": {"arguments": "{}"}, "custom": {"input": ""}}
+        message["tool_calls"] = [
+            call | {kind: call[kind] | blank for kind, blank in blanks.items() if kind in call} for call in calls
+        ]
+    return reworded(entry, message | {"content": note}, count, shortened=True)
+
+
 def message_tokens(message: Json, count: CountTokens) -> int:
     tokens = MESSAGE_TOKENS + count(text_of(message))
     for part in attachments_of(message):

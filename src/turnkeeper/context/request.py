@@ -1,6 +1,7 @@
 """What goes into the assembler, and what comes out."""
 
 from collections.abc import Callable, Sequence
+from datetime import date
 
 import msgspec
 
@@ -36,12 +37,17 @@ class Correction(msgspec.Struct, frozen=True):
 class Knowledge(msgspec.Struct, frozen=True):
     """What memory and recall offer a prompt, best first, and what they have already ruled out."""
 
+    safety: Sequence[Item] = ()
+    """The part of the profile that nothing may crowd out."""
     profile: Sequence[Item] = ()
     corrections: Sequence[Correction] = ()
     memories: Sequence[Item] = ()
     uncertain: Sequence[Item] = ()
+    unread: Sequence[Item] = ()
+    """The user's newest words, which the facts do not reflect yet."""
     excerpts: Sequence[Item] = ()
     excluded: Sequence[Exclusion] = ()
+    today: date | None = None
 
 
 class Request(msgspec.Struct, frozen=True):

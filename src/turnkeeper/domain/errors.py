@@ -139,6 +139,12 @@ class PromptTooLong(ModelError):
     code = "prompt_too_long"
 
 
+class UnreadableAnswer(ModelError):
+    """The memory model's answer is not in the format that it was asked for. Another attempt may be."""
+
+    retryable = True
+
+
 class DatabaseError(TurnkeeperError):
     """The database cannot be used as it is."""
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -116,6 +116,11 @@ def check_payload(value: object, name: str) -> Any:
     data = check_json(value, name)
     check_size(len(msgspec.json.encode(data)))
     return data
+
+
+def with_weekday(day: date) -> str:
+    """Models work out "next Friday" poorly without it. Unlike `strftime`, this does not depend on the locale."""
+    return f"{day.isoformat()} {('Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun')[day.weekday()]}"
 
 
 def to_micros(moment: datetime) -> int:

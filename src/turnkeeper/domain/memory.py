@@ -1,7 +1,7 @@
 """Long-term memory's records, and the changes to it that the log keeps."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 
 import msgspec
@@ -16,6 +16,8 @@ class Status(StrEnum):
     SUPERSEDED = "superseded"
     EXPIRED = "expired"
     RETRACTED = "retracted"
+    ENDED = "ended"
+    HIDDEN = "hidden"
 
 
 class Method(StrEnum):
@@ -66,6 +68,25 @@ class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
     by_rule: bool = False
     verdict: Status = Status.ACTIVE
     reason: Reason | None = None
+    subject: str = ""
+    """Whom or what it is about. Empty for the user."""
+    category: str = ""
+    since: date | None = None
+    until: date | None = None
+    on: date | None = None
+    sensitive: bool | None = None
+    safety: bool | None = None
+    """Whether it is dangerous to ignore. For this and `sensitive`, None leaves it to a word list."""
+    ends: bool = False
+    """Whether it only says that its fact no longer holds."""
+    project: str | None = None
+    """For an agent's memory, the project that it was learnt in."""
+    rests_on: tuple[int, ...] = ()
+    """Log positions of the other messages and the facts that its text draws on."""
+    corrects: tuple[int, ...] = ()
+    """Log positions of the messages, and of the facts in other slots, that it makes out of date."""
+    past_words: tuple[str, ...] = ()
+    """Words of the user's language that mark a question about what it replaced."""
 
     @property
     def vouched(self) -> bool:
@@ -83,6 +104,8 @@ class Mark(msgspec.Struct, frozen=True, array_like=True):
     """The terms that the correction does not repeat."""
     sources: frozenset[int]
     """Log positions of the messages that the fact cited."""
+    quoted: frozenset[int] = frozenset()
+    """The terms of its quote, which may share none with the fact."""
 
 
 class Change(msgspec.Struct, frozen=True, tag_field="change", tag=str.lower):
@@ -124,7 +147,27 @@ class Outdated(Change, frozen=True):
     marks: dict[int, Mark | None]
 
 
-AnyChange = Stated | Repeated | Rejected | Reported | Forgotten | Outdated
+class Hidden(Change, frozen=True):
+    """A message asked for these to be forgotten, or made them out of date. Editing that message away undoes it."""
+
+    request: int
+    reason: Reason
+    messages: tuple[int, ...]
+    marks: dict[int, Mark | None] = {}
+    """By the position of each version that it hides."""
+    by_rule: bool = False
+
+
+class Withdrawn(Change, frozen=True):
+    """A version was never true, or has lost what it rested on. What it had replaced returns."""
+
+    memory: int
+    request: int = 0
+    """The message that says so, if editing that away should undo it."""
+    mark: Mark | None = None
+
+
+AnyChange = Stated | Repeated | Rejected | Reported | Forgotten | Outdated | Hidden | Withdrawn
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +197,25 @@ class Memory:
     created_at: datetime
     updated_at: datetime
     expires_at: datetime | None
+    subject: str | None = None
+    """Whom or what it is about. None for the user."""
+    category: str | None = None
+    since: date | None = None
+    until: date | None = None
+    on: date | None = None
+    sensitive: bool = False
+    """Whether it enters a prompt only when it bears on the message."""
+
+
+@dataclass(frozen=True, slots=True)
+class ForgetRequest:
+    """Something that the user asked, in a chat, to have forgotten. It is hidden from every model, but still stored."""
+
+    id: str
+    at: datetime
+    memory_ids: list[str]
+    message_ids: list[str]
+    """The request itself is one of them. The replies to these are hidden too."""
 
 
 @dataclass(frozen=True, slots=True)

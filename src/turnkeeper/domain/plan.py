@@ -13,6 +13,7 @@ class Reason(StrEnum):
     ORPHANED = "orphaned"
     SUPERSEDED = "superseded"
     EXPIRED = "expired"
+    ENDED = "ended"
     FORGOTTEN = "forgotten"
     RETRACTED = "retracted"
     REJECTED = "rejected"
@@ -24,6 +25,7 @@ class Reason(StrEnum):
     UNSUPPORTED = "unsupported"
     UNVERIFIED = "unverified"
     LOW_CONFIDENCE = "low_confidence"
+    OUTRANKED = "outranked"
 
 
 @dataclass(frozen=True, slots=True)

@@ -74,6 +74,8 @@ class Note(msgspec.Struct, frozen=True, omit_defaults=True):
     """The position of the memory that it hands over, if any."""
     via: tuple[str, ...] = ()
     """The handoffs that it has come through."""
+    follows: bool = False
+    """Whether it is noted only because it may amend a decision."""
 
 
 class Summarised(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -82,6 +84,14 @@ class Summarised(msgspec.Struct, frozen=True, omit_defaults=True):
     notes: tuple[Note, ...] = ()
     closes: tuple[tuple[int, int, int], ...] = ()
     """The position and number of each note that no longer holds, and the position of the message that says so."""
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    """What the memory model calls a conversation, and what it was about."""
+
+    title: str
+    summary: str
 
 
 class HandedOver(msgspec.Struct, frozen=True):

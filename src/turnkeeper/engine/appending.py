@@ -3,7 +3,7 @@
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.messages import Draft
 from turnkeeper.domain.records import Kind
-from turnkeeper.engine import aftermath
+from turnkeeper.engine.ingest import pipeline
 from turnkeeper.engine.place import Place
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.store import log
@@ -29,6 +29,6 @@ def append(
         conversation.turn = None
         if any(draft.body["role"] != "tool" for draft in new.values()):
             conversation.frame = None
-        aftermath.follow_up(runtime, tx, conversation, aftermath.FOR_AN_APPEND)
+        pipeline.follow_up(runtime, tx, conversation, pipeline.FOR_AN_APPEND)
     keys = (draft.id or number for number, draft in enumerate(drafts))
     return [stored.get(key) or known[str(key)] for key in keys]

@@ -54,8 +54,8 @@ def row_of(tx: Tx, record: archive.Record) -> Row:
     row = msgspec.structs.asdict(record)
     if isinstance(record, archive.Event):
         row |= {"at": to_micros(record.at), "body": tx.encode(record.body)}
-    elif isinstance(record, archive.Conversation) and record.state is not None:
-        row["state"] = tx.encode(record.state)
+    elif isinstance(record, archive.Conversation):
+        row |= {name: tx.encode(row[name]) for name in ("state", "overview") if row[name] is not None}
     elif isinstance(record, archive.Turn):
         # No worker here holds its lease.
         row |= {"plan": turns.pack_plan(record.plan), "renewed": 0.0}
@@ -68,7 +68,7 @@ def _of(tx: Tx) -> Iterator[archive.Record]:
     yield archive.Owner(
         identity.tenant, identity.name, kind, tx.hashing, *(getattr(tx.owner, name) for name in COUNTERS)
     )
-    readable = {"at": from_micros, "body": tx.decode, "state": tx.decode, "plan": turns.unpack_plan}
+    readable = {"at": from_micros, "plan": turns.unpack_plan, **dict.fromkeys(("body", "state", "overview"), tx.decode)}
     count = 0
     for record, table in TABLES.items():
         readers: list[Any] = [readable.get(column) for column in table.columns]

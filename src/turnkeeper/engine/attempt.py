@@ -14,8 +14,9 @@ from turnkeeper.domain.messages import Draft, Json, calls_of, check_messages, te
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Reply, Usage
 from turnkeeper.domain.session import StateChange
-from turnkeeper.engine import aftermath, branching, replies, states, summarising, telemetry
+from turnkeeper.engine import branching, replies, states, telemetry
 from turnkeeper.engine.asking import Ask
+from turnkeeper.engine.ingest import pipeline, summarise_by_model
 from turnkeeper.engine.line import abandon
 from turnkeeper.engine.prompts import Compiled
 from turnkeeper.engine.reporting import Report
@@ -86,7 +87,7 @@ class Attempt:
             # An earlier attempt's steps, or the reply that is being regenerated, make way.
             branching.move(tx, conversation, self.last, self.turn.id)
             self.place.add_messages(tx, conversation, drafts, self.turn.id)
-            aftermath.take_notes(self.runtime, tx, conversation)
+            pipeline.take_notes(self.runtime, tx, conversation)
             conversation.anchor = self.prompt.anchor
             compiled = self._compiler.compile(tx, conversation, opening, conversation.head, self._compiled.sealed())
             conversations.save(tx, conversation)
@@ -191,7 +192,7 @@ class Attempt:
         if not (config.summary and config.memory_model and start and start != self._conversation.anchor):
             return
         if any(left.reason in (Reason.OVER_BUDGET, Reason.OUTSIDE_WINDOW) for left in self.prompt.plan.excluded):
-            summarising.queue(tx, self.turn.conversation, start - 1)
+            summarise_by_model.queue(tx, self.turn.conversation, start - 1)
 
     def _renew(self) -> None:
         with self.runtime.transaction(Mode.WRITE) as session:

@@ -9,10 +9,11 @@ from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.inputs import check_json
 from turnkeeper.domain.messages import Json, text_of
 from turnkeeper.domain.records import Kind
-from turnkeeper.domain.session import HandedOver, Handoff, NoteKind, State, Summary
-from turnkeeper.engine import briefings, handoffs, states, summarising
+from turnkeeper.domain.session import HandedOver, Handoff, NoteKind, Overview, State, Summary
+from turnkeeper.engine import briefings, handoffs, overviews, states
 from turnkeeper.engine.asynchrony import delegate, offload
 from turnkeeper.engine.handoffs import Given
+from turnkeeper.engine.ingest import summarise_by_model
 from turnkeeper.engine.line import when_free
 from turnkeeper.engine.place import Place
 from turnkeeper.engine.runtime import Runtime
@@ -51,11 +52,16 @@ class Bench:
         with self._runtime.read(self._place.identity) as tx:
             return briefings.summary(self._runtime, tx, self._place.find(tx)[0])
 
+    def overview(self) -> Overview | None:
+        """The title and one-line summary that the memory model gave it, if it has any that still hold."""
+        with self._runtime.read(self._place.identity) as tx:
+            return overviews.of(tx, self._place.find(tx)[0])
+
     def resummarise(self) -> None:
         """Make the summary afresh from the log: by rule at once, and by the memory model in the background."""
 
         def start_over(tx: Tx, conversation: ConversationRow) -> bool:
-            summarising.start_over(self._runtime, tx, conversation)
+            summarise_by_model.start_over(self._runtime, tx, conversation)
             return True
 
         when_free(self._runtime, self._place, start_over)
@@ -97,6 +103,7 @@ class Bench:
         return await offload(self._runtime, lambda: self.state)
 
     aupdate_state = delegate(update_state)
+    aoverview = delegate(overview)
     asummary = delegate(summary)
     aresummarise = delegate(resummarise)
     afetch_result = delegate(fetch_result)

@@ -2,7 +2,8 @@
 
 from turnkeeper.domain.errors import InvalidInput, NotFound
 from turnkeeper.domain.records import Kind
-from turnkeeper.engine import ledger, noting, states
+from turnkeeper.engine import noting, states
+from turnkeeper.engine.memory import rederive
 from turnkeeper.engine.place import Place, note
 from turnkeeper.store import branches, conversations, log, notes, search
 from turnkeeper.store.conversations import ConversationRow
@@ -39,8 +40,9 @@ def move(tx: Tx, conversation: ConversationRow, head: int, turn: str | None = No
     conversation.frame = None
     note(tx, conversation.number, Kind.REWIND, {"position": head}, turn=turn)
     search.abandon(tx, dead, revived)
-    if tx.owner.remembered:
-        ledger.reconsider(tx, [*dead, *revived])
+    rederive.follow_branch(tx, dead, revived)
+    if any(message.role == "user" for message in log.at_positions(tx, dead)):
+        conversations.set_overview(tx, [conversation.number], None)
     noting.realign(tx, conversation, base)
     states.realign(tx, conversation)
 

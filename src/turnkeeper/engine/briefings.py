@@ -71,7 +71,7 @@ def workbench(runtime: Runtime, tx: Tx, conversation: ConversationRow, upto: int
     fields = dict(bench.fields)
     for name, said in bench.inferred.items():
         entries = fields[name] if name in state.LISTS else [fields[name]]
-        claimed = [Note("", 0, 0, NoteKind.DETAIL, text, said=said) for text in entries if text]
+        claimed = [Note("", 0, 0, NoteKind.DETAIL, text, said=said) for text in entries or () if text]
         fresh = [note.text for note in holding(runtime, tx, claimed, [])]
         fields[name] = fresh if name in state.LISTS else next(iter(fresh), None)
     return replace(bench, fields=fields)

@@ -8,9 +8,10 @@ from turnkeeper.domain.errors import InvalidInput, NotFound
 from turnkeeper.domain.inputs import from_micros
 from turnkeeper.domain.memory import Forgotten, Mark, Memory, MemoryType, Method, Rejected, Reported, Status
 from turnkeeper.domain.plan import Reason
-from turnkeeper.engine import ledger, remembering
+from turnkeeper.engine import ledger, staleness
+from turnkeeper.engine.memory import write
 from turnkeeper.memory import dates, standing
-from turnkeeper.store import log, memories, search
+from turnkeeper.store import conversations, log, memories, search
 from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Tx
 
@@ -26,13 +27,18 @@ def find(tx: Tx, identity: str) -> Version:
 
 def described(tx: Tx, versions: Sequence[Version]) -> list[Memory]:
     sources = memories.sources(tx, [version.position for version in versions])
-    shared = "scope type key quote evidence method confidence importance standing expires_at".split()
+    shared = "scope key quote evidence method confidence importance standing expires_at since until on".split()
+    today = from_micros(tx.now).date()
     return [
         Memory(
             id=version.id,
             owner_id=tx.identity.name,
             scope_id=claim.scope_id or tx.identity.name,
             content=dates.annotated(claim.content, claim.dates),
+            type=MemoryType.EPISODE if standing.has_passed(claim, today) else claim.type,
+            subject=claim.subject or None,
+            category=claim.category or None,
+            sensitive=standing.is_sensitive(claim),
             source_ids=list(
                 dict.fromkeys([*claim.source_ids, *(s.id for s in sources[version.position] if s.is_message)])
             ),
@@ -60,7 +66,8 @@ def as_of(tx: Tx, moment: int) -> list[Version]:
         if (said := max((time for time in times if time <= moment), default=None)) is not None:
             contender = said, version.position, version
             held[version.slot] = max(contender, held.get(version.slot, contender), key=lambda each: each[:2])
-    return [version for *_, version in sorted(held.values(), key=lambda each: each[1]) if version.expires > moment]
+    ordered = (version for *_, version in sorted(held.values(), key=lambda each: each[1]))
+    return [version for version in ordered if standing.status_at(Status.ACTIVE, version.claim, moment) is Status.ACTIVE]
 
 
 def lineage(tx: Tx, version: Version) -> list[Version]:
@@ -79,17 +86,18 @@ def vouch(tx: Tx, version: Version, content: str | None) -> Version:
         source_ids=(),
     )
     if standing.status_at(Status.ACTIVE, claim, tx.now) is Status.EXPIRED:
-        claim = replace(claim, expires_at=None)
+        claim = replace(claim, expires_at=None, until=None)
     if content is not None:
-        claim = replace(claim, content=content, quote=None, dates={}, evidence="user")
+        claim = replace(claim, content=content, quote=None, dates={}, evidence="user", ends=False, rests_on=())
+        claim = replace(claim, since=None, on=None, safety=claim.safety or None, sensitive=claim.sensitive or None)
     elif live := log.with_ids(tx, version.claim.source_ids, live=True):
         claim = replace(claim, source_ids=tuple(live))
-    return remembering.remember(tx, claim, version.slot)
+    return write.remember(tx, claim, version.slot)
 
 
 def reject(tx: Tx, version: Version) -> Version:
     if version.status in (Status.ACTIVE, Status.UNCERTAIN):
-        for each in (version, *(remembering.copies(tx, version) if version.status is Status.ACTIVE else ())):
+        for each in (version, *(_copies(tx, version) if version.status is Status.ACTIVE else ())):
             ledger.record(tx, Rejected(each.position))
     elif version.status is not Status.REJECTED:
         raise InvalidInput(f"The memory is {version.status}. Only an active or uncertain one can be rejected.")
@@ -101,6 +109,17 @@ def report(tx: Tx, version: Version, success: bool) -> Version:
         raise InvalidInput("Only a procedure has outcomes. Reject or edit a memory of another type.")
     ledger.record(tx, Reported(version.position, success))
     return memories.at_positions(tx, [version.position])[0]
+
+
+def _copies(tx: Tx, version: Version) -> list[Version]:
+    """Extracted memories in other slots that say what `version` does in other words. They must go when it goes."""
+    mark = ledger.mark_of(tx, version, Reason.SUPERSEDED, 1)
+    return [
+        other
+        for other in write.related(tx, version.claim.content, None)
+        if other.slot != version.slot and not other.claim.vouched and other.claim.type is not MemoryType.EPISODE
+        if other.claim.subject == version.claim.subject and staleness.restates(tx, other.claim.content, mark)
+    ]
 
 
 def _doubts_about(tx: Tx, versions: Sequence[Version]) -> list[Version]:
@@ -122,7 +141,7 @@ def forget(tx: Tx, version: Version) -> None:
     # A claim that never passed the gate is no version of the fact whose key it named.
     versions = memories.in_slot(tx, version.slot) if version.claim.verdict is Status.ACTIVE else [version]
     if version.claim.verdict is Status.ACTIVE:
-        slots = {copy.slot for each in versions[-_MOST_COMPARED:] for copy in remembering.copies(tx, each)}
+        slots = {copy.slot for each in versions[-_MOST_COMPARED:] for copy in _copies(tx, each)}
         versions += [each for slot in sorted(slots) for each in memories.in_slot(tx, slot)]
         versions += _doubts_about(tx, versions)
     before = max(tx.now, tx.owner.said + 1)
@@ -132,6 +151,8 @@ def forget(tx: Tx, version: Version) -> None:
         else ledger.mark_of(tx, each, Reason.FORGOTTEN, before)
         for each in versions
     }
+    cited = [source for mark in marks.values() if mark for source in mark.sources]
+    conversations.set_overview(tx, log.conversations_of(tx, cited), None)
     bury(tx, marks)
 
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from turnkeeper.domain.errors import ModelError
 from turnkeeper.domain.languages import english
 from turnkeeper.domain.memory import AnyChange, Stated, Status
+from turnkeeper.domain.plan import Reason
+from turnkeeper.engine import staleness
 from turnkeeper.engine.runtime import EMBED, Runtime
 from turnkeeper.engine.signals import log as logger
 from turnkeeper.providers.embedders import Embedder
@@ -110,6 +112,11 @@ def _embed(runtime: Runtime, texts: list[str], space: Space | None) -> "Numbers"
 
 
 def _passages(tx: Tx, event: EventRow) -> list[str]:
+    if (
+        staleness.hidden_among(tx, [event] if event.role else [], staleness.hidden_of(tx)).get(event.position)
+        is Reason.FORGOTTEN
+    ):
+        return []
     if event.role:
         text = tx.text(event.body)[: _CHARACTERS * _MOST_PASSAGES]
     else:

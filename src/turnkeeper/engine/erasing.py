@@ -12,8 +12,21 @@ from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import HandedOver, StateChange, Summarised
 from turnkeeper.engine import indexing, ledger, noting, states, unremembering
 from turnkeeper.engine.line import abandon
+from turnkeeper.engine.memory import hide
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.store import branches, conversations, erasure, jobs, log, memories, search, sharing, threads, turns
+from turnkeeper.store import (
+    branches,
+    conversations,
+    erasure,
+    hidden,
+    jobs,
+    log,
+    memories,
+    search,
+    sharing,
+    threads,
+    turns,
+)
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.database import Mode
 from turnkeeper.store.log import EventRow
@@ -54,13 +67,25 @@ def conversation(runtime: Runtime, tx: Tx, row: ConversationRow) -> None:
     _erase(runtime, tx, own, (), row.id)
 
 
-def message(runtime: Runtime, tx: Tx, event: EventRow) -> None:
+def messages(runtime: Runtime, tx: Tx, events: Sequence[EventRow]) -> None:
     _stop_turns(runtime, tx, ())
-    numbers = sorted({event.conversation or 0, *erasure.holders(tx, event.position)})
+    numbers = sorted({at for e in events for at in (e.conversation or 0, *erasure.holders(tx, e.position))})
     _stop_turns(runtime, tx, numbers)
-    if event.turn:
-        erasure.turn(tx, event.turn, event.conversation or 0)
-    _erase(runtime, tx, [event.position], numbers, None)
+    for turn, number in dict.fromkeys((event.turn, event.conversation or 0) for event in events):
+        if turn:
+            erasure.turn(tx, turn, number)
+    _erase(runtime, tx, [event.position for event in events], numbers, None)
+
+
+def forgotten(runtime: Runtime, tx: Tx) -> int:
+    """All that the user asked to have forgotten, and the replies to it. Returns how many requests there were."""
+    count = len(hide.requests(tx))
+    versions, said = hide.covered(tx, [decision for _, decision in hide.decisions(tx)])
+    replies = [reply for message in said if message.role == "user" for reply in log.replies_to(tx, message)]
+    facts(tx, versions)
+    if said:
+        messages(runtime, tx, list({event.position: event for event in (*said, *replies)}.values()))
+    return count
 
 
 def facts(tx: Tx, versions: Sequence[Version]) -> None:
@@ -105,7 +130,14 @@ def _erase(runtime: Runtime, tx: Tx, positions: Sequence[int], numbers: Collecti
     for number in numbers:
         noting.keep_reversed(tx, number, gone.positions)
     doomed = unremembering.resting_on(tx, gone, session)
-    unremembering.erase(tx, doomed, frozenset(at for at, others in gone.others.items() if others))
+    unremembering.erase(
+        tx, doomed, frozenset(at for at, others in gone.others.items() if others or at in gone.dependents)
+    )
+    # A request that was edited away is undone only while the log shows that it was.
+    log.empty(
+        tx, [decision for decision, holds in hidden.decisions_of(tx, sorted(gone.positions)).items() if not holds]
+    )
+    conversations.set_overview(tx, numbers, None)
     erasure.events(tx, positions)
     erasure.bridge(tx, gone.parents)
     _renote(tx, _strip_notes(tx, gone, {version.position for version in doomed}, handed), numbers)

@@ -1,8 +1,8 @@
 """Chooses the passages of past messages that a turn is reminded of."""
 
 import math
-from collections.abc import Sequence
-from datetime import tzinfo
+from collections.abc import Collection, Sequence
+from datetime import date, tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
 from turnkeeper.context.blocks import Item
@@ -12,13 +12,13 @@ from turnkeeper.domain.plan import Exclusion, Reason
 from turnkeeper.engine import staleness
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.search import Search
-from turnkeeper.memory import corrections, standing
+from turnkeeper.memory import evidence, standing
+from turnkeeper.memory.rules import corrections
 from turnkeeper.memory.wording import gist
 from turnkeeper.recall import passages
-from turnkeeper.recall.terms import key_of, sentences, terms
+from turnkeeper.recall.terms import sentences, terms
 from turnkeeper.store import log
 from turnkeeper.store.log import EventRow
-from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Tx
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _MOST_EXCERPTS, _MOST_FROM_HISTORY = 12, 4
 _BELOW_THE_BEST = 4.0
 # What is private is quoted only for a message that is mostly about it, or is private itself.
 _MOSTLY = 0.5
-_UNREAD_CANDIDATES, _MOST_UNREAD = 12, 3
+_UNREAD_CANDIDATES, _MOST_UNREAD, _LONGEST_UNREAD = 40, 6, 320
 
 
 class Occasion(NamedTuple):
@@ -52,8 +52,12 @@ class Occasion(NamedTuple):
     def day(self, moment: int) -> str:
         return from_micros(moment).astimezone(self.zone).date().isoformat()
 
+    def today(self) -> date:
+        return from_micros(self.now).astimezone(self.zone).date()
 
-def relevant(search: Search, occasion: Occasion, excluded: list[Exclusion]) -> list[Item]:
+
+def relevant(search: Search, occasion: Occasion, private: Collection[str], excluded: list[Exclusion]) -> list[Item]:
+    """`private` are the ids of messages that sensitive facts, which this turn has no need of, came from."""
     if not search.messages:
         return []
     read = {entry.position for entry in occasion.history}
@@ -69,9 +73,7 @@ def relevant(search: Search, occasion: Occasion, excluded: list[Exclusion]) -> l
         reason = None
         if not quote:
             reason = stale or Reason.BLANK
-        elif (
-            ranked.cover < _MOSTLY and standing.is_private(quote) and not standing.is_private(occasion.question[:4000])
-        ):
+        elif ranked.cover < _MOSTLY and (message.id in private or _is_unasked(quote, occasion)):
             reason = Reason.SENSITIVE
         elif (
             not ranked.relevant
@@ -90,26 +92,40 @@ def relevant(search: Search, occasion: Occasion, excluded: list[Exclusion]) -> l
         if message.position not in read:
             seen.update(parts)
             least = max(least, ranked.score - _BELOW_THE_BEST)
-        items.append(_item(message, text, occasion))
+        items.append(_item(search.tx, message, text, occasion))
     return items
 
 
-def unread(runtime: Runtime, tx: Tx, facts: Sequence[Version], occasion: Occasion) -> list[Item]:
-    """The user's newest statements that touch these facts, and that the memory model has yet to read."""
-    if not tx.owner.unread or not facts:
+def unread(runtime: Runtime, tx: Tx, occasion: Occasion, excluded: list[Exclusion]) -> list[Item]:
+    """The newest of the user's messages that the memory model has yet to read. Any of them may change a fact."""
+    if not tx.owner.unread:
         return []
-    messages = log.newest_from_the_user(tx, tx.owner.unread, occasion.boundary, occasion.realm, _UNREAD_CANDIDATES)
-    texts = staleness.quotable(runtime, tx, messages, [tx.text(message.body) for message in messages])
-    items = []
-    for message, (text, _) in zip(messages, texts, strict=True):
-        older = [fact.claim.content for fact in facts if fact.said < message.said]
-        # A correction need not share a word with its fact: "it's 40 now".
-        wanted = terms(" ".join(older)) + (terms(text[:300]) if older and corrections.is_correcting(text[:300]) else [])
-        match = passages.best(text, {key: (key, 1.0) for key in map(key_of, wanted)})
-        if match and gist(occasion.question) not in gist(match) and gist(match) not in map(gist, older):
-            items.append(_item(message, match, occasion, ", newer than the stored facts"))
-    return items[:_MOST_UNREAD]
+    window = {entry.position for entry in occasion.history}
+    found = log.newest_unread(tx, occasion.boundary, occasion.realm, _UNREAD_CANDIDATES)
+    # Those that were read as history are offered too, in case the window has no room for them.
+    messages = [m for m in found if m.position not in window][:_MOST_UNREAD]
+    messages += [m for m in found if m.position in window][-_MOST_UNREAD:]
+    texts = [evidence.without_documents(tx.text(message.body)) for message in messages]
+    items, question = [], gist(occasion.question)
+    for message, (text, stale) in zip(messages, staleness.quotable(runtime, tx, messages, texts), strict=True):
+        text, reason = evidence.abridged(text.strip(), _LONGEST_UNREAD), None
+        if not text:
+            reason = stale or Reason.BLANK
+        elif question and question in gist(text):
+            reason = Reason.DUPLICATE
+        elif _is_unasked(text, occasion) and set(terms(text)).isdisjoint(terms(occasion.question[:4000])):
+            reason = Reason.SENSITIVE
+        if reason is None:
+            items.append(_item(tx, message, text, occasion, ", newer than the stored facts"))
+        elif message.position not in window:
+            excluded.append(Exclusion(message.id, reason))
+    return items
 
 
-def _item(message: EventRow, text: str, occasion: Occasion, note: str = "") -> Item:
-    return Item(message.id, text, f"{occasion.day(message.at)} {message.role}{note}", message.said, message.position)
+def _is_unasked(text: str, occasion: Occasion) -> bool:
+    return standing.is_private(text) and not standing.is_private(occasion.question[:4000])
+
+
+def _item(tx: Tx, message: EventRow, text: str, occasion: Occasion, note: str = "") -> Item:
+    speaker = f"{message.role} {tx.decode(message.body).get('name') or ''}"[:80].rstrip()
+    return Item(message.id, text, f"{occasion.day(message.at)} {speaker}{note}", message.said, message.position)

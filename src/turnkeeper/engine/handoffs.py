@@ -13,9 +13,9 @@ from turnkeeper.domain.memory import Claim, Memory, Method, Scope, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import HandedOver, Note, NoteKind, SummaryItem
-from turnkeeper.engine import curation, noting, states
+from turnkeeper.engine import curation, noting, staleness, states
 from turnkeeper.engine.place import day_of, note, scopes_of
-from turnkeeper.memory import evidence, standing
+from turnkeeper.memory import standing, word_check
 from turnkeeper.store import branches, log, memories, notes
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
@@ -68,7 +68,7 @@ def lapsed(tx: Tx, handed: Sequence[Note]) -> dict[str, Reason]:
         return {}
     live = log.with_ids(tx, [source for item in handed for source in item.source_ids], live=True)
     versions = {v.position: v for v in memories.at_positions(tx, [item.memory for item in handed if item.memory])}
-    found = {}
+    found, gone = {}, staleness.hidden_of(tx)
     for item in handed:
         if item.memory and (version := versions.get(item.memory)) is None:
             found[item.id] = Reason.FORGOTTEN
@@ -78,6 +78,8 @@ def lapsed(tx: Tx, handed: Sequence[Note]) -> dict[str, Reason]:
                 found[item.id] = standing.exclusion(status, version.claim) or Reason.SUPERSEDED
         elif item.source_ids and live.keys().isdisjoint(item.source_ids):
             found[item.id] = Reason.RETRACTED
+        elif hidden := [gone[live[s].position] for s in item.source_ids if s in live and live[s].position in gone]:
+            found[item.id] = hidden[0]
     return found
 
 
@@ -119,8 +121,8 @@ def _claim(tx: Tx, conversation: ConversationRow, claimed: _Claimed, *, check: b
     for event in cited.values() if check else ():
         # An agent's own say-so is no evidence, and a tool's word is none about the user.
         if event.role == "user" or (event.role == "tool" and not says("ABOUT_A_PERSON", claimed.content)):
-            said = evidence.Source("user", tx.text(event.body), day_of(event))
-            if evidence.judge(claim, [said], 0).status is Status.ACTIVE:
+            said = word_check.Source("user", tx.text(event.body), day_of(event))
+            if word_check.judge(claim, [said], 0).status is Status.ACTIVE:
                 return replace(item, kind=NoteKind.FACT, source_ids=(event.id,), evidence=event.role, said=event.said)
     return item
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from turnkeeper.context.entries import Entry, entry_for
+from turnkeeper.context.entries import Entry, emptied, entry_for
 from turnkeeper.context.window import weight
 from turnkeeper.domain.messages import Json
+from turnkeeper.domain.plan import Reason
+from turnkeeper.engine import staleness
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.store import branches, log
 from turnkeeper.store.conversations import ConversationRow
@@ -12,6 +14,7 @@ from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Tx
 from turnkeeper.store.turns import Opening
 
+_FORGOTTEN = "[Removed: the user asked for this to be forgotten.]"
 _FIRST_PAGE, _LEAST_PAGE, _LARGEST_PAGE = 48, 16, 1024
 
 
@@ -68,6 +71,21 @@ def recent(
         still_needed = len(found) * max(budget - filled, 0) // max(filled, 1)
         upto, size = rows[-1][0] - 1, min(still_needed + _LEAST_PAGE, _LARGEST_PAGE)
     return found[::-1]
+
+
+def without_forgotten(runtime: Runtime, tx: Tx, conversation: int, entries: list[Entry], boundary: int) -> list[Entry]:
+    """The entries with a placeholder for each that the user asked to have forgotten."""
+    if not entries or not (hidden := staleness.hidden_of(tx)):
+        return entries
+    asked = branches.last_question(tx, conversation, entries[0].position) if entries[0].role != "user" else []
+    question, found = asked[0][0] if asked else 0, []
+    for each in entries:
+        question = each.position if each.role == "user" else question
+        forgotten = Reason.FORGOTTEN in (hidden.get(question), hidden.get(each.position))
+        if forgotten and each.position <= boundary and each.role in ("user", "assistant", "tool"):
+            each = emptied(each, _FORGOTTEN, runtime.config.settings.count)
+        found.append(each)
+    return found
 
 
 def _with_opening(

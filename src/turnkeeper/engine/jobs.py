@@ -5,8 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from turnkeeper.domain.errors import Erased, LeaseLost, TurnkeeperError
-from turnkeeper.engine import aftermath, embedding, extraction, indexing, retention, summarising, telemetry
+from turnkeeper.domain.errors import Erased, LeaseLost, ModelError, NotConfigured, TurnkeeperError, UnreadableAnswer
+from turnkeeper.engine import embedding, indexing, retention, telemetry
+from turnkeeper.engine.ingest import extract_by_model, pipeline, summarise_by_model
 from turnkeeper.engine.runtime import Runtime, token
 from turnkeeper.engine.signals import log
 from turnkeeper.store import jobs
@@ -25,6 +26,8 @@ _REST = 9
 _THREADS_WITH_A_MODEL = 4
 # How long `stop` waits for a model call under way. A job that is left behind runs again when its lease lapses.
 _STOP_WAIT = 5.0
+# Seconds between the attempts of a parked job whose cause may pass, as an outage does.
+_OUTAGE_REST = 300.0
 
 
 class Worker:
@@ -32,9 +35,12 @@ class Worker:
         """A job that fails waits each of `delays` in turn, and is then parked."""
         self._runtime = runtime
         self._delays = delays
-        self._handlers: dict[str, Handler] = {indexing.JOB: indexing.index_batch, aftermath.JOB: aftermath.run}
+        self._handlers: dict[str, Handler] = {indexing.JOB: indexing.index_batch, pipeline.JOB: pipeline.run}
         if runtime.config.memory_model:
-            self._handlers |= {extraction.JOB: extraction.run, summarising.JOB: summarising.run}
+            self._handlers |= {
+                extract_by_model.JOB: extract_by_model.run,
+                summarise_by_model.JOB: summarise_by_model.run,
+            }
         if runtime.config.embedder:
             self._handlers[embedding.JOB] = embedding.run
         self._stopping = threading.Event()
@@ -88,7 +94,11 @@ class Worker:
         """Run one job if any is due. Returns the seconds until one may be, or None if none is pending."""
         runtime = self._runtime
         with runtime.transaction(Mode.READ) as session:
-            pending = jobs.due(session, list(self._handlers), _CANDIDATES)
+            pending, rested = jobs.due(session, list(self._handlers), _CANDIDATES), jobs.any_rested(session)
+        if rested:
+            with runtime.transaction(Mode.WRITE) as session:
+                jobs.wake_rested(session, len(self._delays))
+            return 0
         for identity, kind, seconds in pending:
             if seconds > 0:
                 return seconds
@@ -125,13 +135,15 @@ class Worker:
         except Exception as error:
             outcome = "failed"
             # Only our own errors are sure to hold none of the user's text.
-            self._fail(claim, str(error) if isinstance(error, TurnkeeperError) else type(error).__name__)
+            said = str(error) if isinstance(error, TurnkeeperError) else type(error).__name__
+            permanent = isinstance(error, ModelError | NotConfigured) and not error.retryable
+            self._fail(claim, said, retry=not permanent, heals=not (permanent or isinstance(error, UnreadableAnswer)))
         finally:
             runtime.heartbeat.drop(claim.lease)
             telemetry.measure("job.duration", time.perf_counter() - began, kind=claim.kind, outcome=outcome)
 
-    def _fail(self, claim: Claim, error: str) -> None:
-        delay = self._delays[claim.attempts - 1] if claim.attempts <= len(self._delays) else None
+    def _fail(self, claim: Claim, error: str, *, retry: bool = False, heals: bool = False) -> None:
+        delay = self._delays[claim.attempts - 1] if retry and claim.attempts <= len(self._delays) else None
         log.warning("A background %s job failed on attempt %d: %s", claim.kind, claim.attempts, error)
         with self._runtime.transaction(Mode.WRITE) as session:
-            jobs.fail(session, claim, error, delay)
+            jobs.fail(session, claim, error, delay, _OUTAGE_REST if heals and delay is None else None)

@@ -13,7 +13,7 @@ from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.memory import MemoryType
 from turnkeeper.domain.records import ImportReport, Job, Violation
-from turnkeeper.engine import archiving, encrypting, extraction, restoring, upkeep
+from turnkeeper.engine import archiving, encrypting, restoring, upkeep
 from turnkeeper.engine.asynchrony import delegate
 from turnkeeper.engine.guard import Guard
 from turnkeeper.engine.jobs import Worker
@@ -22,10 +22,13 @@ from turnkeeper.engine.retention import apply as apply_retention
 from turnkeeper.engine.retention import check_periods
 from turnkeeper.engine.runtime import Config, Runtime
 from turnkeeper.engine.user import User
+from turnkeeper.memory.extraction_prompt import check_domain
 from turnkeeper.privacy.screens import Detectors, Rules, screens
+from turnkeeper.providers.anthropic import AnthropicModel
 from turnkeeper.providers.choose import ModelChoice, model_for
 from turnkeeper.providers.embedders import EmbedderChoice, embedder_for
 from turnkeeper.providers.model import Model
+from turnkeeper.providers.openai import OpenAIModel
 from turnkeeper.store import jobs
 from turnkeeper.store.connect import open_database
 from turnkeeper.store.database import Mode
@@ -40,7 +43,11 @@ class Keeper:
     Args:
         database: A SQLite file's path, or a `postgresql://` URL.
         model: `"openai:NAME"`, `"anthropic:NAME"`, or a callable from messages to a string or a message.
-        memory_model: Extracts and summarises in the background. By default `model`, if that is a string. False is none.
+        memory_model: Extracts and summarises in the background. By default `model`, unless that is a callable.
+            False is none.
+        memory_instructions: What else the memory model should record, or leave out.
+        memory_categories: More categories of fact, each with what belongs in it.
+        memory_delay: Seconds for which a user must pause before the memory model reads their new messages.
         system: The system text of every prompt.
         budget: The most tokens in a prompt.
         count_tokens: Counts a text's tokens. The default needs no download and errs high.
@@ -51,8 +58,8 @@ class Keeper:
         rules: Whether explicit statements and corrections are remembered with no model.
         summary: Whether prompts hold a summary and tool digests of what has left the window.
         confidence: The least confidence at which a supported claim is stated as fact: one number, or one by type.
-        second_opinion: Settles claims that the evidence check cannot: a model, or a function of the claim and the
-            user's sentence that gives True, False or None.
+        second_opinion: A model that verifies claims in place of the memory model. Or a function of a claim and the
+            user's sentence, which settles those that are left in doubt with True, False or None.
         privacy: By class of sensitive value, `"allow"`, `"mask"` or `"drop"`: one action, or one for each of
             `"memory"`, `"log"` and `"model"`.
         detectors: More classes, by name: a regular expression, or a function from text to (start, end) pairs.
@@ -73,6 +80,9 @@ class Keeper:
         *,
         model: ModelChoice = None,
         memory_model: ModelChoice | Literal[False] = None,
+        memory_instructions: str | None = None,
+        memory_categories: Mapping[str, str] | None = None,
+        memory_delay: float = 120.0,
         system: str | None = None,
         budget: int = 8000,
         count_tokens: CountTokens | None = None,
@@ -102,7 +112,9 @@ class Keeper:
         if count_tokens:
             inputs.check_count(count_tokens("text"), "result of count_tokens", 0)
         system = inputs.check_text(system or "", "system text")
-        memory_model = model if memory_model is None and isinstance(model, str) else memory_model
+        memory_model = (
+            model if memory_model is None and isinstance(model, str | OpenAIModel | AnthropicModel) else memory_model
+        )
         chat, extractor = model_for(model), model_for(None if memory_model is False else memory_model)
         judge = (
             model_for(second_opinion)
@@ -127,7 +139,10 @@ class Keeper:
             rules,
             summary,
             extractor,
-            extraction.opinion_of(judge) if judge else second_opinion if callable(second_opinion) else None,
+            judge or extractor,
+            check_domain(memory_instructions, memory_categories),
+            inputs.check_number(memory_delay, "memory_delay", 0, 86_400),
+            second_opinion if callable(second_opinion) and not judge else None,
             clock or partial(datetime.now, UTC),
             embeds,
             check_periods(retention),
@@ -147,11 +162,24 @@ class Keeper:
             self._worker.wake()
 
     def user(
-        self, id: str, *, tenant: str = "default", org: str | None = None, timezone: str | tzinfo | None = None
+        self,
+        id: str,
+        *,
+        tenant: str = "default",
+        org: str | None = None,
+        timezone: str | tzinfo | None = None,
+        trusted: bool = True,
     ) -> User:
-        """A user is their tenant and id, compared exactly. Members of an `org` share its memories."""
+        """A user is their tenant and id, compared exactly. Members of an `org` share its memories.
+
+        Pass `trusted=False` for calls that the user makes themselves. Those cannot change what you vouched for.
+        """
         identity = Identity.of(inputs.check_id(tenant, "tenant"), inputs.check_id(id, "user id"))
-        return User(self._runtime, identity, _zone(timezone), inputs.optional_id(org, "org"))
+        return User(self._runtime, identity, _zone(timezone), inputs.optional_id(org, "org"), trusted=bool(trusted))
+
+    @property
+    def has_memory_model(self) -> bool:
+        return self._runtime.config.memory_model is not None
 
     def settle(self) -> None:
         """Return once all background work is done or parked, helping with it meanwhile."""

@@ -3,17 +3,29 @@
 Versions of a fact share a slot, and of those that passed the gate, the one that was said last holds it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from turnkeeper.domain.memory import AnyChange, Forgotten, Mark, Outdated, Rejected, Repeated, Reported, Stated, Status
+from turnkeeper.domain.memory import (
+    AnyChange,
+    Forgotten,
+    Hidden,
+    Mark,
+    Outdated,
+    Rejected,
+    Repeated,
+    Reported,
+    Stated,
+    Status,
+    Withdrawn,
+)
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.engine import staleness
 from turnkeeper.engine.place import note
-from turnkeeper.memory import marks, standing, statements
-from turnkeeper.memory.statements import fact_in
+from turnkeeper.memory import consolidate, marks, standing
+from turnkeeper.memory.rules.statements import fact_in
 from turnkeeper.recall.terms import key_of, terms
-from turnkeeper.store import branches, log, memories
+from turnkeeper.store import branches, hidden, log, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Tx
@@ -28,9 +40,11 @@ def record(tx: Tx, change: AnyChange) -> EventRow:
 def rebuild(tx: Tx) -> None:
     """Replay every change. When each memory was last used is in no event, so it is carried over."""
     used, now = memories.clear(tx), tx.now
-    for event in log.of_kinds(tx, [Kind.MEMORY]):
+    changes = [(event, tx.decode(event.body, AnyChange | None)) for event in log.of_kinds(tx, [Kind.MEMORY])]
+    lifted = {change.memory for _, change in changes if isinstance(change, Withdrawn)}
+    for event, change in changes:
         # A forgotten version's event is empty.
-        if change := tx.decode(event.body, AnyChange | None):
+        if change and not (isinstance(change, Hidden) and event.position in lifted):
             tx.now = event.at
             _apply(tx, event, change)
             if isinstance(change, Stated | Repeated):
@@ -47,6 +61,8 @@ def reconsider(tx: Tx, messages: Sequence[int]) -> None:
     returning: list[Version] = []
     for version in versions:
         claim, live = version.claim, [source.said for source in sources[version.position] if source.live]
+        if version.withdrawn or version.status is Status.HIDDEN:
+            continue
         if version.status is Status.REJECTED:
             memories.change(tx, version.position, contends=int(bool(live) and claim.verdict is Status.ACTIVE))
             continue
@@ -68,9 +84,10 @@ def reconsider(tx: Tx, messages: Sequence[int]) -> None:
 
 
 def mark_of(tx: Tx, version: Version, reason: Reason, before: int, successor: str = "") -> Mark:
-    old, new = (staleness.words_of(tx, text) for text in (version.claim.content, successor))
+    claim = version.claim
+    old, new, quoted = (staleness.words_of(tx, text) for text in (claim.content, successor, claim.quote or ""))
     sources = memories.sources(tx, [version.position])[version.position]
-    return marks.mark(reason, old, new, before, [source.position for source in sources])
+    return marks.mark(reason, old, new, before, [source.position for source in sources], quoted)
 
 
 def strength_of(version: Version, now: int) -> float:
@@ -83,7 +100,8 @@ def term_in(tx: Tx, key: int) -> int:
 
 
 def searchable_text(version: Version) -> str:
-    return f"{version.claim.content} {version.claim.key or ''} {version.claim.found_by}"
+    claim = version.claim
+    return f"{claim.content} {claim.key or ''} {claim.found_by} {claim.subject}"
 
 
 def lookup_terms(tx: Tx, text: str, statement: str) -> list[int]:
@@ -102,8 +120,32 @@ def _apply(tx: Tx, event: EventRow, change: AnyChange) -> None:
         for version in memories.at_positions(tx, list(change.marks)):
             memories.change(tx, version.position, contends=0)
             memories.retire(tx, version.position, Status.SUPERSEDED.value, change.marks[version.position])
+    elif isinstance(change, Hidden):
+        if _holds(tx, event, change.request):
+            hidden.add(tx, change.messages, event.position, change.reason, event.said)
+            _take_out(tx, change.marks, Status.HIDDEN.value)
+    elif isinstance(change, Withdrawn):
+        if _holds(tx, event, change.request):
+            _take_out(tx, {change.memory: change.mark}, memories.WITHDRAWN)
     elif found := memories.at_positions(tx, [change.memory]):
         _amend(tx, event, found[0], change)
+
+
+def _holds(tx: Tx, decision: EventRow, request: int) -> bool:
+    """A decision lapses if the message that asked for it is edited away. If that is erased, the decision stands."""
+    holds = not (request and branches.abandoned(tx, [request]))
+    if request:
+        hidden.add_request(tx, request, decision.position, holds=holds)
+    return holds
+
+
+def _take_out(tx: Tx, marked: Mapping[int, Mark | None], status: str) -> None:
+    versions = memories.at_positions(tx, list(marked))
+    for version in versions:
+        memories.change(tx, version.position, contends=0)
+        memories.retire(tx, version.position, status, marked[version.position])
+    for slot in dict.fromkeys(version.slot for version in versions):
+        _elect(tx, slot, [])
 
 
 def _state(tx: Tx, event: EventRow, change: Stated) -> None:
@@ -152,7 +194,8 @@ def _elect(tx: Tx, slot: int, newcomers: Sequence[Version]) -> None:
     for loser in {version.position: version for version in [*memories.holders(tx, [slot]), *newcomers]}.values():
         if loser.position == winner.position:
             continue
-        same = statements.repeats(loser.claim.content, winner.claim.content)
+        reworded = loser.claim.by_rule and not winner.claim.by_rule and loser.said == winner.said
+        same = reworded or consolidate.same_fact(loser.claim, winner.claim)
         mark = None if same else mark_of(tx, loser, Reason.SUPERSEDED, winner.said, winner.claim.content)
         # What a rule noticed gives way, unseen, to the same fact from a better source.
         absorbed = same and loser.claim.by_rule
@@ -160,7 +203,7 @@ def _elect(tx: Tx, slot: int, newcomers: Sequence[Version]) -> None:
         if loser.status is Status.ACTIVE:
             replaced = (loser.supersedes or replaced) if absorbed else loser.id
     for doubt in memories.holders(tx, [slot], Status.UNCERTAIN):
-        if doubt.said < winner.said or (doubt.said == winner.said and not winner.claim.by_rule):
+        if doubt.said < winner.said or (doubt.said == winner.said and newcomers and not winner.claim.by_rule):
             memories.retire(tx, doubt.position, Status.SUPERSEDED.value, None)
     if winner.status not in (Status.ACTIVE, Status.REJECTED):
         memories.change(tx, winner.position, status=Status.ACTIVE.value, supersedes=replaced, retired=None, mark=None)

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from turnkeeper.domain.errors import ConversationBusy, DatabaseError, LeaseLost
 from turnkeeper.domain.records import Kind
-from turnkeeper.engine import aftermath, branching
+from turnkeeper.engine import branching
+from turnkeeper.engine.ingest import pipeline
 from turnkeeper.engine.place import Place, note
 from turnkeeper.engine.runtime import Runtime, token
 from turnkeeper.store import conversations, turns
@@ -76,7 +77,7 @@ def abandon(runtime: Runtime, tx: Tx, conversation: ConversationRow, turn: TurnR
     turns.end(tx, turn, TurnStatus.FAILED)
     note(tx, turn.conversation, Kind.FAILURE, {"cause": cause}, turn=turn.id)
     # While its input is still live: a retry may bring that back, and it is not read twice.
-    aftermath.follow_up(runtime, tx, conversation)
+    pipeline.follow_up(runtime, tx, conversation)
     if turn.opening.replaced:
         branching.move(tx, conversation, turn.opening.replaced, turn.id)
         conversations.save(tx, conversation)

@@ -16,7 +16,7 @@ from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import HandedOver, Note, NoteKind, Summarised
 from turnkeeper.engine import notebook, place, staleness
-from turnkeeper.memory.comparing import value_words
+from turnkeeper.memory.values import value_words
 from turnkeeper.session import extracts, reversals, tools
 from turnkeeper.store import branches, conversations, log, notes
 from turnkeeper.store.conversations import ConversationRow
@@ -165,9 +165,10 @@ class _Reader:
             if [whole.text] != [note.text for note in fresh] and self._reverse(message, whole):
                 return
             if all(note.kind is not NoteKind.CONSTRAINT for note in fresh) and reversals.bears_on(
-                whole.text, self._notes()
+                whole.text, self._notes(), 0 if fresh else self._previous(message)
             ):
-                unsettled = [] if any(extracts.repeats(old.text, whole.text) for old in self._notes()) else [whole]
+                repeated = any(extracts.repeats(old.text, whole.text) for old in self._notes())
+                unsettled = [] if repeated else [replace(whole, follows=not fresh)]
         for note in unsettled:
             if note.kind is not NoteKind.DETAIL or not extracts.is_routine(note.text, [n.text for n in self._notes()]):
                 self._keep(note)
@@ -176,13 +177,17 @@ class _Reader:
         if not reversals.may_reverse(note.text):
             return False
         earlier = [old for old in self._notes() if old.position < message.position]
-        before = log.before(self.tx, [message]).get(message.position) if earlier else None
-        if (old := reversals.reversed_by(note.text, earlier, before.position if before else 0)) is None:
+        if (old := reversals.reversed_by(note.text, earlier, self._previous(message))) is None:
             return False
         notes.close(self.tx, self.conversation.number, old.position, old.number, message.position)
         self._notes().remove(old)
         self._keep(replacing(self.tx, note, old))
         return True
+
+    def _previous(self, message: EventRow) -> int:
+        """The position of the user's message before this one, if any note could be on it."""
+        before = log.before(self.tx, [message]).get(message.position) if self._notes() else None
+        return before.position if before else 0
 
     def _keep(self, note: Note) -> None:
         keep(self.tx, self.conversation, [note])

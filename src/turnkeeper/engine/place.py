@@ -106,7 +106,10 @@ def realm_of(tx: Tx, conversation: ConversationRow) -> int:
 def scopes_of(tx: Tx, conversation: ConversationRow) -> list[int]:
     """The scopes of the memories that a conversation can see."""
     names = {Scope.SESSION: conversation.id, Scope.AGENT: conversation.agent, Scope.PROJECT: conversation.project}
-    return [0, *(memories.scope_key(tx, scope, name) for scope, name in names.items() if name)]
+    scopes = [0, *(memories.scope_key(tx, scope, name) for scope, name in names.items() if name)]
+    if conversation.agent and conversation.project:
+        scopes.append(memories.scope_key(tx, Scope.AGENT, conversation.agent, conversation.project))
+    return scopes
 
 
 def note(

@@ -14,8 +14,8 @@ from turnkeeper.domain.errors import BudgetExceeded
 from turnkeeper.domain.messages import text_of
 from turnkeeper.engine import briefings, history, sharing
 from turnkeeper.engine.excerpts import Occasion
-from turnkeeper.engine.knowledge import gather
 from turnkeeper.engine.place import Place, realm_of, scopes_of
+from turnkeeper.engine.prompt.memories import gather
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.store.conversations import Access, ConversationRow
 from turnkeeper.store.owners import Tx
@@ -91,6 +91,7 @@ class Compiler(NamedTuple):
     def _assemble(self, tx: Tx, conversation: ConversationRow, frame: Frame, unsaved: Sequence[Entry]) -> Prompt:
         runtime, opening = self.runtime, frame.opening
         entries = history.recent(runtime, tx, conversation, opening, frame.upto, self.settings.budget, unsaved)
+        entries = history.without_forgotten(runtime, tx, conversation.number, entries, opening.boundary)
         last_input = max(opening.inputs, default=opening.boundary)
         asked = [entry for entry in entries if entry.role == "user" and entry.position <= last_input]
         questions = [entry for entry in asked if entry.position > opening.boundary] or asked[-1:]

@@ -8,11 +8,13 @@ from typing import Unpack
 from msgspec.structs import replace
 
 from turnkeeper.domain import inputs
-from turnkeeper.domain.errors import InvalidInput, NotConfigured
-from turnkeeper.domain.memory import ExtractionCost, Memory, Method, Scope, Status
+from turnkeeper.domain.errors import Forbidden, InvalidInput, NotConfigured
+from turnkeeper.domain.memory import ExtractionCost, ForgetRequest, Memory, Method, Scope, Status
 from turnkeeper.domain.records import Message
-from turnkeeper.engine import curation, explaining, extraction, remembering, sharing
+from turnkeeper.engine import curation, explaining, sharing
 from turnkeeper.engine.asynchrony import delegate
+from turnkeeper.engine.ingest import extract_by_model
+from turnkeeper.engine.memory import hide, propose, write
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory import dates
 from turnkeeper.memory.claims import MemoryArguments, check_claim, check_content
@@ -25,13 +27,16 @@ _SHARED = Scope.PROJECT, Scope.ORG
 
 
 class Recollection:
-    def __init__(self, runtime: Runtime, identity: Identity, zone: tzinfo, org: str | None) -> None:
+    def __init__(
+        self, runtime: Runtime, identity: Identity, zone: tzinfo, org: str | None, *, trusted: bool = True
+    ) -> None:
         self.id = identity.name
         self.tenant = identity.tenant
         self.org = org
         self._runtime = runtime
         self._identity = identity
         self._zone = zone
+        self._trusted = trusted
 
     def remember(
         self,
@@ -45,12 +50,16 @@ class Recollection:
         if method not in (Method.USER_CONFIRMED, Method.APPLICATION):
             raise InvalidInput("The method must be 'user-confirmed' or 'application'. Other claims go to propose.")
         claim = check_claim(content, Method(method), source_ids, 1.0, None, self.org, **arguments)
+        if not self._trusted and claim.method is Method.APPLICATION:
+            raise Forbidden("Only the application can vouch for a memory. Use a tenant's key.")
+        if not self._trusted and claim.key:
+            self._check_unvouched(each.method for each in self.memories() if each.key == claim.key)
         today = self._runtime.now().astimezone(self._zone).date()
         claim = replace(claim, dates=dates.resolve(claim.content, today))
         with self._writing(Group(claim.scope, claim.scope_id or "") if claim.scope in _SHARED else None) as tx:
             if claim.source_ids and tx.identity != self._identity:
                 raise InvalidInput("A shared memory cites no messages, since those stay private.")
-            return curation.described(tx, [remembering.remember(tx, claim)])[0]
+            return curation.described(tx, [write.remember(tx, claim)])[0]
 
     def propose(
         self,
@@ -62,18 +71,13 @@ class Recollection:
         replaces: str | None = None,
         **arguments: Unpack[MemoryArguments],
     ) -> Memory:
-        """Put a claim through the evidence check. The memory's `status` and `reason` are the verdict."""
+        """Have a claim verified against the messages that it cites. Its `status` is the verdict."""
         claim = check_claim(content, Method.EXTRACTED, source_ids, confidence, quote, self.org, **arguments)
         if claim.scope in _SHARED:
             raise InvalidInput("A claim cannot share itself with a project or an org. Use remember for that.")
-        with self._runtime.write(self._identity) as tx:
-            old = curation.find(tx, inputs.check_id(replaces, "memory id")) if replaces is not None else None
-            version = remembering.propose(self._runtime, tx, claim, old, trusted=old is None)
-            memory = curation.described(tx, [version])[0]
-        if (settled := extraction.ask_second_opinion(self._runtime, self._identity, version)) is version:
-            return memory
+        version = propose.propose(self._runtime, self._identity, claim, inputs.optional_id(replaces, "memory id"))
         with self._runtime.read(self._identity) as tx:
-            return curation.described(tx, [settled])[0]
+            return curation.described(tx, [version])[0]
 
     def memories(self, status: str | None = Status.ACTIVE, *, as_of: datetime | str | None = None) -> list[Memory]:
         """Oldest first, shared ones last. `status=None` gives every version; `as_of` those that held at that time."""
@@ -120,18 +124,23 @@ class Recollection:
     def forget(self, id: str) -> None:
         """Delete every version of a fact, and keep the messages that stated it out of recall."""
         with self._changing(id) as tx:
-            curation.forget(tx, curation.find(tx, id))
+            curation.forget(tx, self._own(tx, id))
+
+    def forget_requests(self) -> list[ForgetRequest]:
+        """What the user has asked, in chats, to have forgotten. It is hidden from models until you erase it."""
+        with self._runtime.read(self._identity) as tx:
+            return hide.requests(tx)
 
     def extraction_cost(self) -> ExtractionCost:
         """What `extract` would send to the memory model, not counting the memories shown beside each batch."""
-        return extraction.cost(self._runtime, self._identity)
+        return extract_by_model.cost(self._runtime, self._identity)
 
     def extract(self) -> None:
         """Have the memory model read all of this user's messages afresh, imports included, in the background."""
         if self._runtime.config.memory_model is None:
             raise NotConfigured("No memory model is set.")
         with self._runtime.write(self._identity) as tx:
-            extraction.queue(tx, 1, imports=True)
+            extract_by_model.start_over(self._runtime, tx)
 
     def share(self, id: str, *, project: str | None = None) -> Memory:
         """Copy a memory to a project or, with none named, to the org. Its quote and sources stay private."""
@@ -161,7 +170,19 @@ class Recollection:
 
     def _amend(self, memory_id: str, change: Callable[[Tx, Version], Version]) -> Memory:
         with self._changing(memory_id) as tx:
-            return curation.described(tx, [change(tx, curation.find(tx, memory_id))])[0]
+            return curation.described(tx, [change(tx, self._own(tx, memory_id))])[0]
+
+    def _own(self, tx: Tx, memory_id: str) -> Version:
+        """A memory that this handle may change."""
+        version = curation.find(tx, memory_id)
+        if not self._trusted:
+            self._check_unvouched(each.claim.method for each in memories.holders(tx, [version.slot]))
+        return version
+
+    @staticmethod
+    def _check_unvouched(methods: Iterable[Method]) -> None:
+        if Method.APPLICATION in methods:
+            raise Forbidden("The application vouched for this fact, so only the application can change it.")
 
     ashare = delegate(share)
     aremember = delegate(remember)
@@ -175,4 +196,5 @@ class Recollection:
     areport_outcome = delegate(report_outcome)
     aextraction_cost = delegate(extraction_cost)
     aextract = delegate(extract)
+    aforget_requests = delegate(forget_requests)
     aforget = delegate(forget)

@@ -4,7 +4,8 @@ from turnkeeper.domain.errors import NotFound
 from turnkeeper.domain.messages import Draft, Json, is_blank
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Kind, Reply, Usage
-from turnkeeper.engine import aftermath, branching
+from turnkeeper.engine import branching
+from turnkeeper.engine.ingest import pipeline
 from turnkeeper.engine.place import Place
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.store import branches, log, turns
@@ -46,7 +47,7 @@ def write(
         branches.advance(conversation, reply)
     turns.end(tx, turn, TurnStatus.DONE, reply.position, plan)
     conversation.answered, conversation.frame = conversation.head, frame
-    aftermath.follow_up(runtime, tx, conversation)
+    pipeline.follow_up(runtime, tx, conversation)
     return reply.id
 
 

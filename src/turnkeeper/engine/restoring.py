@@ -10,7 +10,8 @@ import msgspec
 from turnkeeper.domain.errors import DatabaseError, DatabaseUnavailable, InvalidInput, SchemaTooNew
 from turnkeeper.domain.inputs import check_id
 from turnkeeper.domain.records import ImportReport
-from turnkeeper.engine import aftermath, archiving, extraction, upkeep
+from turnkeeper.engine import archiving, upkeep
+from turnkeeper.engine.ingest import extract_by_model, pipeline
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.formats import archive, files
 from turnkeeper.store import archive as stored
@@ -43,9 +44,9 @@ def restore(runtime: Runtime, path: str | os.PathLike[str], progress: Callable[[
         records = iter(group)
         first = next(records)
         if not number:
-            if (version := first.data.get("version")) != archive.VERSION:
+            if (version := first.data.get("version")) not in range(1, archive.VERSION + 1):
                 raise SchemaTooNew(
-                    f"The export has version {version}, and this Turnkeeper reads {archive.VERSION}. Upgrade it."
+                    f"The export has version {version}, and this Turnkeeper reads up to {archive.VERSION}. Upgrade it."
                 )
             report.problems += [
                 f"{each.where}: It belongs to no user, so it and what follows were left out."
@@ -93,9 +94,9 @@ def _restore(runtime: Runtime, owner: archive.Owner, records: Iterator[archive.R
         if broken := upkeep.findings(tx):
             raise InvalidInput(f"Its records break the invariant {broken[0][0]}. {broken[0][2]}")
         if log.from_the_user(tx, tx.owner.noticed, 1):
-            jobs.queue(tx, aftermath.JOB)
+            jobs.queue(tx, pipeline.JOB)
         if tx.owner.unread:
-            extraction.queue(tx, tx.owner.unread)
+            extract_by_model.queue(runtime, tx, tx.owner.unread)
     report.conversations += added.conversations
     report.messages += added.messages
     return None

@@ -21,6 +21,7 @@ from turnkeeper.domain.memory import MemoryType
 from turnkeeper.engine import telemetry
 from turnkeeper.engine.guard import Guard
 from turnkeeper.engine.signals import Heartbeat, Locks, Signals
+from turnkeeper.memory.extraction_prompt import Domain
 from turnkeeper.memory.marks import Part, Words
 from turnkeeper.providers.callables import is_waiting_for_this_thread
 from turnkeeper.providers.embedders import Embedder
@@ -54,6 +55,9 @@ class Config(NamedTuple):
     rules: bool
     summary: bool
     memory_model: Model | None
+    verifier: Model | None
+    domain: Domain
+    memory_delay: float
     second_opinion: Callable[[str, str | None], object] | None
     clock: Callable[[], datetime]
     embedder: Embedder | None

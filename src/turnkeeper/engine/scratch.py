@@ -21,7 +21,14 @@ def beside(runtime: Runtime) -> Runtime:
     """It shares the other's models, and leaves closing them to it."""
     settings = replace(runtime.config.settings, budget=_BUDGET)
     config = runtime.config._replace(
-        settings=settings, recall=False, rules=False, summary=False, memory_model=None, embedder=None, models=()
+        settings=settings,
+        recall=False,
+        rules=False,
+        summary=False,
+        memory_model=None,
+        verifier=None,
+        embedder=None,
+        models=(),
     )
     return Runtime(open_database(":memory:", create=True, stall=0), config, Guard(runtime.guard.screens))
 

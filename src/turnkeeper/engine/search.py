@@ -53,7 +53,7 @@ class Search:
     def __init__(
         self, runtime: Runtime, tx: Tx, text: str, now: int, zone: tzinfo, embedded: "Embedded | None" = None
     ) -> None:
-        self._runtime, self._tx, self._embedded = runtime, tx, embedded
+        self._runtime, self.tx, self._embedded = runtime, tx, embedded
         self.now = now
         self.query = query.read(text, from_micros(now).astimezone(zone).date())
         self.messages: list[tuple[int, Ranked]] = []
@@ -119,12 +119,12 @@ class Search:
         from turnkeeper.recall.index import Index
         from turnkeeper.recall.postings import Postings
 
-        messages, abandoned = self._runtime.shelf.index(self._tx, upto) if upto else (Index(), Index().numbers([]))
+        messages, abandoned = self._runtime.shelf.index(self.tx, upto) if upto else (Index(), Index().numbers([]))
         facts = [_document(version, number) for number, (version, _) in enumerate(versions, 1)]
         index = messages.extended([Postings.of(facts)], merge=False) if facts else messages
         if not index.size:
             return None
-        likeness = self._likeness_in(self._tx, upto) if messages.size else None
+        likeness = self._likeness_in(self.tx, upto) if messages.size else None
         pool = ranker.pool_of(
             index,
             realm=None if self._realm is None else documents.narrowed(self._realm),
@@ -136,15 +136,15 @@ class Search:
         return index, focus(index, self.query), pool
 
     def read(self, wanted: Sequence[tuple[int, "Ranked"]]) -> list[Found]:
-        stored = {each.position: each for each in log.at_positions(self._tx, [at for at, _ in wanted], live=True)}
+        stored = {each.position: each for each in log.at_positions(self.tx, [at for at, _ in wanted], live=True)}
         kept = [
             (stored[at], ranked) for at, ranked in wanted if at in stored and self._realm in (None, stored[at].realm)
         ]
         messages = [message for message, _ in kept]
-        texts = [self._tx.text(message.body) for message in messages]
+        texts = [self.tx.text(message.body) for message in messages]
         found = []
         for (message, ranked), (text, stale) in zip(
-            kept, staleness.quotable(self._runtime, self._tx, messages, texts), strict=True
+            kept, staleness.quotable(self._runtime, self.tx, messages, texts), strict=True
         ):
             if stale:
                 text = passages.best(text, self.worth) or ""

@@ -1,11 +1,11 @@
 """Applies the marks of corrected and forgotten facts to messages on their way into a prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from turnkeeper.context.entries import Entry
 from turnkeeper.domain.languages import korean
 from turnkeeper.domain.memo import Memo
-from turnkeeper.domain.memory import Mark
+from turnkeeper.domain.memory import Hidden, Mark
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.session import Note
@@ -13,7 +13,7 @@ from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory import marks, wording
 from turnkeeper.memory.marks import Marks, Part, Statement, Words
 from turnkeeper.recall.terms import sentences
-from turnkeeper.store import branches, log, memories, notes
+from turnkeeper.store import branches, hidden, log, memories, notes
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Tx
 
@@ -21,6 +21,7 @@ from turnkeeper.store.owners import Tx
 _COUNTERS = frozenset(korean.COUNTERS)
 _MOST_MARKS = 50_000
 _marks: Memo[tuple[object, Marks]] = Memo(_MOST_MARKS)
+_hidden: Memo[tuple[object, dict[int, Reason]]] = Memo(20 * _MOST_MARKS)
 _verdicts: Memo[tuple[str, Reason | None]] = Memo(4_000_000)
 
 
@@ -60,6 +61,42 @@ def marks_of(tx: Tx) -> Marks:
     return kept[1]
 
 
+def hidden_of(tx: Tx) -> Mapping[int, Reason]:
+    """By position, the messages that a later one has hidden."""
+    if not tx.owner.retired:
+        return {}
+    key, version = tx.identity.key, (tx.hashing, tx.owner.marked)
+    if (kept := _hidden.get(key)) is None or kept[0] != version:
+        found = hidden.messages(tx)
+        kept = _hidden.put(key, (version, found), min(1 + len(found), _MOST_MARKS))
+    return kept[1]
+
+
+def hidden_among(tx: Tx, messages: Sequence[EventRow], known: Mapping[int, Reason]) -> dict[int, Reason]:
+    """A reply is hidden with the message that it answers."""
+    replies = [message for message in messages if message.role != "user"] if known else []
+    asked = log.before(tx, replies) if replies else {}
+    found = {at: known[question.position] for at, question in asked.items() if question.position in known}
+    return found | {message.position: known[message.position] for message in messages if message.position in known}
+
+
+def unforgotten(
+    runtime: Runtime, tx: Tx, messages: Sequence[EventRow], but_for: Sequence[tuple[EventRow, Hidden]]
+) -> list[str]:
+    """Each message's text without what is forgotten, were it not for some decisions. What was corrected stays."""
+    texts = [tx.text(message.body) for message in messages]
+    if not tx.owner.retired:
+        return texts
+    gone = hidden_among(tx, messages, hidden.messages(tx, [event.position for event, _ in but_for]))
+    spared = [mark for _, decision in but_for for mark in decision.marks.values()]
+    results = []
+    for message, text in zip(messages, texts, strict=True):
+        each = statement(runtime, tx, text, message.said, message.position, message.role)
+        against = [m for _, m in marks_of(tx).against(each) if m.reason is Reason.FORGOTTEN and m not in spared]
+        results.append("" if gone.get(message.position) is Reason.FORGOTTEN else _fresh(each, text, against)[0])
+    return results
+
+
 def quotable(
     runtime: Runtime, tx: Tx, messages: Sequence[EventRow], texts: Sequence[str]
 ) -> list[tuple[str, Reason | None]]:
@@ -78,8 +115,12 @@ def quotable(
         suspects.append((each, [mark for _, mark in known.against(each)] + against))
     echoes = [m for m, (_, against) in zip(messages, suspects, strict=True) if against and m.role == "assistant"]
     asked = log.before(tx, echoes) if echoes else {}
-    results = []
+    results: list[tuple[str, Reason | None]] = []
+    gone = hidden_among(tx, messages, hidden_of(tx))
     for (each, against), text in zip(suspects, texts, strict=True):
+        if each.position in gone:
+            results.append(("", gone[each.position]))
+            continue
         if question := asked.get(each.position):
             each = each._replace(asked=statement(runtime, tx, tx.text(question.body), question.said, question.position))
         results.append(_fresh(each, text, against))
@@ -90,8 +131,12 @@ def noted(runtime: Runtime, tx: Tx, found: Sequence[Note]) -> list[tuple[str, Re
     """Like `quotable`, for notes. The same ones are asked about turn after turn."""
     if not tx.owner.retired:
         return [(note.text, None) for note in found]
-    results = []
+    results: list[tuple[str, Reason | None]] = []
+    gone = hidden_of(tx)
     for note in found:
+        if not note.sender and note.position in gone:
+            results.append(("", gone[note.position]))
+            continue
         key = tx.owner.marked, note.text, note.said, note.id
         if (result := _verdicts.get(key)) is None:
             each = statement(runtime, tx, note.text, note.said, 0 if note.sender else note.position, note.evidence)

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from turnkeeper.domain.memory import Outdated, Scope, Stated, Status
 from turnkeeper.domain.plan import Reason
-from turnkeeper.engine import curation, ledger, remembering
+from turnkeeper.engine import curation, ledger
+from turnkeeper.engine.memory import propose, rederive, write
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.memory.statements import trimmed
+from turnkeeper.memory.rules.statements import trimmed
 from turnkeeper.recall.terms import terms
 from turnkeeper.session.transcripts import signature
 from turnkeeper.store import log, memories
@@ -29,6 +30,8 @@ class Gone:
     signatures: set[int] = field(default_factory=set)
     others: dict[int, list[int]] = field(default_factory=dict)
     """By the position of a doomed version, the live messages that also said it."""
+    dependents: dict[int, list[int]] = field(default_factory=dict)
+    """By the position of a version that only drew on what is going, its own messages."""
 
     def add(self, tx: Tx, message: EventRow) -> None:
         self.positions.add(message.position)
@@ -61,6 +64,10 @@ def resting_on(tx: Tx, gone: Gone, session: str | None) -> list[Version]:
             gone.others[version.position] = alive if version.status is Status.ACTIVE and not its_own else []
             if not alive:
                 lent.setdefault(version.slot, set()).update(terms(claim.content))
+        elif any(at in gone.positions or at in gone.others for at in claim.rests_on):
+            doomed.append(version)
+            gone.others[version.position] = []
+            gone.dependents[version.position] = [s.position for s in others if version.status is Status.ACTIVE]
     for version in versions:
         if version.position not in gone.others:
             _give_back(tx, version, lent.get(version.slot, set()), gone)
@@ -70,11 +77,15 @@ def resting_on(tx: Tx, gone: Gone, session: str | None) -> list[Version]:
 def _give_back(tx: Tx, version: Version, lent: set[str], gone: Gone) -> None:
     """A correction takes words from what it corrects: "she is 8" becomes "my daughter Ada is 8"."""
     claim = version.claim
-    if claim.found_by and (lent or (claim.verdict is Status.UNCERTAIN and _mostly_in(claim.found_by, gone.terms))):
+    if claim.category and claim.found_by:
+        claim = replace(
+            claim, found_by=" ".join(word for word in claim.found_by.split() if lent.isdisjoint(terms(word)))
+        )
+    elif claim.found_by and (lent or (claim.verdict is Status.UNCERTAIN and _mostly_in(claim.found_by, gone.terms))):
         claim = replace(claim, found_by="")
     if claim.quote and lent.intersection(terms(claim.content)) - set(terms(f"user {claim.quote}")):
         claim = replace(claim, content=trimmed(claim.quote))
-    if claim is not version.claim:
+    if claim != version.claim:
         (event,) = log.at_positions(tx, [version.position])
         log.rewrite(tx, event.position, replace(tx.decode(event.body, Stated), claim=claim))
         if version.status in (Status.ACTIVE, Status.UNCERTAIN):
@@ -108,11 +119,14 @@ def salvage(runtime: Runtime, tx: Tx, doomed: Sequence[Version], gone: Gone) -> 
     """A fact that the user also stated in a message which stays is made again, from that message."""
     for version in doomed:
         cited = tuple(message.id for message in log.at_positions(tx, gone.others[version.position]))
-        claim = replace(version.claim, source_ids=cited, quote=None, found_by="")
+        claim = replace(version.claim, source_ids=cited, quote=None, found_by="", rests_on=(), corrects=())
         if cited and claim.vouched:
-            remembering.remember(tx, claim, version.slot)
-        elif cited and remembering.judge(runtime, tx, claim, None).claim.verdict is Status.ACTIVE:
-            remembering.propose(runtime, tx, claim)
+            write.remember(tx, claim, version.slot)
+        elif cited and propose.judge(runtime, tx, claim)[0].verdict is Status.ACTIVE:
+            propose.judged_and_stored(runtime, tx, claim)
+        elif cited and runtime.config.memory_model:
+            rederive.read_again(tx, gone.others[version.position])
+    rederive.read_again(tx, [at for sources in gone.dependents.values() for at in sources])
 
 
 def _mostly_in(text: str, known: set[str]) -> bool:

@@ -1,6 +1,7 @@
 """What an operator does to a whole database: audit it, and back it up."""
 
 import os
+import unicodedata
 import zlib
 from collections.abc import Iterator
 
@@ -62,6 +63,9 @@ def _unsupported_facts(tx: Tx) -> Iterator[Finding]:
             said = [text_of(tx.decode(source.body)) for source in sources if source.role == claim.evidence]
             said += [tx.guard.memorable(tx, text) for text in said]
             # The quote is checked, not the verdict: a later release may judge the same words otherwise.
+            said += [unicodedata.normalize("NFC", text) for text in said] + [
+                tx.guard.for_a_model(text) for text in said
+            ]
             quoted = claim.quote and any(claim.quote in text or claim.quote in own_words(text) for text in said)
             if claim.verdict is not Status.ACTIVE or not quoted:
                 yield "evidence_required", version.id, "An active fact is not borne out by the user's words."

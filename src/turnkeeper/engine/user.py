@@ -117,9 +117,17 @@ class User(Recollection):
             if event := log.with_ids(tx, [id]).get(id):
                 if event.kind != Kind.MESSAGE:
                     raise InvalidInput(f"The id {id!r} is not a message's. To delete a memory, use forget.")
-                erasing.message(self._runtime, tx, event)
+                erasing.messages(self._runtime, tx, [event])
         erasing.finish(self._runtime)
         return event is not None
+
+    def erase_forgotten(self) -> int:
+        """Erase for good what `forget_requests` lists. Returns how many requests there were."""
+        count = 0
+        with suppress(Erased), self._runtime.write(self._identity, existing=True) as tx:
+            count = erasing.forgotten(self._runtime, tx)
+        erasing.finish(self._runtime)
+        return count
 
     def erase(self) -> bool:
         """Erase this user: all that is stored of them, and the memories that they shared. Returns whether any was."""
@@ -139,4 +147,5 @@ class User(Recollection):
     aexport = delegate(export)
     aimport_chats = delegate(import_chats)
     aerase_message = delegate(erase_message)
+    aerase_forgotten = delegate(erase_forgotten)
     aerase = delegate(erase)

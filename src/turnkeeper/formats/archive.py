@@ -7,7 +7,7 @@ import msgspec
 
 from turnkeeper.domain.plan import PromptPlan
 
-VERSION = 1
+VERSION = 2
 Position = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Number = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
 Flag = Literal[0, 1]
@@ -52,6 +52,8 @@ class Conversation(Record, frozen=True):
     noted: Position
     annotated: Flag
     state: Any
+    model_cursor: Position = 0
+    overview: Any = None
 
 
 class Event(Record, frozen=True):

@@ -24,6 +24,8 @@ class MemoryArguments(TypedDict, total=False):
     standing: bool | None
     """Whether it applies to every turn. By default, allergies, names and standing instructions do."""
     expires_at: datetime | str | None
+    category: str | None
+    """The heading that it stands under in the profile."""
 
 
 def check_content(content: str) -> str:
@@ -50,6 +52,7 @@ def check_claim(
     importance: float = 0.5,
     standing: bool | None = None,
     expires_at: datetime | str | None = None,
+    category: str | None = None,
 ) -> Claim:
     content, kind = check_content(content), inputs.check_choice(type, MemoryType, "type")
     if isinstance(source_ids, str) or not isinstance(source_ids, Iterable):
@@ -77,4 +80,5 @@ def check_claim(
         importance=float(inputs.check_number(importance, "importance", 0, 1)),
         standing=lasting and wording.is_standing(content) if standing is None else bool(standing),
         expires_at=None if expires_at is None else inputs.check_moment(expires_at, "expiry"),
+        category=inputs.optional_id(category, "category") or "",
     )

@@ -18,6 +18,11 @@ def annotated(text: str, dates: Mapping[str, str]) -> str:
     return f"{text} ({'; '.join(missing)})" if missing else text
 
 
+def with_days(text: str, **days: object) -> str:
+    """`text`, followed by those of these days that it does not give."""
+    return text + "".join(f" ({name} {day})" for name, day in days.items() if day and str(day) not in text)
+
+
 def as_spoken(claim: str, dates: Mapping[str, str]) -> str:
     """A claim may spell out a date that its evidence gives in relative words."""
     for phrase, day in dates.items():

@@ -1,176 +1,54 @@
-"""The gate for claims that nobody confirmed. It is deterministic, and when it cannot tell it says so.
-
-A claim is active only if a sentence in the user's own words asserts it, and its confidence is high enough.
-"""
+"""The checks on a quote that hold in every language."""
 
 import re
-from collections.abc import Iterator, Sequence
-from datetime import date
-from itertools import islice
-from typing import NamedTuple
+import unicodedata
 
-from turnkeeper.domain.languages import english, pattern, says
-from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
-from turnkeeper.domain.plan import Reason
-from turnkeeper.memory import alignment, corrections, dates, wording
-from turnkeeper.memory.statements import situation_of
-from turnkeeper.recall.terms import sentences
+from turnkeeper.domain.languages import loose
 
-_NAMES_AND_NUMBERS = re.compile(r"(?<=\s)[A-Z]\w+|\b\d[\d,a-z]*")
-_LONGEST_QUOTE = 600
-# Nobody asserts a fact in a longer sentence, and reading one closely would be slow.
-_LONGEST_SENTENCE = 2000
-_MOST_PLACES = 8
-_ATTRIBUTIONS = {"tool": "A tool returned", "assistant": "The assistant said"}
+LONGEST_QUOTE = 600
+# What chat clients wrap retrieved text and attachments in. One that is never closed runs to the end.
+_DOCUMENTS = (
+    r"<(context|sources?|documents?|docs?|files?|attachments?|(?:search_|tool_)?results?)(?:\s[^<>]{0,500})?>"
+    r"(?s:.*?)(?:</\1\s*>|\Z)"
+)
+GAP = re.compile(r"\[document\]|\[…\]")
+"""Where text was left out, so that no quote runs across it."""
+_MARKS = dict.fromkeys("'’‘", "['’‘]") | dict.fromkeys('"“”', '["“”]')
 
 
-class Source(NamedTuple):
-    role: str
-    text: str
-    day: date
-    adjacent: bool = False
-    """Whether the fact that the claim would replace was stated just before it."""
+def without_documents(text: str) -> str:
+    """`text` with a placeholder for each document that a client put into it."""
+    return loose(_DOCUMENTS).sub("\n[document]\n", text) if "<" in text else text
 
 
-class Verdict(NamedTuple):
-    status: Status
-    reason: Reason | None = None
-    quote: str | None = None
-    source: int | None = None
-    """Which of the sources holds the quote."""
-    content: str | None = None
-    """What may be stored, if that is not the claim as it was worded."""
+def abridged(text: str, most: int) -> str:
+    """Its start and its end, where a question or an offer usually stands."""
+    return text if len(text) <= most else f"{text[: most // 2]} […] {text[-(most // 2) :]}"
 
 
-class _Passage(NamedTuple):
-    source: int
-    text: str
-    end: int
-    message: str
-    """The user's own words in the whole source."""
+def opening(text: str) -> str:
+    """What stands in for a quote: the start of the user's own words."""
+    return next((part.strip() for part in GAP.split(without_documents(text)) if part.strip()), "")[:LONGEST_QUOTE]
 
 
-def judge(claim: Claim, sources: Sequence[Source], threshold: float, replaced: str | None = None) -> Verdict:
-    """`sources` are the cited messages, oldest first. `replaced` is the fact that the claim would correct."""
-    verdict = _by_the_user(claim, sources, replaced)
-    if verdict.status is Status.REJECTED and claim.type in (MemoryType.EPISODE, MemoryType.PROCEDURE):
-        verdict = _attributed(claim, sources) or verdict
-    if verdict.status is Status.ACTIVE and claim.confidence < threshold:
-        # Only the user can be asked about their own words.
-        status = Status.REJECTED if verdict.content else Status.UNCERTAIN
-        return verdict._replace(status=status, reason=Reason.LOW_CONFIDENCE)
-    return verdict
+def quoted_in(text: str, quote: str) -> str | None:
+    """The quote as `text` spells it. A model may change its case, its spacing, its quotation marks and its end."""
+    wanted = "".join(unicodedata.normalize("NFC", quote[: 2 * LONGEST_QUOTE]).split()).rstrip(".!?。,…")
+    if not wanted:
+        return None
+    spelt = r"\s*+".join(_MARKS.get(character) or re.escape(character) for character in wanted)
+    found = re.search(rf"{spelt}[.!?。]?", unicodedata.normalize("NFC", text), re.IGNORECASE)
+    return found[0][:LONGEST_QUOTE] if found else None
 
 
-def _by_the_user(claim: Claim, sources: Sequence[Source], replaced: str | None) -> Verdict:
-    own = [(number, source) for number, source in enumerate(sources) if source.role == "user"]
-    if not own:
-        return Verdict(Status.REJECTED, Reason.NO_PROVENANCE)
-    like = wording.tokens(claim.content)
-    wanted = {token.stem for token in like} - {""}
-    passages = [passage for number, source in own for passage in _passages(number, source.text, claim.quote)]
-    if not passages or not wanted:
-        return Verdict(Status.REJECTED, Reason.UNSUPPORTED)
-    # Of two sentences that match equally, the later one is the user's last word.
-    best = max(
-        reversed(passages),
-        key=lambda passage: len(wanted.intersection(t.stem for t in wording.tokens(passage.text, like))),
+def unspelt(claim: str, source: str) -> list[str]:
+    """The claim's names and numbers that `source` lacks. They may be fair, as a resolved date is, or invented."""
+    known = source.casefold()
+    numbers = set(re.findall(r"\d+", known.replace(",", "")))
+    found = re.findall(r"\d{4}-\d\d-\d\d|\d[\d,]*\d|\d|(?<=[^\s.!?] )[A-Z][^\W\d]+", claim)
+    missing = (
+        each
+        for each in found
+        if (each.replace(",", "") not in numbers if each[0].isdigit() else each.casefold() not in known)
     )
-    source = sources[best.source]
-    content = dates.as_spoken(claim.content, dates.resolve(best.text, source.day))
-    readings = wording.readings(best.text)
-    if replaced and (
-        revised := corrections.revise(replaced, best.text, adjacent=source.adjacent, message=best.message)
-    ):
-        readings += wording.readings(revised.content)
-    objections = {_objection(content, reading, best) for reading in readings}
-    if objections == {Reason.UNSUPPORTED}:
-        return Verdict(Status.REJECTED, Reason.UNSUPPORTED)
-    if claim.scope is not Scope.SESSION and says("MOOD", content) and not wording.is_standing(content):
-        return Verdict(Status.REJECTED, Reason.TRANSIENT)
-    reason = None if None in objections else Reason.UNVERIFIED
-    return Verdict(Status.UNCERTAIN if reason else Status.ACTIVE, reason, best.text[:_LONGEST_QUOTE], best.source)
-
-
-def _attributed(claim: Claim, sources: Sequence[Source]) -> Verdict | None:
-    """What a tool returned or the assistant said is kept only as a quotation, and never if it is about the user."""
-    quote = claim.quote or ""
-    if not 0 < len(quote) <= _LONGEST_QUOTE or says("ABOUT_A_PERSON", f"{claim.content} {quote}"):
-        return None
-    if set(wording.meaning(claim.content)).isdisjoint(wording.meaning(quote)):
-        return None
-    for number, source in enumerate(sources):
-        if source.role in _ATTRIBUTIONS and (
-            whole := next((s[0] for s in sentences(source.text) if quote in s[0]), "")
-        ):
-            # The whole sentence if it is short, since a part of it may leave out a "not".
-            shown = whole if len(whole) <= _LONGEST_QUOTE else quote
-            if not says("ABOUT_A_PERSON", shown):
-                return Verdict(Status.ACTIVE, None, shown, number, f"{_ATTRIBUTIONS[source.role]}: {shown}")
-    return None
-
-
-def _passages(number: int, source: str, quote: str | None) -> Iterator[_Passage]:
-    """The user's own sentences or, given a quote, the whole sentences around each place where it occurs."""
-    own = wording.own_words(source)
-    spans = [sentence.span() for sentence in sentences(own)]
-    if quote is not None:
-        places = islice(re.finditer(r"\s+".join(map(re.escape, quote.split())), own, re.IGNORECASE), _MOST_PLACES)
-        around = ([span for span in spans if span[0] < at.end() and at.start() < span[1]] for at in places)
-        spans = [(touched[0][0], touched[-1][1]) for touched in around if touched]
-    for start, end in spans:
-        if end - start <= _LONGEST_SENTENCE:
-            yield _Passage(number, own[start:end], end, own)
-
-
-def _objection(claim: str, sentence: str, passage: _Passage) -> Reason | None:
-    """UNSUPPORTED if the sentence says otherwise or says nothing of it; UNVERIFIED if that cannot be told."""
-    if wording.is_korean(claim) != wording.is_korean(sentence):
-        return Reason.UNVERIFIED
-    like = wording.tokens(wording.unhedged(claim))
-    wanted, parts = {token.stem for token in like} - {""}, wording.clauses(sentence)
-    held = [{token.stem for token in wording.tokens(part, like)} for part in parts]
-    said = set().union(*held)
-    if not wanted & said or not said.issuperset(wording.meaning(" ".join(_NAMES_AND_NUMBERS.findall(claim)))):
-        return Reason.UNSUPPORTED
-    start, end = _asserting_part(wanted & said, held)
-    clause = " ".join(parts[start:end])
-    # A condition or a rumour does not reach past "but".
-    reach = " ".join(
-        parts[max((n for n in range(start + 1) if pattern(english.CONTRAST).match(parts[n])), default=0) :]
-    )
-    claimed, stated = wording.hedges(claim, claim, claim), wording.hedges(clause, reach, passage.message)
-    over = alignment.is_past(clause) or corrections.is_correcting(sentence) or wording.is_negated(clause)
-    # A question takes for granted what it calls "my", whatever else it says.
-    granted = wording.is_question(clause) and not stated & {"play", "condition", "hearsay", "past"}
-    if (granted or not (over or stated - {"doubt"})) and alignment.is_owned(claim, clause):
-        return None
-    if alignment.is_past(claim):
-        stated -= {"past"}
-    if wording.is_question(clause) or stated - claimed:
-        return Reason.UNSUPPORTED
-    # A claim may make explicit what the tense already says.
-    claimed -= {"past"} if alignment.is_past(clause) else {"plan"} if alignment.is_ahead(clause) else set()
-    if not wanted <= said or claimed - stated or end - start > len(wording.clauses(claim)):
-        return Reason.UNVERIFIED
-    if situation_of(clause) - situation_of(claim) and says("PREFERRING", claim):
-        return Reason.UNVERIFIED
-    if not alignment.agrees(like, wording.unhedged(clause), " ".join(parts[:start]), tensed=not (claimed | stated)):
-        contradicts = wording.is_negated(clause) != wording.is_negated(claim)
-        return Reason.UNSUPPORTED if contradicts else Reason.UNVERIFIED
-    afterwards = (*parts[end:], passage.message[passage.end :].lstrip())
-    others = wording.is_korean(claim) and wording.people(clause) - wording.people(claim)
-    return Reason.UNVERIFIED if others or any(map(wording.takes_back, afterwards)) else None
-
-
-def _asserting_part(shared: set[str], held: Sequence[set[str]]) -> tuple[int, int]:
-    """The shortest run of clauses that holds the claim's words, and of several the last."""
-    best = 0, len(held)
-    for start in (number for number, found in enumerate(held) if found & shared):
-        seen: set[str] = set()
-        for end in range(start, min(len(held), start + best[1] - best[0])):
-            seen |= held[end] & shared
-            if seen == shared:
-                best = start, end + 1
-                break
-    return best
+    return list(dict.fromkeys(missing))

@@ -54,9 +54,9 @@ class Marks:
         return [self.marked[number] for number in sorted(numbers)]
 
 
-def mark(reason: Reason, old: Words, new: Words, before: int, sources: Sequence[int]) -> Mark:
+def mark(reason: Reason, old: Words, new: Words, before: int, sources: Sequence[int], quoted: Words) -> Mark:
     """If the correction repeats every word, as "no longer" does, then all of them are the old value."""
-    return Mark(reason, before, old, (old - new) or old, frozenset(sources))
+    return Mark(reason, before, old, (old - new) or old, frozenset(sources), quoted)
 
 
 def stale_parts(statement: Statement, retired: Mark) -> set[int]:
@@ -78,8 +78,15 @@ def stale_parts(statement: Statement, retired: Mark) -> set[int]:
         for number, part in enumerate(statement.parts)
         if not retired.value.isdisjoint(part.words) and part.people <= retired.terms
     }
+    if cited and retired.quoted.isdisjoint(retired.value):
+        # The quote does not spell the old value, so the parts that it covers go too.
+        stale |= {number for number, part in enumerate(statement.parts) if _overlaps(part.words, retired.quoted)}
     # A source that shares no word with its fact, as in another language, goes whole.
     return stale or set(range(len(statement.parts) if cited else 0))
+
+
+def _overlaps(words: Words, quoted: Words) -> bool:
+    return bool(words and quoted) and (words <= quoted or quoted <= words)
 
 
 def _all_have_more(statement: Statement, retired: Mark) -> bool:

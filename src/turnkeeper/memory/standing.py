@@ -1,30 +1,28 @@
 """Whether a version may be stated as fact, how it ages, and whether it belongs in every prompt."""
 
-from typing import NamedTuple
+from datetime import date
 
 from turnkeeper.domain.inputs import to_micros
 from turnkeeper.domain.languages import says
 from turnkeeper.domain.memo import memoised
 from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
 from turnkeeper.domain.plan import Reason
-from turnkeeper.memory.statements import situation_of
 
-
-class _Rule(NamedTuple):
-    half_life: int
-    """Days without new evidence or use in which its strength halves."""
-    profile: bool
-    """Whether an important one may be in every prompt."""
-
-
-_RULES = {
-    MemoryType.FACT: _Rule(730, profile=True),
-    MemoryType.PREFERENCE: _Rule(365, profile=True),
-    MemoryType.PROCEDURE: _Rule(365, profile=False),
-    MemoryType.DECISION: _Rule(180, profile=False),
-    MemoryType.EPISODE: _Rule(60, profile=False),
+# Days without new evidence or use in which a memory's strength halves.
+_HALF_LIVES = {
+    MemoryType.FACT: 730,
+    MemoryType.PREFERENCE: 365,
+    MemoryType.PROCEDURE: 365,
+    MemoryType.DECISION: 180,
+    MemoryType.EPISODE: 60,
 }
-_REASONS = {Status.SUPERSEDED: Reason.SUPERSEDED, Status.EXPIRED: Reason.EXPIRED, Status.RETRACTED: Reason.RETRACTED}
+_REASONS = {
+    Status.SUPERSEDED: Reason.SUPERSEDED,
+    Status.EXPIRED: Reason.EXPIRED,
+    Status.RETRACTED: Reason.RETRACTED,
+    Status.ENDED: Reason.ENDED,
+    Status.HIDDEN: Reason.FORGOTTEN,
+}
 DAY = 86_400_000_000
 # Below this strength a memory is demoted: it enters a prompt only when a message is mostly about it.
 FADED = 0.3
@@ -33,6 +31,8 @@ IMPORTANT = 0.7
 
 def status_at(stored: Status, claim: Claim, now: int) -> Status:
     """Expiry is worked out on reading, so an expired version keeps its slot and revives no older one."""
+    if claim.ends and stored is Status.ACTIVE:
+        return Status.ENDED
     lapsed = claim.expires_at is not None and to_micros(claim.expires_at) <= now
     return Status.EXPIRED if lapsed and stored in (Status.ACTIVE, Status.UNCERTAIN) else stored
 
@@ -47,7 +47,7 @@ def exclusion(status: Status, claim: Claim) -> Reason | None:
 def strength(claim: Claim, *, idle: int, successes: int, failures: int) -> float:
     """Age counts in whole days, so that the same date gives the same prompt."""
     days = 0 if claim.vouched or claim.standing else max(idle // DAY, 0)
-    return float(0.5 ** (days / _RULES[claim.type].half_life) * (successes + 1) / (successes + failures + 1))
+    return float(0.5 ** (days / _HALF_LIVES[claim.type]) * (successes + 1) / (successes + failures + 1))
 
 
 @memoised(4096)
@@ -56,17 +56,36 @@ def is_private(text: str) -> bool:
     return says("PRIVATE", text)
 
 
+def is_sensitive(claim: Claim) -> bool:
+    """A standing fact applies to every turn, however private it is."""
+    return not claim.standing and (is_private(claim.content) if claim.sensitive is None else claim.sensitive)
+
+
+def is_safety(claim: Claim) -> bool:
+    return claim.standing and (_names_a_danger(claim.content) if claim.safety is None else claim.safety)
+
+
+@memoised(4096)
+def _names_a_danger(text: str) -> bool:
+    return says("SAFETY", text)
+
+
+def has_passed(claim: Claim, today: date) -> bool:
+    """Whether it is an event that now lies behind the user."""
+    return claim.on is not None and claim.on < today and claim.until is None
+
+
+def attributed(subject: str, text: str) -> str:
+    """The text, after whom it is about if it does not say."""
+    return text if subject.casefold() in text.casefold() else f"{subject}: {text}"
+
+
 def profile_rank(claim: Claim) -> int:
-    """Standing constraints come first, then what someone vouched for, then what matters most. 0 is no place."""
-    if claim.standing or claim.scope is Scope.SESSION:
-        return 2000 + round(claim.importance * 100)
-    if not _RULES[claim.type].profile or situation_of(claim.content) or is_private(claim.content):
+    """Safety comes first, then other constraints, then what is important or vouched for. 0 is no place."""
+    if claim.ends:
         return 0
-    return (
-        round(claim.importance * 100) + 1000
-        if claim.vouched
-        else round(claim.importance * 100) * (claim.importance >= IMPORTANT)
-    )
+    tier = 2 if claim.standing or claim.scope is Scope.SESSION else int(claim.vouched or claim.importance >= IMPORTANT)
+    return 1000 * (tier + is_safety(claim)) + max(round(claim.importance * 100), 1)
 
 
 def signals(claim: Claim, strength: float) -> dict[str, float]:

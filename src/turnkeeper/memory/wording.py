@@ -94,7 +94,7 @@ def unhedged(text: str) -> str:
 
 
 def gist(text: str) -> str:
-    """The same for two texts that differ only in case, spacing or closing punctuation."""
+    """The same for two texts that differ only in case, accents, spacing or closing punctuation."""
     return " ".join(fold(text).split()).rstrip(".!。 ")
 
 

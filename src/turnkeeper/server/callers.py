@@ -71,7 +71,11 @@ class Caller(NamedTuple):
         if key.user_id is not None and (identity != key.user_id or org not in (None, key.org)):
             raise Forbidden("This key is for another user or org.")
         return self.keeper.user(
-            identity, tenant=tenant or key.tenant, org=org or key.org, timezone=self.header("x-timezone")
+            identity,
+            tenant=tenant or key.tenant,
+            org=org or key.org,
+            timezone=self.header("x-timezone"),
+            trusted=key.user_id is None,
         )
 
     def require_tenant(self) -> None:

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from turnkeeper.domain.memory import Memory
 from turnkeeper.domain.records import Message
 from turnkeeper.server import schemas
-from turnkeeper.server.callers import Calling, Limit, TheId, TheUser
+from turnkeeper.server.callers import Limit, TheId, TheUser
 from turnkeeper.server.encoding import as_json, following, page
 from turnkeeper.server.schemas import Page
 
@@ -27,10 +27,8 @@ async def memories(
 
 
 @router.post("/memories", response_model=Memory)
-async def remember(caller: Calling, user: TheUser, body: schemas.Remembered) -> Response:
+async def remember(user: TheUser, body: schemas.Remembered) -> Response:
     """Store a fact that the user confirmed, or that the application vouches for."""
-    if body.method == "application":
-        caller.require_tenant()
     return as_json(await user.aremember(**body.given()))
 
 

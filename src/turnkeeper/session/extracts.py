@@ -7,8 +7,9 @@ from typing import NamedTuple
 from turnkeeper.domain.languages import english, loose, says
 from turnkeeper.domain.memo import memoised
 from turnkeeper.domain.session import NoteKind
-from turnkeeper.memory import statements, wording
-from turnkeeper.memory.swapping import kinds_in
+from turnkeeper.memory import consolidate, wording
+from turnkeeper.memory.rules import statements
+from turnkeeper.memory.values import kinds_in
 from turnkeeper.recall.terms import sentences
 
 _MOST_CHARACTERS = 6000
@@ -80,4 +81,4 @@ def is_routine(text: str, earlier: Sequence[str]) -> bool:
 
 
 def repeats(old: str, new: str) -> bool:
-    return words_of(old) == words_of(new) and statements.repeats(statements.trimmed(old), statements.trimmed(new))
+    return words_of(old) == words_of(new) and consolidate.same_text(statements.trimmed(old), statements.trimmed(new))

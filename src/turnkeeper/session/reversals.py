@@ -9,12 +9,14 @@ from collections.abc import Sequence
 from turnkeeper.domain.languages import either, english, korean, says
 from turnkeeper.domain.memo import memoised
 from turnkeeper.domain.session import Note, NoteKind
-from turnkeeper.memory import corrections, statements, wording
-from turnkeeper.memory.comparing import value_words
-from turnkeeper.memory.swapping import CUES, kinds_in
-from turnkeeper.session.extracts import words_of
+from turnkeeper.memory import wording
+from turnkeeper.memory.rules import corrections
+from turnkeeper.memory.values import kinds_in, value_words
+from turnkeeper.session.extracts import repeats, words_of
 
-_GENERIC = CUES | frozenset(wording.meaning(" ".join(english.CHOOSING + korean.CHOOSING)))
+_GENERIC = frozenset(
+    wording.meaning(" ".join(english.CHOOSING + korean.CHOOSING + english.CUE_WORDS + korean.CUE_WORDS))
+)
 _REVERSIBLE = (NoteKind.GOAL, NoteKind.CONSTRAINT, NoteKind.DECISION, NoteKind.DETAIL)
 
 
@@ -45,9 +47,9 @@ def reversed_by(text: str, notes: Sequence[Note], previous: int) -> Note | None:
 def _fit(note: Note, text: str, said: frozenset[str], dropped: frozenset[str], adjacent: bool) -> float:
     known = subject_words(note.text)
     shared = known & dropped
-    if not known or not (shared or adjacent) or statements.repeats(note.text, text):
+    if not known or not (shared or adjacent) or repeats(note.text, text):
         return 0
-    if corrections.revise(note.text, text, adjacent=adjacent):
+    if corrections.revise(note.text, text, adjacent=adjacent, alone=False):
         return 2 + len(shared) / len(known)
     chosen, share = note.kind is NoteKind.DECISION, len(shared) / len(known)
     if either("REVERSING").search(text):
@@ -68,20 +70,13 @@ def _fit(note: Note, text: str, said: frozenset[str], dropped: frozenset[str], a
     return share if swapped and valued and not says("BESIDES", text) else 0
 
 
-def bears_on(text: str, notes: Sequence[Note]) -> bool:
-    """Whether it speaks of something that was decided. It may then be a reversal that no rule can make out."""
+def bears_on(text: str, notes: Sequence[Note], previous: int) -> bool:
+    """Whether it follows a decision at once, or speaks of one. It may then be a reversal that no rule can make out."""
+    if any(note.kind is NoteKind.DECISION and note.position == previous and not note.follows for note in notes):
+        return bool(subject_words(text))
     decided = [note.text for note in notes if note.kind is NoteKind.DECISION]
     said = subject_words(text) if decided else frozenset()
     return any(
         (shared := known & said) and said - known and (2 * len(shared) >= len(known) or shared & value_words(each))
         for each, known in zip(decided, map(subject_words, decided), strict=True)
     )
-
-
-def has_grounds(note: Note, quote: str) -> bool:
-    """Whether to believe a model that says the user's `quote` replaces `note`."""
-    related = not subject_words(note.text).isdisjoint(subject_words(quote))
-    changed = bool(either("REVERSING").search(quote)) or corrections.is_correcting(quote)
-    if note.kind is NoteKind.CONSTRAINT:
-        return related and (changed or bool(kinds_in(note.text) & kinds_in(quote)))
-    return related or changed or note.kind is NoteKind.GOAL

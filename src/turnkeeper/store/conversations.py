@@ -1,12 +1,12 @@
 """Conversations, and the line of callers waiting for one."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 
 import msgspec
 
 from turnkeeper.store.owners import Tx
 
-_COLUMNS = "id, number, project, agent, memory, head, preamble, answered, turn, anchor, frame, noted, annotated, state"
 # A caller who has not asked again for this many seconds is taken to be gone.
 _PATIENCE = 2.0
 
@@ -34,6 +34,11 @@ class ConversationRow(msgspec.Struct):
     noted: int = 0
     annotated: int = 0
     state: bytes | None = None
+    model_cursor: int = 0
+    overview: bytes | None = None
+
+
+_COLUMNS = ", ".join(ConversationRow.__struct_fields__)
 
 
 class Occupancy(msgspec.Struct, frozen=True):
@@ -106,6 +111,18 @@ def annotate(tx: Tx, row: ConversationRow) -> None:
 def set_state(tx: Tx, row: ConversationRow, state: bytes | None) -> None:
     row.state = state
     tx.update("tk_conversations", "id = ?", row.id, state=state)
+
+
+def set_model_cursor(tx: Tx, number: int, position: int) -> None:
+    tx.update("tk_conversations", "number = ?", number, model_cursor=position)
+
+
+def reset_model_cursors(tx: Tx) -> None:
+    tx.update("tk_conversations", "TRUE", model_cursor=0)
+
+
+def set_overview(tx: Tx, numbers: Iterable[int], overview: bytes | None) -> None:
+    tx.update("tk_conversations", "number IN [?]", sorted(set(numbers)), overview=overview)
 
 
 def newest_first(tx: Tx) -> list[ConversationRow]:

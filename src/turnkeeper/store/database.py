@@ -14,7 +14,7 @@ from turnkeeper.domain.errors import SchemaTooNew
 
 Row = tuple[Any, ...]
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 _MIGRATIONS = Path(__file__).with_name("migrations")
 
 

@@ -7,15 +7,16 @@ from turnkeeper.store import archive
 from turnkeeper.store.database import Session
 from turnkeeper.store.owners import Tx
 
-# By table: the column, and the rest of the primary key.
-_SEALED = {
-    "tk_events": ("body", "position"),
-    "tk_conversations": ("state", "id"),
-    "tk_notes": ("body", "conversation, position, number"),
-    "tk_chunks": ("body", "turn, start"),
-    "tk_segments": ("body", "position"),
-    "tk_vectors": ("body", "space, position"),
-}
+# The table, the column, and the rest of the primary key.
+_SEALED = (
+    ("tk_events", "body", "position"),
+    ("tk_conversations", "state", "id"),
+    ("tk_conversations", "overview", "id"),
+    ("tk_notes", "body", "conversation, position, number"),
+    ("tk_chunks", "body", "turn, start"),
+    ("tk_segments", "body", "position"),
+    ("tk_vectors", "body", "space, position"),
+)
 _PAGE = 200
 
 
@@ -49,7 +50,7 @@ def rewrap(session: Session, change: Callable[[bytes, bytes], bytes]) -> None:
 
 def seal_everything(tx: Tx) -> None:
     """For an owner who has just been given a cipher."""
-    for name, (column, key) in _SEALED.items():
+    for name, column, key in _SEALED:
         table = archive.Table(name, [*key.split(", "), column], key.count(",") + 1)
         where = " AND ".join(f"{part} = ?" for part in table.columns[:-1])
         for *at, content in archive.rows(tx, table):

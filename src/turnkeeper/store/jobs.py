@@ -7,6 +7,7 @@ from turnkeeper.store.database import Session
 from turnkeeper.store.owners import Identity, Tx
 
 _WITH_OWNER = "FROM tk_jobs j JOIN tk_owners o ON o.owner = j.owner"
+_RESTED = "due IS NULL AND deadline <= {now}"
 
 
 class Claim(msgspec.Struct, frozen=True):
@@ -19,7 +20,7 @@ class Claim(msgspec.Struct, frozen=True):
 
 def queue(tx: Tx, kind: str, delay: float = 0) -> None:
     tx.write(
-        "INSERT INTO tk_jobs VALUES (?, ?, {now} + ?, NULL, 0, NULL, ?) ON CONFLICT DO NOTHING",
+        "INSERT INTO tk_jobs VALUES (?, ?, {now} + ?, NULL, 0, NULL, ?, NULL) ON CONFLICT DO NOTHING",
         kind,
         delay,
         tx.guard.trace(),
@@ -27,9 +28,24 @@ def queue(tx: Tx, kind: str, delay: float = 0) -> None:
     tx.queued = True
 
 
+def queue_when_idle(tx: Tx, kind: str, idle: float, longest: float) -> None:
+    """Each call puts the job off by `idle` seconds, up to `longest` from the first. It wakes a parked job."""
+    tx.write("DELETE FROM tk_jobs WHERE owner = ? AND kind = ? AND due IS NULL AND deadline IS NULL", kind)
+    tx.write(
+        "INSERT INTO tk_jobs VALUES (?, ?, {now} + ?, NULL, 0, NULL, ?, {now} + ?) ON CONFLICT (owner, kind) DO UPDATE "
+        "SET due = CASE WHEN excluded.due < tk_jobs.deadline THEN excluded.due ELSE tk_jobs.deadline END, "
+        "deadline = CASE WHEN excluded.deadline < tk_jobs.deadline THEN excluded.deadline ELSE tk_jobs.deadline END "
+        "WHERE tk_jobs.attempts = 0 AND tk_jobs.deadline IS NOT NULL",
+        *(kind, float(idle), tx.guard.trace(), float(longest)),
+    )
+    tx.queued = True
+
+
 def restart(tx: Tx) -> None:
     """Take this owner's running jobs from their workers. What those have read, they can then no longer write."""
-    tx.write("UPDATE tk_jobs SET lease = NULL, due = {now}, attempts = 0 WHERE owner = ? AND lease IS NOT NULL")
+    tx.write(
+        "UPDATE tk_jobs SET lease = NULL, due = {now}, deadline = NULL, attempts = 0 WHERE owner = ? AND lease IS NOT NULL"
+    )
 
 
 def hasten(session: Session) -> None:
@@ -71,12 +87,21 @@ def finish(tx: Tx, kind: str, *, more: bool) -> None:
         queue(tx, kind)
 
 
-def fail(session: Session, held: Claim, error: str, delay: float | None) -> None:
-    """With no `delay`, the job is parked."""
+def fail(session: Session, held: Claim, error: str, delay: float | None, rest: float | None = None) -> None:
+    """With no `delay`, the job is parked: for `rest` seconds, or else until someone sees to it."""
     session.write(
-        "UPDATE tk_jobs SET due = {now} + ?, lease = NULL, error = ? WHERE owner = ? AND kind = ? AND lease = ?",
-        *(delay, error, held.identity.key, held.kind, held.lease),
+        "UPDATE tk_jobs SET due = {now} + ?, deadline = {now} + ?, lease = NULL, error = ? "
+        "WHERE owner = ? AND kind = ? AND lease = ?",
+        *(delay, rest, error, held.identity.key, held.kind, held.lease),
     )
+
+
+def any_rested(session: Session) -> bool:
+    return bool(session.read(f"SELECT 1 FROM tk_jobs WHERE {_RESTED} LIMIT 1"))
+
+
+def wake_rested(session: Session, attempts: int) -> None:
+    session.write(f"UPDATE tk_jobs SET due = {{now}}, deadline = NULL, attempts = ? WHERE {_RESTED}", attempts)
 
 
 def listed(session: Session) -> list[Job]:
@@ -88,4 +113,6 @@ def listed(session: Session) -> list[Job]:
 
 
 def unpark(session: Session) -> int:
-    return len(session.read("UPDATE tk_jobs SET due = {now}, attempts = 0 WHERE due IS NULL RETURNING 1"))
+    return len(
+        session.read("UPDATE tk_jobs SET due = {now}, deadline = NULL, attempts = 0 WHERE due IS NULL RETURNING 1")
+    )

@@ -14,6 +14,14 @@ IS_LIVE = "((SELECT 1 FROM tk_branches b WHERE b.owner = e.owner AND b.position 
 _MOST_TEXT, _PER_MESSAGE = 200_000, 100
 _SPOKEN = "e.realm IS NOT NULL AND e.role IN ('user', 'assistant')"
 _OWN_WORDS = f"e.role = 'user' AND e.realm IS NOT NULL AND {IS_LIVE}"
+_READABLE = (
+    "e.position >= ? AND (e.imported = 0 OR e.position <= ?) AND e.role IN ('user', 'assistant', 'tool') "
+    f"AND e.realm IS NOT NULL AND {IS_LIVE}"
+)
+_UNREAD = (
+    f"{_READABLE} AND e.position > "
+    "(SELECT c.model_cursor FROM tk_conversations c WHERE c.owner = e.owner AND c.number = e.conversation)"
+)
 # An id ends in its position. What comes before is the same for one user in one process, so that plans compress,
 # and differs between users, and from the ids of a database that was restored from a backup.
 _SALT = os.urandom(8)
@@ -123,16 +131,44 @@ def from_the_user(tx: Tx, after: int, limit: int) -> list[EventRow]:
     return select(tx, f"e.position > ? AND {_OWN_WORDS} ORDER BY e.position LIMIT ?", after, limit)
 
 
-def newest_from_the_user(tx: Tx, first: int, last: int, realm: int, limit: int) -> list[EventRow]:
-    condition = f"e.position >= ? AND e.position <= ? AND e.realm = ? AND {_OWN_WORDS} ORDER BY e.position DESC LIMIT ?"
-    return select(tx, condition, first, last, realm, limit)
+def newest_unread(tx: Tx, last: int, realm: int, limit: int) -> list[EventRow]:
+    """What the user said, up to a position, that the memory model has yet to read."""
+    condition = f"{_UNREAD} AND e.position <= ? AND e.realm = ? AND e.role = 'user' ORDER BY e.position DESC LIMIT ?"
+    return select(tx, condition, tx.owner.unread, 0, last, realm, limit)
 
 
-def unread(tx: Tx, first: int, imports: int, limit: int) -> list[EventRow]:
-    """Messages for the memory model. Imported ones count only up to the position `imports`."""
-    said = f"e.role IN ('user', 'assistant', 'tool') AND e.realm IS NOT NULL AND {IS_LIVE}"
-    condition = f"e.position >= ? AND (e.imported = 0 OR e.position <= ?) AND {said} ORDER BY e.position LIMIT ?"
-    return select(tx, condition, first, imports, limit)
+def first_unread(tx: Tx) -> EventRow | None:
+    condition = f"{_UNREAD} AND e.role = 'user' ORDER BY e.position LIMIT 1"
+    return next(iter(select(tx, condition, tx.owner.unread, tx.owner.imports)), None) if tx.owner.unread else None
+
+
+def for_the_model(tx: Tx, conversation: int, first: int, imports: int, limit: int) -> list[EventRow]:
+    """A conversation's messages from `first` on. Imported ones count only up to the position `imports`."""
+    return select(
+        tx, f"e.conversation = ? AND {_READABLE} ORDER BY e.position LIMIT ?", conversation, first, imports, limit
+    )
+
+
+def said_by_the_user(tx: Tx, until: int) -> list[int]:
+    """Positions of all that they said up to a moment, in conversations that feed memory."""
+    sql = "SELECT position FROM tk_events WHERE owner = ? AND said <= ? AND role = 'user' AND realm IS NOT NULL"
+    return [position for (position,) in tx.read(sql, until)]
+
+
+def conversations_of(tx: Tx, positions: Sequence[int]) -> list[int]:
+    sql = "SELECT DISTINCT conversation FROM tk_events WHERE owner = ? AND position IN [?] AND conversation IS NOT NULL"
+    return sorted(number for (number,) in tx.read(sql, list(positions)))
+
+
+def replies_to(tx: Tx, message: EventRow) -> list[EventRow]:
+    """The messages that follow one of the user's in its conversation, up to their next."""
+    following = (
+        "SELECT min(n.position) FROM tk_events n WHERE n.owner = ? AND n.conversation = ? AND n.position > ? "
+        "AND n.role = 'user'"
+    )
+    ((end,),) = tx.read(following, message.conversation, message.position)
+    condition = "e.conversation = ? AND e.position > ? AND e.position < ? AND e.role IN ('assistant', 'tool')"
+    return select(tx, condition, message.conversation, message.position, end or 2**62)
 
 
 def last_usage(tx: Tx, conversation: int) -> EventRow | None:

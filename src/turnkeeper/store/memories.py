@@ -12,8 +12,10 @@ from turnkeeper.store.database import Row
 from turnkeeper.store.log import IS_LIVE
 from turnkeeper.store.owners import Tx
 
-# Statuses that callers never see: a version that keeps only its mark, and one that another absorbed.
-FORGOTTEN, MERGED = "forgotten", "merged"
+# Statuses that callers never see: a version that keeps only its mark, one that another absorbed, and one that is
+# retracted whatever becomes of its sources.
+FORGOTTEN, MERGED, WITHDRAWN = "forgotten", "merged", "withdrawn"
+_SHOWN_AS = {MERGED: Status.SUPERSEDED, WITHDRAWN: Status.RETRACTED, **{status.value: status for status in Status}}
 _NEVER = 2**62
 _SELECT = (
     "SELECT m.position, m.slot, m.status, m.contends, m.said, m.supersedes, m.updated, m.used, m.successes, "
@@ -47,26 +49,29 @@ class Version(msgspec.Struct, frozen=True):
     created: int
     claim: Claim
     merged: bool = False
+    withdrawn: bool = False
 
     @property
     def expires(self) -> int:
-        return to_micros(self.claim.expires_at) if self.claim.expires_at else _NEVER
+        """When it can no longer be found. A state that has run its course still can, as part of the past."""
+        return to_micros(self.claim.expires_at) if self.claim.expires_at and not self.claim.until else _NEVER
 
 
-def scope_key(tx: Tx, scope: Scope, identity: str | None) -> int:
-    return 0 if scope in (Scope.USER, Scope.ORG) else tx.digest(f"{scope}\0{identity}") + 1
+def scope_key(tx: Tx, scope: Scope, identity: str | None, project: str | None = None) -> int:
+    if scope is Scope.USER or scope is Scope.ORG:
+        return 0
+    return tx.digest(f"{scope}\0{identity}" + (f"\0{project}" if project else "")) + 1
 
 
 def scope_of(tx: Tx, claim: Claim) -> int:
-    return scope_key(tx, claim.scope, claim.scope_id)
+    return scope_key(tx, claim.scope, claim.scope_id, claim.project)
 
 
 def select(tx: Tx, condition: str, *parameters: object) -> list[Version]:
     versions = []
     for position, slot, status, contends, *rest, body in tx.read(_SELECT + condition, *parameters):
-        shown = Status.SUPERSEDED if status == MERGED else Status(status)
-        fields: Row = position, slot, shown, bool(contends), *rest, _claim(tx, body), status == MERGED
-        versions.append(Version(*fields))
+        fields: Row = position, slot, _SHOWN_AS[status], bool(contends), *rest, _claim(tx, body)
+        versions.append(Version(*fields, *(status == MERGED, status == WITHDRAWN)))
     return versions
 
 
@@ -94,16 +99,16 @@ def mark_at(tx: Tx, position: int) -> Mark | None:
 def move(tx: Tx, slots: Sequence[int], into: int) -> None:
     for slot in slots:
         tx.update("tk_memories", "slot = ?", slot, slot=into)
-        _remarked(tx)
+        remarked(tx)
 
 
 def clear(tx: Tx) -> list[tuple[int, int]]:
     """Delete all that derives from the log. Returns the (position, time) of each version's last use."""
     used = tx.read("SELECT position, used FROM tk_memories WHERE owner = ? AND used > 0")
-    for table in ("tk_memories", "tk_sources", "tk_memory_terms"):
+    for table in ("tk_memories", "tk_sources", "tk_memory_terms", "tk_requests", "tk_hidden"):
         tx.write(f"DELETE FROM {table} WHERE owner = ?")
     tx.owner.remembered = tx.owner.retired = 0
-    _remarked(tx)
+    remarked(tx)
     return used
 
 
@@ -115,7 +120,7 @@ def touch(tx: Tx, positions: list[int]) -> None:
 def change(tx: Tx, position: int, **values: object) -> None:
     tx.update("tk_memories", "position = ?", position, updated=tx.now, **values)
     if "mark" in values:
-        _remarked(tx)
+        remarked(tx)
 
 
 def set_terms(tx: Tx, position: int, terms: Iterable[int], expires: int = _NEVER, scope: int = 0) -> None:
@@ -168,26 +173,17 @@ def matching(
     return [row[1] for row in tx.session.read(_MATCHING, *parameters)]
 
 
-def candidates(
-    tx: Tx, terms: Sequence[int], kin: Sequence[int], scopes: Sequence[int], upto: int, now: int, limit: int
-) -> tuple[list[int], list[int], list[int]]:
-    """Positions of: the best claims to the profile, the best matches for `terms`, and the newest versions."""
-    key, scopes = tx.identity.key, list(scopes)
-    rows = tx.read(
-        "SELECT * FROM (SELECT 0, position, profile FROM tk_memories WHERE owner = ? AND status = 'active' "
-        "AND profile > 0 AND expires > ? AND scope IN [?] ORDER BY profile DESC, position DESC LIMIT ?) AS profile "
-        "UNION ALL "
-        f"SELECT * FROM ({_MATCHING}) AS matching UNION ALL "
-        "SELECT 2, position, 0 FROM (SELECT position, scope FROM tk_memories WHERE owner = ? AND position <= ? "
-        "ORDER BY position DESC LIMIT ?) AS newest WHERE scope IN [?]",
-        *(now, scopes, limit),
-        *(list(kin), key, [*terms, *kin], now, False, scopes, limit),
-        *(key, upto, limit // 2, scopes),
-    )
-    lists: tuple[list[int], list[int], list[int]] = [], [], []
-    for which, position, _ in sorted(rows, key=lambda row: (-row[2], -row[1])):
-        lists[which].append(position)
-    return lists
+def current(tx: Tx, scopes: Sequence[int], limit: int) -> list[Version]:
+    """The active versions in these scopes that have the best claim to the profile, best first."""
+    condition = "m.status = 'active' AND m.profile > 0 AND m.expires > ? AND m.scope IN [?]"
+    return select(tx, f"{condition} ORDER BY m.profile DESC, m.position DESC LIMIT ?", tx.now, list(scopes), limit)
+
+
+def newest(tx: Tx, scopes: Sequence[int], upto: int, limit: int) -> list[Version]:
+    """Those of the last few versions, of any status, that are in these scopes."""
+    latest = "SELECT position FROM tk_memories WHERE owner = ? AND position <= ? ORDER BY position DESC LIMIT ?"
+    found = select(tx, f"m.position IN ({latest}) AND m.scope IN [?]", tx.identity.key, upto, limit, list(scopes))
+    return sorted(found, key=lambda version: -version.position)
 
 
 def marks(tx: Tx) -> list[Marked]:
@@ -232,5 +228,5 @@ def _claim(tx: Tx, body: bytes) -> Claim:
     return _claims.get(body) or _claims.put(body, tx.decode(body, Stated).claim, 3 * len(body))
 
 
-def _remarked(tx: Tx) -> None:
+def remarked(tx: Tx) -> None:
     tx.owner.marked = secrets.randbits(62)

@@ -205,132 +205,82 @@ VALUES = {
     "colour": rf"\b(?:{COLOURS})\b",
     "name": r"(?<=[\w,] )(?-i:(?!I\b)(?:[A-Z]|i[A-Z])[\w+#-]*(?:\.? [A-Z][\w-]+)*)",
 }
-_NAME = (
-    r"(?P<value>(?:the )?(?-i:[A-Z]).*|(?!(?:a|an|the|my|this|that|it|here|there|home|night|bed|fear)\b)\w+(?: \w+)?)"
-)
+_PROPER = r"(?:the )?(?-i:[A-Z])[\w'.&+#-]*(?:,? (?:(?:of|de|&) )?(?-i:[A-Z])[\w'.&+#-]*){0,3}"
+_NAME = rf"(?P<value>{_PROPER}|(?!(?:this|that|it|here|there|home|night|bed|fear)\b)\w+)"
+# A number, a name or an address, with up to three more words.
+_VALUE = r"(?:(?:on|at|in|the|an?|number) ){0,2}(?P<value>(?:[#$€£]?\d|(?-i:[A-Z])|[\w.+-]+@)\S*(?: (?!for\b)\S+){0,3})"
 # What people "move to" that is no place.
 _NO_PLACES = r"postgres\w*|mysql|sqlite|mongo\w*|linux|ubuntu|windows|mac\w*|android|ios|iphone|aws|azure|gcp|google|docker|kubernetes|python|rust|go|\w*script|react|vue|git\w*|slack|teams|notion|jira|\w*vim|emacs|firefox|chrome|gmail|plan|step|stage|phase|level|room|version|pro|premium|basic|\w+day|\w*\d\w*"
-_THING = r"(?P<value>(?!(?:.*\blike th(?:at|is)|.*\bones?$|it|that|this|these|those|them|you|your|how|what|when|where|the (?:idea|sound|way|thought|concept)|to (?:know|hear|see|think|learn))\b).+)"
-# Things that a person has one of at a time.
-ATTRIBUTES = r"favou?rite|name|nickname|number|address|e-?mail|birthday|anniversary|time ?zone|size|budget|salary|rent|job|title|major|blood type|pronouns|username|handle|plan|goal|deadline|hobby|editor|language|preferred"
+_THING = r"(?P<value>(?!(?:.*\blike th(?:at|is)|.*\bones?$|it|that|this|these|those|them|you|your|how|what|when|where|the (?:idea|sound|way|thought|concept)|to (?:know|hear|see|think|learn))\b).{1,60})"
 _TRADES = r"nurse|doctor|teacher|student|engineer|developer|programmer|designer|lawyer|accountant|manager|chef|writer|researcher|analyst|consultant|pilot|architect|artist|musician|professor|freelancer|\w+(?:ologist|macist|entist|alist|rapist|trician)"
 
-# "My address is correct" says something about a fact, and gives it no new value.
-_REMARKS = r"(?:in)?correct|right|wrong|fine|ok(?:ay)?|good|bad|(?:in)?valid|accurate|outdated|old|new|missing|blank|empty|hard|easy|difficult|long|short|different|important|private|public|visible|available|unavailable|the same|on file|up to date|out of date|in use|above|below|here|there|taken|stuck|broken|gone|lost|(?:mis)?spelt|written|shown|hidden|(?!red\b|ted\b|ed\b|fred\b|jared\b|ahmed\b|moham+ed\b|mixed\b)\w+ed"
-_FORMED = r"address|e-?mail|number|birthday|name|username|time ?zone"
-_NO_VALUE = r"(?!.*(?:\d|@|(?-i: [A-Z][a-z])|\b(?:it'?s|it is|should be)\b))"
-REMARK = rf"^\W*(?:my|our) (?:[\w'-]+ ){{0,3}}?(?:(?:{ATTRIBUTES})(?: [\w-]+)? (?:is|are|was){_NO_VALUE} (?:(?:not|still|already|also|\w+ly|very|quite|a bit|all) )*(?:{_REMARKS})\b|(?:{_FORMED}) (?:is|was){_NO_VALUE} (?:in|on|at|with|for|what|where|why|being|like|as|a|an|no|always|never)\b(?: \S+){{2}})"
+_OWNED = (
+    r"(?P<subject>(?!friend|colleague|coworker|neighbo|question|answer|guess|point|problem)[\w'-]+(?: [\w-]+){0,2})"
+)
 # A person has many of these, one for each occasion.
 _NUMBERED = r"order|ticket|tracking|invoice|booking|reservation|confirmation|case|claim|reference|serial|flight|transaction|receipt"
 
-# (topic, whether a new value replaces the old, type, pattern). A topic may hold the pattern's groups.
+# (topic, whether it has one value at a time, type, pattern for a whole clause). A topic may hold the pattern's groups.
 FRAMES = [
-    (
-        "name",
-        True,
-        "fact",
-        r"(?:my name is|call me|I go(?:es)? by) (?P<value>(?!back|later|when|if|at|on|tomorrow)\w+(?: (?!rather|instead)\w+)?)(?: (?:rather than|instead of) \w+)?$",
-    ),
+    ("name", True, "fact", rf"(?:my name is|I go(?:es)? by) (?!not\b|\w+ed$(?<=\w{{6}})){_NAME}"),
     (
         "home",
         True,
         "fact",
-        rf"(?:I|we) (?:lives? in|(?:am|are) (?:based|living) in|(?:have )?(?:moved|relocated)(?: back)?(?: from .+?)? to) (?!(?:{_NO_PLACES})\b){_NAME}$",
+        rf"(?:(?:I|we) (?:lives? in|(?:am|are) based in)|I (?:have )?(?:moved|relocated)(?: back)? to) (?!(?:{_NO_PLACES})\b){_NAME}",
     ),
-    (
-        "employer",
-        True,
-        "fact",
-        rf"I (?:left \w+(?: \w+)? and )?(?:works? (?:at|for)|am working (?:at|for)|(?:have )?(?:started(?: working| a new job)?|got a (?:new )?job) at) {_NAME}$",
-    ),
-    (
-        "my {subject} {value}",
-        False,
-        "fact",
-        rf"my (?P<subject>(?:{_NUMBERED}) (?:number|id|code|reference)) is (?P<value>.*\d.*)",
-    ),
-    ("job", True, "fact", r"I (?:works?|am working) as (?P<value>an? .+)"),
-    (
-        "trade {value}",
-        False,
-        "fact",
-        rf"I am (?:not )?an? (?P<value>(?:\w+ ){{0,2}}(?:{_TRADES}))\b(?: (?:at|in|for|by) .+)?$",
-    ),
-    (
-        "my {subject}",
-        True,
-        "fact",
-        r"(?P<value>(?!it\b|that\b|this\b|which\b|what\b)\w+(?: \w+)?) is my (?:new )?(?P<subject>favou?rite \w+)$",
-    ),
-    ("age", True, "fact", r"I (?:am (?=\d+(?: years? old)?$)|(?:have )?turned )(?P<value>\d{1,3})\b"),
-    ("car", True, "fact", r"I drives? (?P<value>an? .+)"),
-    ("diet", True, "fact", r"I am (?:not )?(?:a )?(?P<value>vegan|vegetarian|pescatarian)\b"),
-    (
-        "allergy {value}",
-        False,
-        "fact",
-        r"I (?:am (?:not )?allergic to|have an? (?:\w+ )?allergy to|(?:do not|can't|cannot) (?:eat|drink)) (?P<value>(?!it\b|that\b|much\b).+)",
-    ),
+    ("employer", True, "fact", rf"I works? (?:at|for) {_NAME}"),
+    ("job", True, "fact", r"I works? as (?P<value>an? \w+(?: \w+){0,2})"),
+    ("trade {value}", False, "fact", rf"I am an? (?P<value>(?:\w+ )?(?:{_TRADES}))(?: at {_PROPER})?"),
+    ("age", True, "fact", r"I am (?P<value>\d{1,3}) years? old"),
+    ("car", True, "fact", rf"I drives? an? (?P<value>{_PROPER})"),
+    ("diet", True, "fact", r"I am (?:a )?(?P<value>vegan|vegetarian|pescatarian)"),
+    ("allergy {value}", False, "fact", rf"I (?:am allergic to|(?:do not|can't|cannot) eat) {_THING}"),
     ("allergy {value}", False, "fact", r"I have an? (?:severe |mild )?(?P<value>\w+) (?:allergy|intolerance)"),
-    (
-        "speak {value}",
-        False,
-        "fact",
-        r"I (?:do not )?(?:speaks?|stud(?:y|ies)|teach(?:es)?|am (?:learning|studying)) (?P<value>(?!a lot|too|up\b|about).+)",
-    ),
+    ("speak {value}", False, "fact", rf"I speaks? (?P<value>{_PROPER}(?: and {_PROPER})?)"),
     (
         "have {value}",
         False,
         "fact",
-        r"I (?:do not )?(?:have|owns?) (?:an?|\d+|two|three|four) (?P<value>(?:\w+ )?(?:cat|dog|puppy|kitten|rabbit|parrot|hamster|kid|child|children|son|daughter|brother|sister)s?\b.*)",
+        r"I have (?:an?|\d+|two|three|four) (?P<value>(?:cat|dog|kid|child|children|son|daughter|brother|sister)s?(?: (?:called|named) \w+)?)",
     ),
     (
         "like {value}",
         False,
         "preference",
-        rf"I (?:do not |never )?(?:likes?|loves?|enjoys?|adores?|prefers?|hates?|dislikes?|can't stand|cannot stand|am (?:not )?(?:into|keen on|fond of|an? (?:big |huge )?fan of)) {_THING}",
+        rf"I (?:do not )?(?:likes?|loves?|enjoys?|prefers?|hates?|dislikes?) {_THING}",
     ),
+    ("my {subject}", True, "fact", r"my (?P<subject>favou?rite \w+) is (?P<value>(?!not\b)\w+(?: \w+){0,2})"),
     (
-        "my {subject}",
+        "my {subject} {value}",
+        False,
+        "fact",
+        rf"my (?P<subject>(?:{_NUMBERED}) (?:number|id|code|reference)) is {_VALUE}",
+    ),
+    ("my {subject} name", True, "fact", rf"my (?:new )?{_OWNED}(?: is (?:called|named)|'s name is) {_NAME}"),
+    (
+        "my {subject} {use} {kind}",
         True,
         "fact",
-        rf"my (?:new |current )?(?P<subject>(?:[\w'-]+ ){{0,3}}?(?:{ATTRIBUTES})(?: (?!is\b|are\b)[\w-]+){{0,2}}) (?:is|are) (?P<value>(?!to\b|that\b|not\b|so\b|too\b|due\b|\w+ing\b).+)",
-    ),
-    (
-        "my {subject} name",
-        True,
-        "fact",
-        r"my (?:new )?(?P<subject>(?!friend|colleague|coworker|neighbo)[\w'-]+(?: [\w-]+){0,2}) is (?:called|named) (?P<value>.+)",
-    ),
-    (
-        "my {subject} {kind}",
-        True,
-        "fact",
-        r"(?:my|our) (?:new )?(?P<subject>(?!friend|colleague|coworker|neighbo|question|answer|guess|point|problem)[\w'-]+(?: [\w-]+){0,2}) (?:is|are) (?:(?:on|at|in|the|an?|number) ){0,2}(?P<value>(?:[#$]?\d|(?-i:[A-Z])|\w+@).{0,40})$",
+        rf"(?:my|our) (?:new )?{_OWNED} (?:is|are) {_VALUE}(?: for (?P<use>.+))?",
     ),
     (
         "habit {value}",
         False,
         "fact",
-        r"I (?P<value>(?!am\b|have\b|think|feel|wonder|find|learn|see|hope|tr[yi])\w+ .*\b(?:every|each) (?:other )?(?:day|morning|evening|night|week|weekend|month|year|\w+day)\b.*)",
+        r"I (?P<value>(?!am\b|have\b|think|feel|wonder|find|learn|see|hope|tr[yi])\w+ .*\b(?:every|each) (?:day|morning|evening|night|week|weekend|month|year|\w+day)(?: \w+)?)",
     ),
     (
         "reply language",
         True,
         "instruction",
-        r"(?:from now on,? |going forward,? |always )(?:please )?(?:answer|reply|respond|write|speak|talk)(?: to me)?(?: only)? in (?P<value>(?-i:[A-Z])\w+)",
+        r"(?:from now on,? |always )(?:please )?(?:answer|reply|respond|write|speak)(?: to me)?(?: only)? in (?P<value>(?-i:[A-Z])\w+)",
     ),
     (
         "instruction {value}",
         False,
         "instruction",
-        r"(?:(?:from now on|going forward),? (?!I\b)|(?=(?:always|never) (?:answer|reply|respond|use|write|give|include|show|explain|keep|call|ask|suggest|recommend|add|mention|put|format|cite)\b))(?P<value>.+)",
-    ),
-    (
-        "wish {value}",
-        False,
-        "wish",
-        r"(?:keep (?:it|this|that|the|your)(?: \w+){0,2}|make (?:it|this)(?: \w+)?|be) (?P<value>short|brief|concise|simple|formal|casual|detailed)$",
+        r"(?:from now on,? (?:please )?(?:always |never |do not )?|always |never )(?P<value>(?:answer|reply|respond|use|write|give|include|show|explain|keep|call|ask|suggest|recommend|add|mention|put|format|cite)\b.+)",
     ),
 ]
 # A preference that holds only in some situation, and keeps it.
@@ -343,53 +293,44 @@ FOR_NOW = (
 )
 
 REMEMBER = r"(?:(?:can|could) you )?(?:please )?(?:remember|note|keep in mind|don't forget|do not forget)(?: that|:|,| this:)? (?P<value>(?!when|to\b|how|what|(?:th[ea]t? )?(?:time|day|night)\b|me\b)\S+ .+)"
-FORGET = r"(?:(?:can|could) you )?(?:please )?forget(?: (?:about )?that$| what I (?:just )?(?:said|told you)$| (?:(?:everything|what) I (?:said|told you) about|that(?= (?:I|my|we)\b)|(?:about )?(?=my )) ?(?P<value>(?!it$).+))"
 
-# Words that mark a sentence as a correction.
+# Requests to forget: everything, the message before, this message, and what is `named` or was said `about` something.
+_PLEASE = r"(?:(?P<earnest>please|(?:can|could) you(?: please)?|I (?:want|need|would like) you to) )?"
+FORGETTING = r"forget|save|store|remember|record"
+FORGET_ALL = rf"{_PLEASE}forget (?:everything|all)(?: you know)? about me"
+FORGET_LAST = rf"{_PLEASE}forget (?:(?:about )?(?:that|this)|(?P<said>what I (?:just )?(?:said|told you)))"
+FORGET_THIS = rf"{_PLEASE}do not (?:save|store|remember|record) (?:any of )?(?:this|that)"
+FORGET_NAMED = rf"{_PLEASE}forget (?:(?:everything|what) I (?:said|told you) about (?P<about>.+)|that (?P<about2>(?:I|my|we) .+)|(?:about )?(?P<named>my .+))"
+
+# Anywhere in a message, one of these means that it may not be the user speaking of themselves in earnest.
+NOT_IN_EARNEST = r"\b(?:translate|proofread|rephrase|reword|paraphrase|grammar|lol|lmf?ao|rofl|haha\w*|sent (?:me|us)|(?:came|is|was) from (?:an?|my|some)\w*|wrote)\b|/s\b|[😂🤣😜😉]"
+# What follows one of these may be the text that it asks for.
+COMPOSING = r"\b(?:write|rewrite|draft|compose|say|says|said|spell|continue|complete|story|novel|poem|song|lyrics|script|scene|character|example|quote)\b"
+# After one of these, "I" may be somebody else for the rest of the conversation.
+ROLE_PLAY = r"\b(?:role-?play\w*|pretend|in character|let's play|I(?:'ll| will) (?:be|play) (?:an?|the)|translate (?:everything|whatever|what I|my next))\b"
+# A statement with one of these replaces its topic's value, unless it has one of BESIDES.
+EXPLICIT = r"\b(?:(?<!right )(?<!for )now|nowadays|these days|instead|correction|actually|moved|relocated|changed|my new|from now on|I meant|renamed)\b"
+NO_LONGER = r"\b(?:no longer|any ?more)\b"
+# "Thursday, not Tuesday": the old value, and the sentence around it.
+CONTRASTING = r"(?P<before>.+), not (?:(?:in|on|at) )?(?P<old>[^,;]+)(?P<after>)"
+# A value with no subject, which leans on the message before.
+BARE_VALUE = rf"(?:(?:it'?s|it is|I meant) |(?P<naming>I renamed (?:it|him|her)(?: to)? |(?:its|his|her) name is ))?(?P<new>{_PROPER}|[#$€£]?\w*\d\S*)"
+# A statement with one of these may have changed a fact, even if no rule can tell which.
+CHANGING = r"\b(?:these days|nowadays|no longer|any ?more|(?:I|we|just)(?:'ve| have)? (?:moved|switched|changed|quit|stopped|left|sold|cancell?ed|gave up)|^(?:moved|switched|quit)|correction)\b|(?:\d|\b(?:I|my|we)\b.* (?:in|at|is|am|for|on) ).*(?<!right )(?<!for )\bnow\W*$"
+# Only English has these words.
+ITS_OWN = r"(?i:\b(?:the|user|my|our|with|and|i'?m)\b|^\W*i\b)|\bI\b"
+# Standing facts that it is dangerous to ignore.
+SAFETY = r"\b(?:allerg\w+|anaphyla\w+|intoleran\w+|co?eliac|diabet\w+)\b|\bcan(?:'t|not) eat\b"
+
+# Words that suggest a correction. They rank a message, and never replace a fact.
 MISTAKEN = r"\b(?:correction|typo|mistake|wrong|oops|whoops|scratch that|make (?:that|it)|I meant|my bad|misspoke|mixed (?:\w+ )?up|apologies|on second thoughts?|autocorrect|should (?:read|be|have been)|hang on|change of plans?|changed my mind)\b|^\*|\d actually\b|^\W*(?:\w+\W+)?(?:sorry|wait|actually|no(?=,)|I mean)\b|\b(?:is|it's|are) actually\b|\*$"
 CORRECTING = (
     r"\b(?:lately|no more|rather than|going forward|as of|effective \w+|from now on|swap|promoted|migrated|bump|now|nowadays|these days|any ?more|no longer|used to|instead|changed|moved|switched|swapped|replaced|renamed|rescheduled|postponed|pushed|upgraded|downgraded|traded|raised|lowered|bumped|increased|decreased|reduced|shifted|transferred|relocated|updated|(?:went|gone) (?:\w+ )?(?:up|down|off)|stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|got rid|(?:I|we) left|took over|taken over|(?:my|our|the) new [\w -]{1,30} is|is (?:my|our) new)\b|, not\b(?! just| only)|^not \S+, \S+$|\bnot \S+(?: \S+)?,? (?:but|it'?s)\b|"
     + MISTAKEN
 )
-_CHANGED = r"(?:changed|moved|migrated|relocated|switched|swapped|renamed|rescheduled|postponed|pushed|updated|upgraded|downgraded|raised|lowered|bumped|transferred|increased|decreased|reduced|cut|shifted|brought forward|went|gone)(?: (?:up|down|back|over))?"
-# Corrections that name the value which they withdraw.
-WITHDRAWING = [
-    rf"\b{_CHANGED}\b.*? from (?P<old>.+?) to (?P<new>[^,;]+)",
-    r"\b(?:replaced|swapped|traded(?: in)?) (?P<old>.+?) (?:with|for) (?P<new>[^,;]+)",
-    r"^(?P<new>\S+(?: \S+)?) (?:has )?(?:replaced|took over from|taken over from) (?P<old>\S+(?: (?!as\b)\S+)?)",
-    r"^(?:it'?s )?not (?P<old>[\w-]+(?: [\w-]+)?)(?:,| but)(?: but| it'?s)? (?P<new>[\w-]+(?: [\w-]+)?)$",
-    r"\b(?:instead of|rather than) (?P<old>(?!\w+ing\b)[^,;]+)",
-    r"(?:,|\band| [—–-]) not (?!just|only)(?P<old>[^,;]+)",
-    r"\b(?:is not|isn't|'s not|am not|^not) (?P<old>[^,;]+?)(?:[,;]| but) (?:but |it'?s |it is |I am )",
-]
-# Corrections that say a fact has ended.
-ENDING = [
-    r"\bused to (?:be )?(?P<old>.+?)(?:[,;]| but | and now|$)",
-    r"\b(?:no longer|^no more) (?P<old>[^,;]+?)(?:[,;]| but | so |$)",
-    r"(?:\bnot|n't) (?P<old>[^,;]+?) any ?more\b",
-    r"(?:\b(?:I|we)(?:'ve| have)? (?:just |finally )?|^)(?:stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|left|got rid of|(?:gone|went) (?:\w+ )?off) (?P<thing>[^,;]+?)(?:[,;]| and | but | so | last | in | an? \w+ ago|$)",
-]
-# Corrections that name the thing whose value changed. Where `sure` matches, it need not be a name or a number.
-UPDATING = [
-    rf"\b(?P<sure>{_CHANGED}) (?:my |our |the )?(?P<subject>(?!to\b).+?)(?: back| up| over)? to (?P<new>[^,;]+)",
-    rf"^(?:my |our |the )?(?P<subject>.+?) (?:has |have |got |was |is |been )*(?P<sure>{_CHANGED}) (?:to|until) (?P<new>[^,;]+)",
-    r"^(?P<new>\S+(?: \S+)?) is (?:my|our) (?:new )?(?P<subject>[^,;]+)",
-    r"\b(?:my|our|the) (?P<sure>new) (?P<subject>.+?) (?:is|are) (?P<new>[^,;]+)",
-    r"\b(?:my|our|the) (?P<subject>[^,;]+?)(?:'s(?= on| at| in)| is| are| starts| ends| leaves| lives| works| goes| costs) (?P<new>[^,;]+)",
-]
-# A correction of what was just said, which names only the new value.
+# A message that opens so amends the one before it, and is ranked with it.
 ANAPHORIC = r"\b(?:it'?s|it is|it was|that'?s|they're|make (?:it|that)|I meant?|should (?:be|read)|(?:its|his|her) name is|(?:he|she)(?:'s| is)|going with|(?:rescheduled|changed?|(?<!I )(?<!ve )(?<!we )moved?|switched|pushed|renamed)(?: it| that| him| her)?(?: to)?) (?P<new>[^,;]+)"
-# A verb's new object replaces its old one with NOWADAYS, unless with BESIDES.
-NOWADAYS = (
-    r"\b(?:(?<!years )(?<!year )(?<!months )(?<!weeks )(?<!days )(?<!while )(?<!for )now|nowadays|these days|instead)\b"
-)
-BESIDES = r"\b(?:also|too|right now|as well)\b"
-# What may come before and after a value without being part of it.
-DETERMINER = r"^(?:a|an|the|my) "
-AFTERTHOUGHT = r" (?:last|this|because|since|and|so|a \w+ ago)\b.*"
-# After one of these, a thing is only the setting of a statement: "I work in a coffee shop".
-PLACING = r"\b(?:at|in|for|from)\b"
-DISLIKING = r"\b(?:hate|dislike|detest)s?\b"
+BESIDES = r"\b(?:also|too|other|another|second|right now|as well)\b"
 ABOUT_THE_PAST = r"\b(?:did|was|were|had)\b.*\b(?:before(?: (?:that|this|I \w+))?|previously|originally|earlier|formerly|at first|back then)\W*$|\b(?:did|where|what|which|who)\b.*\bused? to\b|\b(?:what|where|which|who)\b.*\bmy (?:old|previous|former|original)\b"
 
 # Days from the day of speaking.
@@ -406,45 +347,17 @@ DAYS = {
 COUNTED_DAYS = r"\b(?P<count>\d{1,3}|an?|two|three|four|five|six) (?P<unit>day|week)s? (?P<back>ago)\b|\bin (?P<count2>\d{1,3}|an?|two|three|four|five|six) (?P<unit2>day|week)s?\b"
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 ABOUT_A_PERSON = r"\b(?:user|customer|you|your|i|my)\b"
-# Nouns that a correction adds to its subject without changing it: "my lisinopril dose".
-GENERIC = "dose dosage account subscription membership plan date time day number routine slot amount price".split()
-# Verbs whose new object joins the old one, rather than replacing it.
-ADDITIVE = r"\b(?:have|has|like|love|enjoy|speak|play|know|own|want|need|think|see|feel|can|allergic)s?\b"
-# How a statement that could be corrected begins.
-CORRECTABLE = r"^(?:i|my|we|our|the|(?!(?:it|that|this|there|here|what|he|she|let|now|you|who|\w+ing)\b)[\w-]+(?: [\w-]+){0,2}(?:'s \w+)? (?:is|are|has|meets|costs|ends|starts?))\b"
-# A statement that leans on what came before it cannot be corrected by itself.
-VAGUE = r"\b(?:it|that|this|them|those|these|their|you|your|how|what|sure|glad|think|feel|feeling|agree)\b(?! (?:week|month|year|term|semester))|(?:'ve|have|has) (?:been|\w+(?:ed|en))\b(?! (?:with|at|in)\b)|\bI (?:just )?got\b"
-# "I am ready" describes; only "I am learning" does something that a correction can restate.
-STATE = r"(?:I am|we are) (?!\w+ing\b|on\b|at\b|with\b|in\b)"
-LINK = r"(?:(?:I|we|am|are|and) )*\w+ (?P<link>at|in|on|for|from|with|to|by|as)\b"
-MISTYPED = r"\btypo\b|\*$|^\*|autocorrect|\bspel"
 # Hedges that are words of their own, beside those in CLAUSE_HEDGES that a paraphrase may exchange.
 HEDGING = r"\b(?:used to|formerly|previously|in the past|once)\b"
 CONTRAST = r"(?i)\W*(?:but|anyway|however)\b"
 # An arrangement, told in the present tense.
 ARRANGED = r"(?:\b(?:am|is|are)|'m|'re|'s) \w+ing\b|\b(?:starts?|leaves?|begins?)\b"
-AND = r" and "
-INSTEAD = r"\binstead\b|\bnow, not\b"
-# The subject of a statement that says what something is.
-COPULAR = r"^(?:my|our|the) (?P<subject>.+?)(?: (?:for|of|at|in|with|on) .+?)? (?:is|are) "
-CHANGED = rf"(?<!\bbe )\b(?:{_CHANGED.replace('|went|gone', '')}|replaced|relocated|change of plans?|going forward|from now on|no longer|no more|promoted|effective (?:immediately|today|from)|as of (?:today|yesterday|now))\b"
-NAMED_SUBJECT = r"(?:my|our|the) "
 # Words that a correction uses without adding a subject of its own.
 CUE_WORDS = """
 changed moved switched replaced swapped bump raise lower make meant mean like more lately sorry apologies oops wait read
 checked looked scratch second thought correction typo wrong mistake instead plans forward going use kindly upgraded fyi
 renamed rescheduled raised rang called mind relocated pushed updated stop saying calling got promoted
 """.split()
-IS_A = r"\b(?:is|are) an? "
-OTHER_SUBJECT = r"(?:the|a|an|this|that|my|our|their|his|her) (?P<subject>[\w'-]+(?: [\w-]+){0,2}?) (?:is|are|was|has|does|do|did|no longer|\w+s|\w+n't)\b"
-ORDERING = r"^(?:use|add|give|put|show|book|order|get|send|try|pick|take|write|find|tell|let's|let me|bring|set|go|run|do|don't|skip|buy)\b"
-# A message that asks for this holds text to work on, wherever that stands in it.
-REWORDING = r"\b(?:translate|proofread|rephrase|reword|rewrite|paraphrase|grammar)\b"
-IN_PLACE_OF = r"\b(?:rather than|instead of) .*"
-MOVING = r"\b(?:moved|relocated)\b"
-LOCATED = r"\b(?:at|in|on|from|near|under|behind|by)\b|\d|day\b"
-MONEY = r"[$€£]\d"
-ORDINAL = r"\d(?:st|nd|rd|th)\b|\bthe (?:first|second|third|\w+th)\b"
 
 # --- What a summary keeps of a user's message. These ignore case too. ---
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from turnkeeper.engine import extraction, indexing, noticing, noting
+from turnkeeper.engine import indexing, noting
+from turnkeeper.engine.ingest import extract_by_model, extract_by_rules
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.signals import log as logger
 from turnkeeper.store import conversations, jobs, log
@@ -53,6 +54,8 @@ def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]
 def _take_in(runtime: Runtime, tx: Tx, messages: Sequence[EventRow], upto: int) -> None:
     tx.owner.noticed = upto
     for message in messages if runtime.config.rules else ():
-        noticing.notice(runtime, tx, message)
+        extract_by_rules.notice(runtime, tx, message)
     if runtime.config.memory_model and (live := [message for message in messages if not message.imported]):
-        extraction.queue(tx, live[0].position)
+        # Someone who opens a new conversation has left the last one, so that need not wait for a pause.
+        moved_on = bool(tx.owner.unread) and not live[0].parent
+        extract_by_model.queue(runtime, tx, live[0].position, now=moved_on)

@@ -1,16 +1,19 @@
 """The summary by model: a job that reads what has left the window, one bounded batch at a time."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from turnkeeper.domain.memory import Claim, MemoryType, Method, Scope, Status
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import Note, NoteKind, Summarised
-from turnkeeper.engine import consulting, noting
-from turnkeeper.engine.place import day_of, note
+from turnkeeper.engine import briefings, noting
+from turnkeeper.engine.ingest import model_batch
+from turnkeeper.engine.ingest.model_batch import Shown
+from turnkeeper.engine.place import note
 from turnkeeper.engine.runtime import Runtime
-from turnkeeper.memory import evidence, extractor
+from turnkeeper.memory.verification import Check, Verdict
+from turnkeeper.recall.terms import sentences
 from turnkeeper.session import extracts, reversals, summariser
 from turnkeeper.session.summariser import Noted
 from turnkeeper.store import branches, conversations, jobs, notes
@@ -24,12 +27,23 @@ _SHOWN = 6
 # A window of N turns moves at every turn, and the messages that it drops are gathered into fewer calls.
 _LEAST_MESSAGES = 6
 _CLOSABLE = (NoteKind.REMAINING, NoteKind.ATTEMPT)
+# Turns that follow within this many seconds share one call.
+_GATHER = 10.0
+_MOST_MESSAGES, _LONGEST_ITEM = 24, 800
+
+
+class _Item(NamedTuple):
+    noted: Noted
+    source: EventRow
+    quote: str
+    old: Note | None
+    verdict: Verdict
 
 
 def queue(tx: Tx, conversation: int, upto: int, *, imports: bool = False) -> None:
     """Imported messages cost money, so they are summarised only on request."""
     notes.want_summary(tx, conversation, upto, upto if imports else 0)
-    jobs.queue(tx, JOB, 0 if imports else consulting.GATHER)
+    jobs.queue(tx, JOB, 0 if imports else _GATHER)
 
 
 def start_over(runtime: Runtime, tx: Tx, conversation: ConversationRow) -> None:
@@ -43,61 +57,59 @@ def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]
     with runtime.read(identity) as tx:
         number, upto, imports = wanted = notes.wanted_summary(tx) or (0, 0, 0)
         start = notes.summarised(tx, number)
-        found = branches.spoken(tx, number, start, upto, imports, consulting.MOST_MESSAGES)
-        batch = consulting.batch_of(tx, found, found[-1].position if found else 0)
-        known = [each for each in noting.current(tx, number, _SHOWN) if each.position <= batch.end]
+        found = branches.spoken(tx, number, start, upto, imports, _MOST_MESSAGES)
+        batch = model_batch.within_a_call(tx, found, model_batch.MOST_CHARACTERS)
+        shown, end = model_batch.shown(runtime, tx, [], batch), batch[-1].position if batch else 0
+        known = briefings.holding(runtime, tx, [n for n in noting.current(tx, number, _SHOWN) if n.position <= end], [])
     model, answer = runtime.config.memory_model, None
     if model and len(found) >= (1 if imports else _LEAST_MESSAGES):
-        said = consulting.ask(
-            model,
-            summariser.prompt([replace(n, text=tx.guard.for_a_model(n.text)) for n in known], batch.shown),
-            summariser.SCHEMA,
-        )
-        answer = extractor.read(said, summariser.Answer)
+        screened = [replace(each, text=tx.guard.for_a_model(each.text)) for each in known]
+        said = model_batch.ask(model, summariser.prompt(screened, list(shown.lines.values())))
+        answer = _verified(runtime, summariser.read(said), shown, known)
     with runtime.write(identity, since=tx) as tx:
         # First, since after an erasure the conversation may be gone.
         finish(tx, True)
         if answer is None:
             notes.summary_done(tx, *wanted)
         # After an edit or a fresh start meanwhile, the batch is read again as it now stands.
-        elif notes.summarised(tx, number) == start and branches.holds(tx, number, batch.end):
+        elif notes.summarised(tx, number) == start and branches.holds(tx, number, end):
             conversation = conversations.numbered(tx, number)
-            summarised = _checked(tx, number, answer.claims, batch, known)
-            notes.anchor(tx, number, note(tx, number, Kind.SUMMARY, summarised), batch.end)
+            summarised = _summarised(tx, number, answer, end)
+            notes.anchor(tx, number, note(tx, number, Kind.SUMMARY, summarised), end)
             noting.summarise(tx, conversation, summarised)
         jobs.finish(tx, JOB, more=notes.wanted_summary(tx) is not None)
 
 
-def borne_out(tx: Tx, content: str, quote: str, source: EventRow) -> tuple[str, str] | None:
-    """(what may be noted, the sentence that says so), by the same check as a memory.
+def _verified(runtime: Runtime, noted: Sequence[Noted], shown: Shown, known: Sequence[Note]) -> list[_Item]:
+    items, checks, by_id = [], [], summariser.by_id(known)
+    for each in noted:
+        if (quote := shown.quote(each.message, each.quote)) is None or not 0 < len(each.text) <= _LONGEST_ITEM:
+            continue
+        source, old = shown.events[each.message], by_id.get(each.replaces)
+        old = old if old and old.position < source.position and _may_close(old, source, each) else None
+        if each.kind == "done" and old:
+            checks.append(Check("done", each.message, quote, old=(old.text,)))
+        elif each.kind != "done":
+            checks.append(Check("note", each.message, quote, each.text, (old.text,) if old else ()))
+        else:
+            continue
+        items.append(_Item(each, source, quote, old, Verdict.UNSURE))
+    verdicts = model_batch.verify(runtime, list(shown.lines.values()), checks)
+    return [item._replace(verdict=verdict) for item, verdict in zip(items, verdicts, strict=True)]
 
-    Where the check cannot tell, the user's own sentence stands in for the model's.
-    """
-    claim = Claim(content, Method.EXTRACTED, MemoryType.EPISODE, Scope.SESSION, quote=quote.strip() or None)
-    said = evidence.Source(source.role or "", tx.text(source.body), day_of(source))
-    verdict = evidence.judge(claim, [said], 0)
-    if verdict.status is Status.REJECTED or not verdict.quote or tx.guard.memorable(tx, content) != content:
-        return None
-    return (verdict.content or content) if verdict.status is Status.ACTIVE else verdict.quote, verdict.quote
 
-
-def _checked(
-    tx: Tx, conversation: int, claims: Sequence[Noted], batch: consulting.Batch, known: list[Note]
-) -> Summarised:
+def _summarised(tx: Tx, conversation: int, items: Sequence[_Item], end: int) -> Summarised:
+    """Where the verifier cannot tell, the speaker's own sentence stands in for the model's, and reverses nothing."""
     made: dict[str, Note] = {}
     closes = []
     held = {each.id: each for each in noting.current(tx, conversation)}
-    for claim in claims:
-        source = batch.source(claim.source)
-        if source is None or (supported := borne_out(tx, claim.content, claim.quote, source)) is None:
+    for claim, source, quote, old, verdict in items:
+        if verdict is Verdict.NO or tx.guard.memorable(tx, claim.text) != claim.text:
             continue
-        text, quote = supported
         # A note is named after its sentence, so the model and the rules never note one twice.
-        offset = max(tx.text(source.body).find(quote), 0)
-        identity = noting.note_id(source, offset)
-        old = known[claim.replaces - 1] if claim.replaces and 0 < claim.replaces <= len(known) else None
-        if old and not (old.position < source.position and _may_close(old, source, quote, claim)):
-            old = None
+        offset, sentence = _sentence_of(tx.text(source.body), quote)
+        text, identity = claim.text if verdict.holds else sentence, noting.note_id(source, offset)
+        old = old if verdict is Verdict.YES else None
         closes += [(old.position, old.number, source.position)] if old else []
         extract = held.get(identity)
         # An extract that is no longer held was reversed since, and must not come back in the model's words.
@@ -115,15 +127,20 @@ def _checked(
         if extract:
             new = noting.refiled(extract, kind)
         made[identity] = noting.replacing(tx, new, old) if old and old.kind not in _CLOSABLE else new
-    later = [each for each in held.values() if each.position > batch.end and reversals.may_reverse(each.text)]
+    later = [each for each in held.values() if each.position > end and reversals.may_reverse(each.text)]
     for each in later:
         if old := reversals.reversed_by(each.text, [new for new in made.values() if new.id not in held], 0):
             closes.append((old.position, old.number, each.position))
     return Summarised(tuple(made.values()), tuple(closes))
 
 
-def _may_close(old: Note, source: EventRow, quote: str, claim: Noted) -> bool:
+def _sentence_of(text: str, quote: str) -> tuple[int, str]:
+    """Where the sentences that hold the quote start, and all of them: a part of one may leave out a "not"."""
+    start = max(text.find(quote), 0)
+    spans = [each.span() for each in sentences(text) if each.end() > start and each.start() < start + len(quote)]
+    return (spans[0][0], text[spans[0][0] : spans[-1][1]][:_LONGEST_ITEM]) if spans else (start, quote)
+
+
+def _may_close(old: Note, source: EventRow, claim: Noted) -> bool:
     """Anyone's word can finish a subtask. Only the user takes back what the user laid down."""
-    if old.kind in _CLOSABLE or old.evidence != "user":
-        return True
-    return source.role == "user" and claim.kind != "done" and reversals.has_grounds(old, quote)
+    return old.kind in _CLOSABLE or old.evidence != "user" or (source.role == "user" and claim.kind != "done")

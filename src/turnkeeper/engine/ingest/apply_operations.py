@@ -1,0 +1,181 @@
+"""Applies verified operations. Code refuses one only on grounds that hold in every language."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, time, timedelta
+
+from msgspec.structs import replace
+
+from turnkeeper.domain.memory import Claim, Hidden, MemoryType, Method, Status, Withdrawn
+from turnkeeper.domain.plan import Reason
+from turnkeeper.engine import ledger
+from turnkeeper.engine.ingest.operations import Proposal, Target
+from turnkeeper.engine.memory import hide, write
+from turnkeeper.engine.runtime import Runtime
+from turnkeeper.memory import evidence, standing
+from turnkeeper.memory.extraction_prompt import day_in
+from turnkeeper.memory.verification import Verdict
+from turnkeeper.recall.terms import terms
+from turnkeeper.store import conversations, memories
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.memories import Version
+from turnkeeper.store.owners import Tx
+
+_TYPES = {
+    "style": MemoryType.PREFERENCE,
+    "preference": MemoryType.PREFERENCE,
+    "decision": MemoryType.DECISION,
+    "procedure": MemoryType.PROCEDURE,
+}
+# When the profile cannot hold everything, who the user is and where they live and work come before the rest.
+_CORE = "identity", "home", "work"
+_MOST_WORDS, _LONGEST_NAME = 24, 64
+
+
+def apply(
+    runtime: Runtime, tx: Tx, proposals: Sequence[Proposal], last: EventRow, past_words: tuple[str, ...]
+) -> list[Version]:
+    """Gives the claims that it stored. `last` is the batch's last message."""
+    stored = []
+    for proposal in proposals:
+        if proposal.operation.op == "retract":
+            _retract(tx, proposal)
+        elif proposal.operation.op in ("add", "update", "end"):
+            stored.append(_state(runtime, tx, proposal, last, past_words))
+    for proposal in filter(forgets, proposals):
+        _forget(tx, proposal)
+    return stored
+
+
+def forgets(proposal: Proposal) -> bool:
+    """Hiding too much can be undone, and a leak cannot, so a doubt counts for the request."""
+    asked = proposal.operation.op.startswith("forget") and proposal.quote is not None
+    verdict = proposal.questions[0].verdict if asked and proposal.questions else Verdict.NO
+    return verdict.holds or (verdict is Verdict.UNSURE and proposal.operation.op == "forget")
+
+
+def review(tx: Tx, decision: EventRow, hidden: Hidden, verdict: Verdict) -> None:
+    """Confirm or lift what a rule hid."""
+    if verdict is Verdict.NO:
+        ledger.record(tx, Withdrawn(decision.position))
+        ledger.rebuild(tx)
+    else:
+        ledger.record(tx, replace(hidden, marks={}, by_rule=False))
+
+
+def _state(runtime: Runtime, tx: Tx, proposal: Proposal, last: EventRow, past_words: tuple[str, ...]) -> Version:
+    source, questions = proposal.source, proposal.questions
+    claim = _claim(runtime, tx, proposal, source or last)
+    own = [each for each in questions if each.target is None] or questions
+    if source is None or all(each.verdict is Verdict.NO for each in own):
+        reason = Reason.UNSUPPORTED if source else Reason.NO_PROVENANCE
+        refused = replace(claim, verdict=Status.REJECTED, reason=reason, quote=None, ends=False)
+        return write.admit(runtime, tx, refused, source or last)
+    if proposal.quote and any(each.verdict.holds for each in own):
+        targets = [each.target for each in questions if each.target and each.verdict is Verdict.YES]
+    else:
+        targets = [each.target for each in own if each.target and each.verdict in (Verdict.YES, Verdict.UNSURE)]
+        reason = Reason.UNVERIFIED if proposal.quote else Reason.UNSUPPORTED
+        claim = replace(claim, verdict=Status.UNCERTAIN, reason=reason)
+    # An earlier operation may have changed the fact. Whatever holds its slot now is what this one replaces.
+    replaced = memories.holders(tx, [target.slot for target in targets if isinstance(target, Version)])
+    claim = replace(
+        claim,
+        ends=claim.ends and bool(replaced),
+        corrects=tuple(target.position for target in targets if isinstance(target, EventRow)),
+        past_words=past_words if replaced else (),
+        rests_on=_drawn_on(tx, claim, source, [*replaced, *proposal.targets, *proposal.needs]),
+    )
+    version = write.admit(runtime, tx, claim, source, replaced)
+    if version.status is Status.ACTIVE:
+        # The new fact stands, but whether it replaces these is in doubt, so each is shown as disputed.
+        unsure = [each.target for each in own if isinstance(each.target, Version) and each.verdict is Verdict.UNSURE]
+        for old in memories.holders(tx, [each.slot for each in unsure if each.slot != version.slot]):
+            doubt = replace(claim, verdict=Status.UNCERTAIN, reason=Reason.UNVERIFIED, corrects=())
+            write.admit(runtime, tx, doubt, source, [old])
+    return version
+
+
+def _claim(runtime: Runtime, tx: Tx, proposal: Proposal, source: EventRow) -> Claim:
+    operation, conversation = proposal.operation, conversations.numbered(tx, source.conversation or 0)
+    category, until = runtime.config.domain.category(operation.category), day_in(operation.until)
+    ends = operation.op == "end"
+    claim = Claim(
+        " ".join(operation.text.split()),
+        Method.EXTRACTED,
+        _TYPES.get(operation.kind, MemoryType.FACT),
+        source_ids=(source.id,),
+        quote=proposal.quote or evidence.opening(tx.text(source.body)),
+        importance=standing.IMPORTANT if category in _CORE and not operation.subject else 0.5,
+        standing=operation.kind in ("safety", "constraint", "style") and not ends,
+        found_by=" ".join(word[:_LONGEST_NAME] for word in operation.words[:_MOST_WORDS]),
+        subject=operation.subject.strip()[:_LONGEST_NAME],
+        category=category,
+        since=day_in(operation.since),
+        on=day_in(operation.on),
+        sensitive=operation.sensitive,
+        safety=operation.kind == "safety",
+        ends=ends,
+    )
+    if until and not ends:
+        midnight = datetime.combine(until + timedelta(days=1), time(), UTC) - timedelta(minutes=source.zone)
+        claim = replace(claim, until=until, expires_at=midnight)
+    return write.within(conversation, claim)
+
+
+def _drawn_on(tx: Tx, claim: Claim, source: EventRow, offered: Sequence[Target]) -> tuple[int, ...]:
+    """Those that lent the claim a word. If the rest go, it is still all in its own message."""
+    borrowed = set(terms(f"{claim.content} {claim.subject}")) - set(terms(tx.text(source.body)))
+    return tuple(
+        sorted(
+            {
+                each.position
+                for each in offered
+                if not (isinstance(each, Version) and source.id in each.claim.source_ids)
+                if not borrowed.isdisjoint(
+                    terms(each.claim.content if isinstance(each, Version) else tx.text(each.body))
+                )
+            }
+        )
+    )
+
+
+def _retract(tx: Tx, proposal: Proposal) -> None:
+    source = proposal.source
+    named = [each.target for each in proposal.questions if each.target and each.verdict is Verdict.YES]
+    if source is None or proposal.quote is None:
+        return
+    for version in memories.at_positions(tx, [each.position for each in named if isinstance(each, Version)]):
+        if version.status is not Status.ACTIVE or version.said > source.said:
+            continue
+        if version.claim.method is Method.APPLICATION:
+            doubt = Claim(proposal.quote, Method.EXTRACTED, source_ids=(source.id,), quote=proposal.quote, ends=True)
+            doubt = write.within(conversations.numbered(tx, source.conversation or 0), doubt)
+            write.store(tx, doubt, [source], source.said, version.slot)
+        elif source.id in version.claim.source_ids:
+            ledger.record(tx, Withdrawn(version.position))
+        else:
+            mark = ledger.mark_of(tx, version, Reason.RETRACTED, source.said)
+            ledger.record(tx, Withdrawn(version.position, source.position, mark))
+    if messages := tuple(each.position for each in named if isinstance(each, EventRow)):
+        ledger.record(tx, Hidden(source.position, Reason.RETRACTED, messages))
+
+
+def _forget(tx: Tx, proposal: Proposal) -> None:
+    assert proposal.source is not None
+    if proposal.operation.op == "forget_all":
+        hide.forget_everything(tx, proposal.source, by_rule=False)
+        return
+    mentions = [(each.target, each.verdict) for each in proposal.questions if each.verdict is not Verdict.NO]
+    facts = [
+        target
+        for target, verdict in mentions
+        if isinstance(target, Version) and (verdict.holds or not standing.is_safety(target.claim))
+    ]
+    messages = [
+        target.position
+        for target, _ in mentions
+        if isinstance(target, EventRow) and target.said <= proposal.source.said
+    ]
+    hide.forget(
+        tx, proposal.source, memories.at_positions(tx, [fact.position for fact in facts]), messages, by_rule=False
+    )

@@ -1,0 +1,204 @@
+"""The memory model's job. One step takes a batch of one conversation's messages: read, ask, verify, apply."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from turnkeeper.domain.errors import PromptTooLong
+from turnkeeper.domain.memory import ExtractionCost, Hidden, Status, Withdrawn
+from turnkeeper.domain.messages import Json
+from turnkeeper.engine import ledger, overviews
+from turnkeeper.engine.ingest import apply_operations, infer_state, known_facts, model_batch, operations
+from turnkeeper.engine.ingest.known_facts import Known
+from turnkeeper.engine.ingest.model_batch import Shown
+from turnkeeper.engine.ingest.operations import Proposal, Question
+from turnkeeper.engine.memory import hide, propose, rederive
+from turnkeeper.engine.place import scopes_of
+from turnkeeper.engine.runtime import Runtime
+from turnkeeper.engine.signals import log as logger
+from turnkeeper.memory import extraction_prompt
+from turnkeeper.memory.answers import Request
+from turnkeeper.memory.verification import Check
+from turnkeeper.store import conversations, jobs, log, memories
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.memories import Version
+from turnkeeper.store.owners import Identity, Tx
+
+JOB = rederive.JOB
+# A conversation that never pauses is read after this many times the pause that it was waiting for.
+_LONGEST_WAIT = 4.5
+# If the model cannot hold a batch, it is given these shares of one in turn.
+_SHARES = 1, 1 / 4, 1 / 16
+
+Finish = Callable[[Tx, bool], None]
+
+
+class Batch(NamedTuple):
+    earlier: list[EventRow]
+    messages: list[EventRow]
+    reviewed: list[tuple[EventRow, Hidden]]
+    """The rules' decisions to forget that the model has yet to review. It must see what they hide."""
+    shown: Shown
+    known: Known
+    request: Request
+
+
+def queue(runtime: Runtime, tx: Tx, first: int, *, now: bool = False) -> None:
+    """Have the model read from position `first` on, once the user pauses. The window serves until then."""
+    tx.owner.unread = min(tx.owner.unread or first, first)
+    idle = 0 if now else runtime.config.memory_delay
+    jobs.queue_when_idle(tx, JOB, idle, idle * _LONGEST_WAIT)
+
+
+def start_over(runtime: Runtime, tx: Tx) -> None:
+    """Imported messages cost money, so they are read only on this request."""
+    tx.owner.imports = tx.owner.position
+    conversations.reset_model_cursors(tx)
+    queue(runtime, tx, 1, now=True)
+
+
+def run(runtime: Runtime, identity: Identity, finish: Finish) -> None:
+    for share in _SHARES:
+        try:
+            return _step(runtime, identity, finish, share)
+        except PromptTooLong:
+            if share == _SHARES[-1]:
+                raise
+    return None
+
+
+def cost(runtime: Runtime, identity: Identity) -> ExtractionCost:
+    """Of the first call for each batch, with no stored facts beside it."""
+    messages = calls = tokens = 0
+    with runtime.read(identity) as tx:
+        numbers = [row.number for row in conversations.newest_first(tx)]
+    for number in numbers:
+        start = 1
+        while start:
+            with runtime.read(identity) as tx:
+                found = _messages(tx, number, start, tx.owner.position, 1)
+                lines = list(model_batch.shown(runtime, tx, [], found).lines.values())
+            start = found[-1].position + 1 if found else 0
+            if any(message.role == "user" for message in found):
+                request = extraction_prompt.prompt(runtime.config.domain, {}, [], lines)
+                messages, calls = messages + len(found), calls + 1
+                tokens += sum(runtime.config.settings.count(message["content"]) for message in request.messages)
+    return ExtractionCost(messages, calls, tokens)
+
+
+def _step(runtime: Runtime, identity: Identity, finish: Finish, share: float) -> None:
+    with runtime.read(identity) as before:
+        batch = _read(runtime, before, share)
+    answer, proposals, reviews, changes = extraction_prompt.Answer([], [], "", "", (), 0), list[Proposal](), [], []
+    if batch and batch.shown.said_by_the_user(batch.messages):
+        assert runtime.config.memory_model is not None
+        answer = extraction_prompt.read(model_batch.ask(runtime.config.memory_model, batch.request))
+        if answer.malformed:
+            logger.warning("%d of the memory model's operations were malformed, and were left out.", answer.malformed)
+        with runtime.read(identity) as tx:
+            proposals = operations.proposals(runtime, tx, answer.operations, batch.shown, batch.known)
+        reviews, changes = _reviews(batch), infer_state.questions(answer.state, batch.shown)
+        own = [question for proposal in proposals for question in proposal.questions]
+        _verify(runtime, batch.shown, own + [pair[-1] for pair in (*reviews, *changes)])
+
+    stored: list[Version] = []
+    with runtime.write(identity, since=before) as tx:
+        # First, since after an erasure the batch's conversation may be gone.
+        finish(tx, False)
+        if batch and _unchanged(runtime, tx, batch, proposals):
+            last, number = batch.messages[-1], batch.messages[-1].conversation or 0
+            for decision, hidden, question in reviews:
+                apply_operations.review(tx, decision, hidden, question.verdict)
+            _drop_doubts(tx, batch)
+            for progress, source, question in changes:
+                infer_state.apply(tx, progress, source, question.verdict)
+            if not reviews:
+                overviews.keep(tx, number, answer.title, answer.summary)
+            stored = apply_operations.apply(runtime, tx, proposals, last, answer.past)
+            conversations.set_model_cursor(tx, number, last.position)
+        _queue_the_rest(runtime, tx)
+    for version in stored:
+        propose.ask_second_opinion(runtime, identity, version)
+
+
+def _read(runtime: Runtime, tx: Tx, share: float) -> Batch | None:
+    if (first := log.first_unread(tx)) is None:
+        return None
+    conversation = conversations.numbered(tx, first.conversation or 0)
+    messages = _messages(tx, conversation.number, first.position, tx.owner.imports, share)
+    reviewed = [pair for pair in hide.decisions(tx) if pair[1].by_rule and pair[1].request >= first.position]
+    earlier = model_batch.context_of(tx, first)
+    shown = model_batch.shown(runtime, tx, earlier, messages, reviewed)
+    known = known_facts.choose(tx, scopes_of(tx, conversation), messages, int(known_facts.MOST_FACTS * share))
+    old = [shown.lines[name] for name, event in shown.events.items() if event.position < first.position]
+    overview = overviews.of(tx, conversation)
+    state: list[Json] = runtime.guard.screens.model.data(infer_state.entries(runtime, tx, conversation))
+    request = extraction_prompt.prompt(
+        runtime.config.domain,
+        known.listed(tx),
+        old,
+        list(shown.lines.values())[len(old) :],
+        tx.guard.for_a_model(overview.summary) if overview else "",
+        state,
+    )
+    return Batch(earlier, messages, reviewed, shown, known, request)
+
+
+def _messages(tx: Tx, conversation: int, first: int, imports: int, share: float) -> list[EventRow]:
+    found = log.for_the_model(tx, conversation, first, imports, int(model_batch.MOST_MESSAGES * share))
+    return model_batch.within_a_call(tx, found, int(model_batch.MOST_CHARACTERS * share))
+
+
+def _reviews(batch: Batch) -> list[tuple[EventRow, Hidden, Question]]:
+    names = {event.position: name for name, event in batch.shown.events.items()}
+    return [
+        (decision, hidden, Question(Check("forget", names[hidden.request])))
+        for decision, hidden in batch.reviewed
+        if hidden.request in names
+    ]
+
+
+def _verify(runtime: Runtime, shown: Shown, questions: list[Question]) -> None:
+    """The verifier sees all that the user said, since a later message may take a claim back, but few of the replies."""
+    names, cited = list(shown.lines), {question.check.message for question in questions}
+    lines = [
+        shown.lines[name]
+        for name, following in zip(names, [*names[1:], ""], strict=True)
+        if shown.events[name].role == "user" or name in cited or following in cited
+    ]
+    verdicts = model_batch.verify(runtime, lines, [question.check for question in questions])
+    for question, verdict in zip(questions, verdicts, strict=True):
+        question.verdict = verdict
+
+
+def _unchanged(runtime: Runtime, tx: Tx, batch: Batch, proposals: list[Proposal]) -> bool:
+    """Whether all that the answer depends on is as it was read. If not, the batch is read again."""
+    events = [*batch.earlier, *batch.messages]
+    if len(log.at_positions(tx, sorted({e.position for e in events}), live=True)) < len({e.position for e in events}):
+        return False
+    if (first := log.first_unread(tx)) is None or first.position != batch.messages[0].position:
+        return False
+    if model_batch.shown(runtime, tx, batch.earlier, batch.messages, batch.reviewed) != batch.shown:
+        return False
+    touched = [
+        each
+        for proposal in proposals
+        for each in (*proposal.needs, *(question.target for question in proposal.questions))
+        if isinstance(each, Version)
+    ]
+    now = {version.position: version.status for version in memories.at_positions(tx, [v.position for v in touched])}
+    return all(now.get(version.position) is version.status for version in touched)
+
+
+def _drop_doubts(tx: Tx, batch: Batch) -> None:
+    """What the rules only suspected, the model has now read for itself."""
+    for version in memories.citing(tx, [message.position for message in batch.messages]):
+        if version.claim.by_rule and version.status is Status.UNCERTAIN:
+            ledger.record(tx, Withdrawn(version.position))
+
+
+def _queue_the_rest(runtime: Runtime, tx: Tx) -> None:
+    following = log.first_unread(tx)
+    tx.owner.unread = following.position if following else 0
+    if following:
+        waited = tx.now - following.at >= runtime.config.memory_delay * 1e6
+        queue(runtime, tx, following.position, now=waited)

@@ -1,0 +1,181 @@
+"""Acts on what a user says outright, in the transaction that ends their turn. A memory model reviews it later."""
+
+from collections.abc import Sequence
+from datetime import UTC
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from turnkeeper.domain.languages import says
+from turnkeeper.domain.memory import Claim, MemoryType, Method, Scope, Status
+from turnkeeper.domain.messages import text_of
+from turnkeeper.domain.plan import Reason
+from turnkeeper.engine.memory import hide, write
+from turnkeeper.engine.place import day_of, scopes_of
+from turnkeeper.engine.runtime import Runtime
+from turnkeeper.engine.search import Search
+from turnkeeper.memory import dates, standing, wording
+from turnkeeper.memory.rules import corrections, requests, statements
+from turnkeeper.memory.rules.requests import Forget
+from turnkeeper.recall.terms import sentences
+from turnkeeper.store import branches, conversations, log, memories
+from turnkeeper.store.conversations import ConversationRow
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.memories import Version
+from turnkeeper.store.owners import Tx
+
+_CONFIDENCE = 0.95
+_MOST_SENTENCES, _MOST_HIDDEN = 12, 40
+# How many messages back a role-play may have been set up.
+_PLAY_LASTS = 100
+
+
+def notice(runtime: Runtime, tx: Tx, message: EventRow) -> None:
+    reader = _Reader(runtime, tx, message)
+    if (request := requests.to_forget(reader.text)) and not reader.playing:
+        reader.forget(request)
+        return
+    for sentence in list(statements.own_sentences(reader.text))[:_MOST_SENTENCES]:
+        reader.read(sentence)
+
+
+class _Reader:
+    def __init__(self, runtime: Runtime, tx: Tx, message: EventRow) -> None:
+        self.runtime, self.tx, self.message, self.text = runtime, tx, message, tx.text(message.body)
+
+    @cached_property
+    def conversation(self) -> ConversationRow:
+        return conversations.numbered(self.tx, self.message.conversation or 0)
+
+    @cached_property
+    def speaker(self) -> str:
+        return str(self.tx.decode(self.message.body).get("name") or "")
+
+    @cached_property
+    def previous(self) -> EventRow | None:
+        """The user's message before this one on the branch."""
+        rows = branches.last_question(self.tx, self.conversation.number, self.message.position - 1)
+        return next(iter(log.at_positions(self.tx, [row[0] for row in rows])), None)
+
+    @cached_property
+    def playing(self) -> bool:
+        rows = branches.newest(self.tx, self.conversation.number, 0, self.message.position, _PLAY_LASTS)
+        bodies = (self.tx.decode(row[2]) for row in rows)
+        return any(says("ROLE_PLAY", text_of(body)[:1000]) for body in bodies if body["role"] in ("user", "system"))
+
+    def read(self, sentence: str) -> None:
+        wanted = requests.to_remember(sentence)
+        if self._correct(wanted or sentence, sentence):
+            stated = list(statements.stated_in(sentence, self.text))[1:]
+        else:
+            stated = [wanted] if wanted else list(statements.stated_in(sentence, self.text))
+            if not stated:
+                self._doubt(sentence)
+        for content in stated if stated and not self.playing else ():
+            self._keep(self._claim(content, sentence, important=bool(wanted)))
+
+    def forget(self, request: Forget) -> None:
+        tx, message = self.tx, self.message
+        if request.what == "everything":
+            return hide.forget_everything(tx, message, by_rule=True)
+        if request.what == "this":
+            return hide.forget(tx, message, [], [], by_rule=True)
+        if request.what == "last":
+            said = [self.previous.position] if self.previous else []
+            facts = [fact for fact in memories.citing(tx, said) if not standing.is_safety(fact.claim)]
+        else:
+            said = self._mentions(request)
+            facts = [
+                fact
+                for fact in write.related(tx, request.words, None, _MOST_HIDDEN)
+                if request.covers(fact.claim.content)
+            ]
+        if said or facts:
+            hide.forget(tx, message, facts, said, by_rule=True)
+        return None
+
+    def _mentions(self, request: Forget) -> list[int]:
+        search = Search(self.runtime, self.tx, request.words, self.message.at, UTC)
+        if self.runtime.config.recall:
+            search.rank((), upto=self.message.position - 1, realm=None, size=3 * _MOST_HIDDEN)
+        found = log.at_positions(
+            self.tx, [at for at, _ in search.messages] + [self.previous.position if self.previous else 0]
+        )
+        return [
+            e.position for e in found if e.said <= self.message.said and request.covers(self.tx.text(e.body)[:3000])
+        ]
+
+    def _claim(self, content: str, sentence: str, *, important: bool = False) -> Claim:
+        fact = statements.fact_in(content)
+        kind = fact.kind if fact else "fact"
+        important = important or bool(fact and fact.exclusive and not fact.topic.startswith("my "))
+        claim = Claim(
+            content,
+            Method.EXTRACTED,
+            MemoryType.FACT if kind == "fact" else MemoryType.PREFERENCE,
+            source_ids=(self.message.id,),
+            quote=sentence,
+            confidence=_CONFIDENCE,
+            importance=standing.IMPORTANT if important else 0.5,
+            standing=kind == "instruction" or (kind == "fact" and wording.is_standing(content)),
+            dates=dates.resolve(content, day_of(self.message)),
+            by_rule=True,
+            subject=self.speaker,
+        )
+        return write.within(self.conversation, claim)
+
+    def _keep(self, claim: Claim, replaced: Sequence[Version] = ()) -> None:
+        if claim.confidence >= self.runtime.config.confidence[claim.type] and write.screened(self.tx, claim):
+            write.admit(self.runtime, self.tx, claim, self.message, replaced)
+
+    def _correct(self, text: str, sentence: str) -> bool:
+        if not (self.tx.owner.remembered and corrections.is_explicit(text)) or not self._is_asserted(text, sentence):
+            return False
+        found = [
+            (content, fact)
+            for fact, adjacent, alone in self._candidates(text)
+            if (content := corrections.revise(fact.claim.content, text, adjacent=adjacent, alone=alone))
+        ]
+        # If it would make one thing of one fact and another of another, its target is in doubt.
+        if len({content for content, _ in found}) != 1 or self.playing:
+            return False
+        claim = replace(self._claim(found[0][0], sentence, important=True), type=found[0][1].claim.type)
+        self._keep(claim, [fact for _, fact in found])
+        return True
+
+    def _doubt(self, sentence: str) -> None:
+        """With no model to read it, what may be a correction is kept, to be shown beside the facts. It retires none."""
+        if self.runtime.config.memory_model or not self.tx.owner.remembered or not says("CHANGING", sentence):
+            return
+        if not self._is_asserted(sentence, sentence) or wording.is_question(sentence) or self.playing:
+            return
+        words = set(wording.meaning(sentence))
+        about = [
+            f
+            for f, *_ in self._candidates(sentence)
+            if 2 * len(words.intersection(its := wording.meaning(f.claim.content))) >= len(its) > 0
+        ]
+        claim = replace(
+            self._claim(statements.trimmed(sentence), sentence), verdict=Status.UNCERTAIN, reason=Reason.UNVERIFIED
+        )
+        self._keep(claim, about if len(about) == 1 else [])
+
+    def _is_asserted(self, text: str, sentence: str) -> bool:
+        return not wording.hedges(wording.clauses(text)[0], sentence, self.text) - {"past"}
+
+    def _candidates(self, text: str) -> list[tuple[Version, bool, bool]]:
+        """The speaker's earlier facts, each with whether the message before stated it, and nothing else."""
+        tx, previous, conversation = self.tx, self.previous, self.conversation
+        adjacent = memories.citing(tx, [previous.position]) if previous else []
+        alone = previous is not None and len(adjacent) == 1 and len(sentences(tx.text(previous.body)[:1000])) == 1
+        related = write.related(tx, wording.clauses(statements.trimmed(text))[0], None)
+        scopes, anywhere = scopes_of(tx, conversation), not (conversation.agent or conversation.project)
+        return [
+            (fact, fact in adjacent, alone)
+            for fact in {fact.position: fact for fact in (*adjacent, *related)}.values()
+            for claim in [fact.claim]
+            if fact.status is Status.ACTIVE and fact.said < self.message.said and not claim.ends
+            if claim.subject.casefold() == self.speaker.casefold()
+            # A user has one home, whether they told an agent or everyone.
+            if memories.scope_of(tx, claim) in scopes or (anywhere and claim.scope is Scope.AGENT and not claim.vouched)
+        ]

@@ -1,0 +1,78 @@
+"""Chooses the stored facts that the memory model sees beside new messages."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from turnkeeper.domain.memory import Status
+from turnkeeper.engine.memory import write
+from turnkeeper.memory import dates, evidence, standing
+from turnkeeper.store import memories
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.memories import Version
+from turnkeeper.store.owners import Tx
+
+# An update seldom shares a word with its fact, so the model sees every fact while there are no more than this.
+MOST_FACTS = 150
+_MOST_LOADED, _HITS_EACH, _LONGEST = 2000, 12, 300
+
+
+class Known(NamedTuple):
+    facts: dict[str, Version]
+    """By short id."""
+    guesses: frozenset[int]
+    """Positions of those that the rules took from the new messages."""
+    scopes: Sequence[int]
+    complete: bool
+
+    def listed(self, tx: Tx) -> dict[str, dict[str, str]]:
+        """By category, and then by id."""
+        found: dict[str, dict[str, str]] = {}
+        for name, version in self.facts.items():
+            doubt = "? " if version.position in self.guesses else ""
+            found.setdefault(version.claim.category or "other", {})[name] = doubt + tx.guard.for_a_model(
+                text_of(version)
+            )
+        return found
+
+
+def text_of(version: Version) -> str:
+    claim = version.claim
+    text = evidence.abridged(dates.annotated(claim.content, claim.dates), _LONGEST)
+    return dates.with_days(standing.attributed(claim.subject, text), until=claim.until, on=claim.on)
+
+
+def choose(tx: Tx, scopes: Sequence[int], messages: Sequence[EventRow], most: int) -> Known:
+    said = [message for message in messages if message.role == "user"]
+    cited = memories.citing(tx, [message.position for message in said])
+    ids = {message.id for message in said}
+    guesses = [
+        v for v in cited if v.claim.by_rule and v.status is Status.ACTIVE and not ids.isdisjoint(v.claim.source_ids)
+    ]
+    current = _holding(tx, memories.current(tx, scopes, _MOST_LOADED))
+    chosen = current
+    if len(current) > most:
+        hits = [_holding(tx, write.related(tx, tx.text(m.body)[:2000], scopes, _HITS_EACH)) for m in said]
+        chosen = _likeliest(current, _by_turns(hits)[: most // 2], most)
+    chosen = sorted({v.position: v for v in (*chosen, *guesses)}.values(), key=lambda version: version.position)
+    facts = {f"f{number}": version for number, version in enumerate(chosen, 1)}
+    return Known(facts, frozenset(version.position for version in guesses), scopes, len(current) <= most)
+
+
+def _likeliest(current: Sequence[Version], hits: Sequence[Version], most: int) -> list[Version]:
+    """The hits, what matters to every turn, and then the categories in play, newest first."""
+    newest = sorted(current, key=lambda version: (version.claim.vouched, -version.said, -version.position))
+    core = [v for v in newest if v.claim.standing or v.claim.importance >= standing.IMPORTANT][: most // 5]
+    in_play = [name for name, _ in Counter(hit.claim.category for hit in hits).most_common()]
+    by_category = _by_turns([[v for v in newest if v.claim.category == name] for name in in_play])
+    ordered = chain(hits, core, _by_turns([by_category, newest]))
+    return list({version.position: version for version in ordered}.values())[:most]
+
+
+def _holding(tx: Tx, versions: Sequence[Version]) -> list[Version]:
+    return [v for v in versions if standing.status_at(v.status, v.claim, tx.now) is Status.ACTIVE]
+
+
+def _by_turns(queues: Sequence[Sequence[Version]]) -> list[Version]:
+    return list({version.position: version for turn in zip_longest(*queues) for version in turn if version}.values())

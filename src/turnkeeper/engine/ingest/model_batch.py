@@ -1,0 +1,115 @@
+"""Shows messages to the memory model and the verifier, and gets their answers. Neither is called in a transaction."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+import msgspec
+
+from turnkeeper.domain.errors import ModelError, PromptTooLong
+from turnkeeper.domain.inputs import with_weekday
+from turnkeeper.domain.memory import Hidden
+from turnkeeper.domain.messages import text_of
+from turnkeeper.engine import staleness, telemetry
+from turnkeeper.engine.place import day_of
+from turnkeeper.engine.runtime import Runtime
+from turnkeeper.memory import evidence, verification
+from turnkeeper.memory.answers import Line, Request
+from turnkeeper.memory.verification import Check, Verdict
+from turnkeeper.providers.model import Model
+from turnkeeper.store import branches, log
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.owners import Tx
+
+MOST_MESSAGES, MOST_CHARACTERS = 48, 12_000
+# In characters. Only the user's new words can support a fact, and the rest is there to make sense of them. A brief
+# answer, such as "the second one", leans hardest on the reply before it.
+_NEW, _CONTEXT, _LEANT_ON, _BRIEF = 4000, 200, 600, 40
+_EARLIER = 4
+
+
+class Shown(NamedTuple):
+    """Messages as a model sees them, each by its short id, oldest first."""
+
+    events: dict[str, EventRow]
+    lines: dict[str, Line]
+
+    def said_by_the_user(self, among: Sequence[EventRow]) -> list[str]:
+        wanted = {event.position for event in among if event.role == "user"}
+        return [name for name, event in self.events.items() if event.position in wanted]
+
+    def quote(self, name: str, quote: str) -> str | None:
+        """The quote as it was written, if that message has it outside any document."""
+        found = evidence.quoted_in(self.lines[name].text, quote) if name in self.lines else None
+        return None if found is None or evidence.GAP.search(found) else found
+
+
+def shown(
+    runtime: Runtime,
+    tx: Tx,
+    earlier: Sequence[EventRow],
+    new: Sequence[EventRow],
+    reviewed: Sequence[tuple[EventRow, Hidden]] = (),
+) -> Shown:
+    """Without what is forgotten, except by the rules' decisions that are being `reviewed`."""
+    fresh = {event.position for event in new}
+    events = sorted({event.position: event for event in (*earlier, *new)}.values(), key=lambda event: event.position)
+    texts = staleness.unforgotten(runtime, tx, events, reviewed)
+    kept = [(event, text) for event, text in zip(events, texts, strict=True) if text.strip()]
+    made = Shown({}, {})
+    for (event, text), following in zip_longest(kept, kept[1:]):
+        if event.role == "user":
+            most = _NEW if event.position in fresh else 2 * _CONTEXT
+        else:
+            most = _LEANT_ON if following and len(following[1]) <= _BRIEF else _CONTEXT
+        name, speaker = f"m{len(made.events) + 1}", tx.decode(event.body).get("name")
+        speaker = f"user {speaker[:64]}" if speaker and event.role == "user" else event.role or ""
+        text = evidence.abridged(tx.guard.for_a_model(evidence.without_documents(text)), most)
+        made.events[name], made.lines[name] = event, Line(name, with_weekday(day_of(event)), speaker, text)
+    return made
+
+
+def within_a_call(tx: Tx, found: Sequence[EventRow], characters: int) -> list[EventRow]:
+    """As many of the first messages as one call takes, so that it stays within a small model's window."""
+    for count, message in enumerate(found):
+        characters -= min(len(text_of(tx.decode(message.body))), _NEW if message.role == "user" else _CONTEXT)
+        if characters < 0 and count:
+            return list(found[:count])
+    return list(found)
+
+
+def context_of(tx: Tx, message: EventRow) -> list[EventRow]:
+    """The few messages before this one, and the conversation's opening, which may have set up a role-play."""
+    number = message.conversation or 0
+    before = [row[0] for row in branches.newest(tx, number, 0, message.position - 1, _EARLIER)]
+    opening = [event for event in branches.oldest(tx, number, 0, 3) if event.role == "user"][:1] if before else []
+    found = [*opening, *log.at_positions(tx, before)]
+    return [
+        e for e in found if e.realm is not None and e.role in ("user", "assistant") and e.position < message.position
+    ]
+
+
+def verify(runtime: Runtime, lines: Sequence[Line], checks: Sequence[Check]) -> list[Verdict]:
+    if not checks:
+        return []
+    assert runtime.config.verifier is not None
+    screened = msgspec.convert(
+        runtime.guard.screens.model.data(msgspec.json.decode(msgspec.json.encode(checks))), list[Check]
+    )
+    return verification.read(ask(runtime.config.verifier, verification.prompt(lines, screened)), len(checks))
+
+
+def ask(model: Model, request: Request) -> str:
+    options = model.structured(request.schema)
+    with telemetry.step("model", model=model.name):
+        try:
+            message, usage = model.generate(request.messages, (), options, None)
+        except ModelError as error:
+            # Many compatible servers refuse a schema. The instructions describe the format too.
+            status = getattr(error.__cause__, "status_code", 400)
+            if error.retryable or isinstance(error, PromptTooLong) or not options or status not in (400, 404, 422):
+                raise
+            message, usage = model.generate(request.messages, (), {}, None)
+    if usage and usage.cut_off == "length":
+        raise PromptTooLong(f"The answer of the memory model {model.name} was cut off at its length limit.")
+    return text_of(message)

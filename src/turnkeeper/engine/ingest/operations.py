@@ -1,0 +1,149 @@
+"""Ties the memory model's operations to real messages and facts, and works out what the verifier must be asked."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC
+
+from turnkeeper.domain.memory import Status
+from turnkeeper.engine.ingest.known_facts import Known, text_of
+from turnkeeper.engine.ingest.model_batch import Shown
+from turnkeeper.engine.memory import write
+from turnkeeper.engine.runtime import Runtime
+from turnkeeper.engine.search import Search
+from turnkeeper.memory import dates, evidence, standing
+from turnkeeper.memory.extraction_prompt import Operation
+from turnkeeper.memory.verification import Check, Verdict
+from turnkeeper.recall.terms import terms
+from turnkeeper.store import memories
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.memories import Version
+from turnkeeper.store.owners import Tx
+
+_MOST_MENTIONS, _MOST_SIMILAR, _MOST_KNOWN = 10, 3, 4
+_LONGEST_MENTION, _LONGEST_FACT = 500, 1000
+
+Target = Version | EventRow
+
+
+@dataclass
+class Question:
+    """One check, and the fact or message that it is about, if it is not about the operation itself."""
+
+    check: Check
+    target: Target | None = None
+    verdict: Verdict = Verdict.UNSURE
+
+
+@dataclass
+class Proposal:
+    operation: Operation
+    source: EventRow | None
+    """None if the operation cites no message of the user's."""
+    quote: str | None
+    """None if the source does not have it."""
+    targets: list[Target]
+    needs: list[Target]
+    questions: list[Question] = field(default_factory=list)
+
+
+def proposals(runtime: Runtime, tx: Tx, operations: Sequence[Operation], shown: Shown, known: Known) -> list[Proposal]:
+    """In the order in which their messages were said."""
+    named: dict[str, Target] = {**shown.events, **known.facts}
+    made = []
+    for operation in operations:
+        source = shown.events.get(operation.message)
+        targets, needs = (
+            [named[name] for name in dict.fromkeys(names) if name in named]
+            for names in (operation.targets, operation.needs)
+        )
+        source = source if source and source.role == "user" else None
+        if operation.op in ("add", "update", "end") and not 0 < len(operation.text.strip()) <= _LONGEST_FACT:
+            continue
+        if operation.op == "add":
+            targets, needs = [], targets + needs
+        made.append(Proposal(operation, source, shown.quote(operation.message, operation.quote), targets, needs))
+    made.sort(key=lambda proposal: proposal.source.position if proposal.source else 0)
+    rewritten: dict[int, str] = {}
+    for each in made:
+        if each.source and (each.quote or each.targets):
+            asking = _of_forgetting if each.operation.op.startswith("forget") else _of_a_change
+            each.questions = list(asking(runtime, tx, each, shown, known, rewritten))
+    return made
+
+
+def _of_a_change(
+    runtime: Runtime, tx: Tx, proposal: Proposal, shown: Shown, known: Known, rewritten: dict[int, str]
+) -> Iterator[Question]:
+    """`rewritten` has the new text of each fact that an earlier operation of this answer changes."""
+    operation, source, quote = proposal.operation, proposal.source, proposal.quote or ""
+    assert source is not None
+    lines = {event.position: shown.lines[name].text for name, event in shown.events.items()}
+    targets = [t for t in proposal.targets if isinstance(t, Version) or t.position < source.position]
+    olds = [rewritten.get(t.position) or (text_of(t) if isinstance(t, Version) else lines[t.position]) for t in targets]
+    if operation.op == "retract":
+        for target, old in zip(targets, olds, strict=True):
+            yield Question(Check("retract", operation.message, quote, old=(old,)), target)
+        return
+    text = dates.with_days(
+        standing.attributed(operation.subject, operation.text), until=operation.until, on=operation.on
+    )
+    background = _background(proposal, known, " ".join([*lines.values(), *olds]))
+    if not targets:
+        yield Question(Check("fact", operation.message, quote, text, known=background))
+    for target, old in zip(targets, olds, strict=True):
+        others = (*background, *(other for other in olds if other != old))
+        yield Question(Check("fact", operation.message, quote, text, (old,), others), target)
+    rewritten |= {target.position: operation.text for target in targets if isinstance(target, Version)}
+    if not known.complete and not targets:
+        # It may change a fact that the model was not shown. In the model's words, it is easier to find.
+        seen = {version.position for version in known.facts.values()}
+        similar = write.related(tx, " ".join([operation.text, *operation.words]), known.scopes, _MOST_SIMILAR)
+        for version in similar:
+            if (
+                version.position not in seen
+                and standing.status_at(version.status, version.claim, tx.now) is Status.ACTIVE
+            ):
+                yield Question(Check("fact", operation.message, quote, text, (text_of(version),), background), version)
+
+
+def _background(proposal: Proposal, known: Known, said: str) -> tuple[str, ...]:
+    """The stored facts that the text draws on: those that it names, and those with a name that no message has."""
+    facts = [each for each in proposal.needs if isinstance(each, Version) and each not in proposal.targets]
+    missing = set(terms(" ".join(evidence.unspelt(proposal.operation.text, said))))
+    if missing:
+        facts += [fact for fact in known.facts.values() if not missing.isdisjoint(terms(fact.claim.content))]
+    return tuple(dict.fromkeys(map(text_of, facts)))[:_MOST_KNOWN]
+
+
+def _of_forgetting(
+    runtime: Runtime, tx: Tx, proposal: Proposal, shown: Shown, known: Known, rewritten: dict[int, str]
+) -> Iterator[Question]:
+    """What is to be forgotten may have been said in other chats too, which the model cannot see. Search finds those."""
+    operation, source = proposal.operation, proposal.source
+    assert source is not None
+    everything = operation.op == "forget_all"
+    yield Question(
+        Check("forget", operation.message, proposal.quote or "", "everything about them" if everything else "")
+    )
+    if everything:
+        return
+    facts = [target for target in proposal.targets if isinstance(target, Version)]
+    query = " ".join([*operation.words, *(fact.claim.content for fact in facts), proposal.quote or ""])
+    mentions: dict[int, tuple[Target, str]] = {
+        event.position: (event, shown.lines[name].text)
+        for name, event in shown.events.items()
+        if event in proposal.targets
+    }
+    if runtime.config.recall:
+        search = Search(runtime, tx, query, source.at, UTC)
+        search.rank((), upto=tx.owner.position, realm=None, size=9 * _MOST_MENTIONS)
+        matching = [pair for pair in search.messages if pair[1].cover][:_MOST_MENTIONS]
+        mentions = {
+            each.message.position: (each.message, each.text) for each in search.read(matching) if each.text
+        } | mentions
+    facts += write.related(tx, query, None, _MOST_MENTIONS // 2)
+    facts += [v for v in memories.citing(tx, list(mentions)) if v.status is Status.ACTIVE and v.claim.sensitive]
+    mentions |= {fact.position: (fact, text_of(fact)) for fact in facts}
+    for position, (target, text) in sorted(mentions.items()):
+        if position != source.position:
+            yield Question(Check("mention", operation.message, text=evidence.abridged(text, _LONGEST_MENTION)), target)

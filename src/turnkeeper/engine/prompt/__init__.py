@@ -1,0 +1,1 @@
+"""The read path: loads what the assembler chooses from."""

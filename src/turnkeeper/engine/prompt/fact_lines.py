@@ -1,0 +1,81 @@
+"""Words a fact for a prompt: with its dates, whom it is about, and any later statement that disputes it."""
+
+from collections.abc import Collection, Sequence
+
+from turnkeeper.context.blocks import Item
+from turnkeeper.domain.memory import Claim, MemoryType, Method, Status
+from turnkeeper.engine.excerpts import Occasion
+from turnkeeper.memory import dates, standing
+from turnkeeper.store.memories import Version
+
+_MOST_DISPUTES = 2
+
+
+class FactLines:
+    def __init__(
+        self, occasion: Occasion, disputes: Sequence[Version], relevant: Collection[str], shared: Collection[str]
+    ) -> None:
+        self._occasion, self._disputes, self._relevant, self._shared = occasion, disputes, relevant, shared
+        self._in_history = {entry.id: entry.position for entry in occasion.history}
+        self._made: dict[str, Item] = {}
+
+    def fact(self, version: Version) -> Item:
+        if version.id not in self._made:
+            self._made[version.id] = self._fact(version)
+        return self._made[version.id]
+
+    def former(self, version: Version, until: int | None) -> Item:
+        label = f"no longer true, since {self._occasion.day(until)}" if until else "no longer true"
+        return Item(version.id, _text(version.claim), label, version.position)
+
+    def doubt(self, version: Version) -> Item:
+        speaker = f", {version.claim.subject}" if version.claim.by_rule and version.claim.subject else ""
+        return Item(version.id, version.claim.quote or "", self._occasion.day(version.said) + speaker, version.position)
+
+    def _fact(self, version: Version) -> Item:
+        claim, occasion, used = version.claim, self._occasion, version.id in self._relevant
+        text, labels = _text(claim), [occasion.day(version.said), *self._labels(version)]
+        disputes = [each for each in self._disputes if each.slot == version.slot][-_MOST_DISPUTES:]
+        for each in disputes:
+            private = standing.is_sensitive(each.claim) and not used
+            said = "" if private else f" On {occasion.day(each.said)} the user said: {each.claim.quote}"
+            text += f"\nDisputed, so ask before relying on it.{said}"
+        # A rule only repeats the user's sentence, which is no use while the window still shows it.
+        repeats = claim.by_rule and not disputes and not version.supersedes
+        source = next(filter(None, map(self._in_history.get, claim.source_ids)), 0) if repeats else 0
+        renews = used and not claim.vouched and occasion.now - max(version.used, version.said) >= standing.DAY
+        why = {
+            "reason": "relevant" if used else "standing",
+            "method": str(claim.method),
+            "source_ids": claim.source_ids,
+        }
+        group = "always heed" if claim.standing else claim.category
+        return Item(
+            version.id,
+            text,
+            ", ".join(labels),
+            version.position,
+            source,
+            renews,
+            provenance=why,
+            group="shared with the team, and not about this user" if version.id in self._shared else group,
+            doubts=tuple(each.id for each in disputes),
+        )
+
+    def _labels(self, version: Version) -> list[str]:
+        claim = version.claim
+        days = (("since", claim.since), ("until", claim.until), ("on", claim.on))
+        labels = [f"{name} {day}" for name, day in days if day and str(day) not in claim.content]
+        if standing.status_at(version.status, claim, self._occasion.now) is Status.EXPIRED:
+            labels.append("now over")
+        if claim.type is MemoryType.EPISODE:
+            labels.append("episode")
+        if claim.method is Method.APPLICATION:
+            labels.append("from the application")
+        if version.successes or version.failures:
+            labels.append(f"worked {version.successes} of {version.successes + version.failures} times")
+        return labels
+
+
+def _text(claim: Claim) -> str:
+    return dates.annotated(standing.attributed(claim.subject, claim.content), claim.dates)

@@ -1,0 +1,78 @@
+"""Decides whether a claim repeats a stored fact, and what it takes over from one that it replaces."""
+
+import unicodedata
+
+from msgspec.structs import replace
+
+from turnkeeper.domain.memory import Claim, MemoryType, Method, Scope
+from turnkeeper.memory import standing, wording
+from turnkeeper.memory.rules.statements import fact_in, subjects
+
+
+def normalised(text: str) -> str:
+    """Without the differences of case, spacing and closing punctuation. Signs and accents count."""
+    return " ".join(unicodedata.normalize("NFC", text.casefold()).replace("’", "'").split()).rstrip(".!。 ")
+
+
+def same_text(old: str, new: str) -> bool:
+    return normalised(old) == normalised(new)
+
+
+def same_fact(old: Claim, new: Claim) -> bool:
+    """Equal texts are one fact. So is a sentence that a rule kept, and another wording of just that sentence."""
+    if old.subject.casefold() != new.subject.casefold() and (old.by_rule or new.by_rule):
+        return False
+    if same_text(old.content, new.content):
+        return old.ends == new.ends
+    if not (old.by_rule or new.by_rule) or wording.is_negated(old.content) != wording.is_negated(new.content):
+        return False
+    before, after = fact_in(old.content), fact_in(new.content)
+    if not (before and after and before.topic == after.topic and same_text(before.value, after.value)):
+        return False
+    return before.exclusive or wording.meaning(old.content) == wording.meaning(new.content)
+
+
+def rewords(old: Claim, new: Claim) -> bool:
+    """Whether `new` says all that a rule took from the same message."""
+    if not old.by_rule or new.by_rule or set(old.source_ids).isdisjoint(new.source_ids):
+        return False
+    return same_fact(old, new) or set(wording.meaning(old.content)) <= set(wording.meaning(new.content))
+
+
+def displaces(old: Claim, new: Claim) -> bool:
+    """Whether a fact that someone vouches for gives another value to what a rule noticed."""
+    before, after = fact_in(old.content), fact_in(new.content)
+    return bool(new.vouched and old.by_rule and before and after and before.exclusive and before.topic == after.topic)
+
+
+def coexists(old: Claim, new: Claim) -> bool:
+    """With no verifier to ask: whether both plainly hold, as facts of different people or two items of a list."""
+    before, after = fact_in(old.content), fact_in(new.content)
+    if subjects(old.content) != subjects(new.content):
+        return True
+    return bool(before and after and before.topic != after.topic and standing.is_safety(old))
+
+
+def may_replace(old: Claim, new: Claim) -> bool:
+    """A wish for one conversation replaces nothing lasting, and what an agent is told lifts no wider warning."""
+    if MemoryType.EPISODE in (old.type, new.type) or (new.scope is Scope.SESSION and old.scope is not Scope.SESSION):
+        return False
+    return not (standing.is_safety(old) and new.scope is Scope.AGENT and old.scope is not Scope.AGENT and not new.ends)
+
+
+def outranks(old: Claim, new: Claim) -> bool:
+    return old.method is Method.APPLICATION and not new.vouched and not same_fact(old, new)
+
+
+def inheriting(new: Claim, old: Claim) -> Claim:
+    """A correction keeps its fact's name, and a scope that was chosen for it. An agent's never widens."""
+    new = replace(
+        new,
+        key=old.key or new.key,
+        category=new.category or old.category,
+        standing=new.standing or (old.standing and (new.by_rule or old.vouched)),
+        sensitive=True if old.sensitive else new.sensitive,
+        importance=max(new.importance, old.importance),
+    )
+    chosen = (old.vouched or old.scope is Scope.SESSION) and old.scope is not Scope.USER
+    return replace(new, scope=old.scope, scope_id=old.scope_id) if chosen and new.scope is Scope.USER else new

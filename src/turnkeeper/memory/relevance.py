@@ -1,0 +1,47 @@
+"""Whether a fact bears on a message, going by the words that the memory model gave it. No language is built in."""
+
+from collections.abc import Mapping, Sequence
+
+from turnkeeper.domain.languages import says
+from turnkeeper.domain.memo import memoised
+from turnkeeper.domain.memory import Claim, Method, Scope
+from turnkeeper.memory.rules.statements import fact_in
+from turnkeeper.recall.terms import fold, split_words, terms
+
+# Most languages inflect the end of a word, so its start stands for all of its forms.
+_STEM = 5
+_WIDTH = {scope: width for width, scope in enumerate(Scope)}
+
+
+@memoised(8192)
+def stems(text: str) -> frozenset[str]:
+    """Without the shortest alphabetic words, which in most languages carry nothing."""
+    return frozenset(term[:_STEM] for term in terms(text) if len(term) > 2 or term[0] >= "\u0e00")
+
+
+def is_asked_for(claim: Claim, asked: frozenset[str]) -> bool:
+    return bool(claim.found_by) and not claim.by_rule and not asked.isdisjoint(stems(claim.found_by))
+
+
+def asks_about_the_past(question: str, corrected: Sequence[Claim]) -> bool:
+    if says("ABOUT_THE_PAST", question):
+        return True
+    spaced, whole = f" {' '.join(split_words(question))} ", fold(question)
+    cues = filter(None, (" ".join(split_words(word)) for claim in corrected for word in claim.past_words))
+    # Korean, Chinese and Japanese join a word to its neighbours.
+    return any(cue in whole if cue[0] >= "\u0e00" else f" {cue} " in spaced for cue in cues)
+
+
+def overridden(claims: Mapping[str, Claim]) -> list[str]:
+    """Where scopes disagree on one fact, the narrowest holds. But no mere claim overrides the application."""
+    if len({claim.scope for claim in claims.values()}) < 2:
+        return []
+    holding: dict[str, Claim] = {}
+    found = []
+    for identity, claim in sorted(claims.items(), key=lambda pair: _WIDTH[pair[1].scope]):
+        fact = None if claim.key else fact_in(claim.content)
+        if name := claim.key or (f"{claim.subject}\0{fact.topic}" if fact and fact.exclusive else None):
+            narrowest = holding.setdefault(name, claim)
+            if narrowest.scope is not claim.scope and (narrowest.vouched or claim.method is not Method.APPLICATION):
+                found.append(identity)
+    return found

@@ -1,0 +1,104 @@
+"""Reads a sentence as an explicit correction of a stored fact, and gives the fact as it now stands."""
+
+import re
+
+from turnkeeper.domain.languages import english, korean, loose, pattern, says
+from turnkeeper.memory import values, wording
+from turnkeeper.memory.rules.statements import Fact, fact_in, language_of, plain, subjects, trimmed
+from turnkeeper.recall import hangul
+from turnkeeper.recall.terms import terms
+
+
+def is_correcting(text: str) -> bool:
+    """Whether it has a word that corrections often have. That is too little to replace a fact."""
+    return says("CORRECTING", text)
+
+
+def may_amend(old: str | None, following: str) -> bool:
+    """Whether a message leans on the one before it, or gives a value of a kind that that one has."""
+    if not old or is_correcting(following) or says("LEANING", following):
+        return True
+    kinds = (pattern(kind) for kind in (english.A_NUMBER, english.A_NAME))
+    return any(kind.search(old) and kind.search(following) for kind in kinds) or not set(terms(old)).isdisjoint(
+        terms(following)
+    )
+
+
+def is_explicit(sentence: str) -> bool:
+    if wording.is_question(sentence) or says("BESIDES", sentence):
+        return False
+    return says("EXPLICIT", sentence) or says("NO_LONGER", sentence) or _contrast(sentence) is not None
+
+
+def revise(old: str, sentence: str, *, adjacent: bool, alone: bool) -> str | None:
+    """What `old` becomes. It is `adjacent` if the message before stated it, and `alone` if that said nothing else."""
+    if not is_explicit(sentence):
+        return None
+    clauses, fact = wording.clauses(trimmed(sentence)), fact_in(old)
+    if contrast := _contrast(sentence):
+        return _contrasted(old, fact, contrast, adjacent=adjacent)
+    if says("NO_LONGER", clauses[0]) and wording.is_negated(clauses[0]) and not wording.is_negated(old):
+        same = wording.meaning(plain(old)) == wording.meaning(plain(clauses[0])) and subjects(old) == subjects(sentence)
+        return trimmed(clauses[0]) if same else None
+    if fact is None:
+        return None
+    if fact.exclusive and _differs(fact, fact_in(clauses[0])):
+        return trimmed(clauses[0])
+    return _bare(old, fact, clauses, sentence) if adjacent and alone else None
+
+
+def _differs(old: Fact, new: Fact | None) -> bool:
+    return new is not None and new.topic == old.topic and new.value.casefold() != old.value.casefold()
+
+
+def _contrast(sentence: str) -> re.Match[str] | None:
+    return loose(language_of(sentence).CONTRASTING).fullmatch(trimmed(sentence))
+
+
+def _contrasted(old: str, fact: Fact | None, contrast: re.Match[str], *, adjacent: bool) -> str | None:
+    """It names the value that goes: "Thursday, not Tuesday", "서울이 아니라 부산"."""
+    rest, gone = f"{contrast['before']}{contrast['after']}", contrast["old"]
+    if (place := _only_place(gone, old)) is None or wording.is_negated(old) or wording.is_negated(rest):
+        return None
+    if fact and (new := fact_in(rest)) and new.topic.split()[0] == fact.topic.split()[0]:
+        whole = fact.value.casefold().startswith(gone.casefold()) and len(fact.value) <= len(gone) + 1
+        return (
+            rest
+            if (_differs(fact, new) or (whole and plain(old).replace(fact.value, new.value) == plain(rest)))
+            else None
+        )
+    bare = loose(language_of(rest).BARE_VALUE).fullmatch(plain(rest))
+    return _spliced(old, place, bare["new"]) if bare and adjacent else None
+
+
+def _bare(old: str, fact: Fact, clauses: list[str], sentence: str) -> str | None:
+    """It gives only the new value: "It's 40 now", "I renamed it Clover"."""
+    for clause in clauses:
+        bare = loose(language_of(clause).BARE_VALUE).fullmatch(plain(clause))
+        if not bare or (bare["new"] == plain(clause) and not says("MISTAKEN", sentence)):
+            continue
+        kind = values.kind_of(fact.value)
+        if bare["naming"]:
+            fits = fact.topic.startswith("my ") and fact.topic.endswith((" name", "이름"))
+        else:
+            # "It's 11 now, I should sleep" is about the time, and no age is ever "it".
+            about_it = fact.topic.startswith("my ") or (fact.exclusive and says("MISTAKEN", sentence))
+            fits = about_it and clause is clauses[-1] and bool(kind) and kind == values.kind_of(bare["new"])
+            fits = fits and len(fact.value.split()) <= len(bare["new"].split()) + (kind == "name")
+        if fits and bare["new"] != fact.value and (place := _only_place(fact.value, old)):
+            return _spliced(old, place, bare["new"])
+    return None
+
+
+def _only_place(value: str, text: str) -> tuple[int, int] | None:
+    places = list(re.finditer(rf"(?<![a-z0-9가-힣]){re.escape(value)}(?![a-z0-9+#])", text, re.IGNORECASE))
+    return places[0].span() if len(places) == 1 else None
+
+
+def _spliced(text: str, place: tuple[int, int], value: str) -> str:
+    rest = text[place[1] :]
+    for after_consonant, after_vowel in korean.ALTERNATING if "가" <= value[-1] <= "힣" else ():
+        if found := re.match(rf"(?:{after_consonant}|{after_vowel})(?![가-힣])", rest):
+            rest = (after_consonant if hangul.ends_in_consonant(value) else after_vowel) + rest[found.end() :]
+            break
+    return text[: place[0]] + value + rest

@@ -1,0 +1,191 @@
+"""Checks a claim by comparing words, for when there is no model to ask. When it cannot tell, it says so.
+
+A claim is active only if a sentence in the user's own words asserts it, in English or Korean.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import islice
+from typing import NamedTuple
+
+from turnkeeper.domain.languages import either, english, pattern, says
+from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
+from turnkeeper.domain.plan import Reason
+from turnkeeper.memory import dates, entailment, evidence, wording
+from turnkeeper.memory.rules import corrections
+from turnkeeper.recall.terms import sentences
+
+_NAMES_AND_NUMBERS = re.compile(r"(?<=\s)[A-Z]\w+|\b\d[\d,a-z]*")
+_LONGEST_QUOTE = 600
+# Nobody asserts a fact in a longer sentence, and reading one closely would be slow.
+_LONGEST_SENTENCE = 2000
+_MOST_PLACES = 8
+_ATTRIBUTIONS = {"tool": "A tool returned", "assistant": "The assistant said"}
+
+
+class Source(NamedTuple):
+    role: str
+    text: str
+    day: date
+    adjacent: bool = False
+    """Whether the fact that the claim would replace was stated just before it."""
+
+
+class Verdict(NamedTuple):
+    status: Status
+    reason: Reason | None = None
+    quote: str | None = None
+    source: int | None = None
+    """Which of the sources holds the quote."""
+    content: str | None = None
+    """What may be stored, if that is not the claim as it was worded."""
+
+
+class _Passage(NamedTuple):
+    source: int
+    text: str
+    end: int
+    message: str
+    """The user's own words in the whole source."""
+
+
+def judge(claim: Claim, sources: Sequence[Source], threshold: float, replaced: str | None = None) -> Verdict:
+    """`sources` are the cited messages, oldest first. `replaced` is the fact that the claim would correct."""
+    verdict = _by_the_user(claim, sources, replaced)
+    if verdict.status is Status.REJECTED and claim.type in (MemoryType.EPISODE, MemoryType.PROCEDURE):
+        verdict = _attributed(claim, sources) or verdict
+    if verdict.status is Status.ACTIVE and claim.confidence < threshold:
+        # Only the user can be asked about their own words.
+        status = Status.REJECTED if verdict.content else Status.UNCERTAIN
+        return verdict._replace(status=status, reason=Reason.LOW_CONFIDENCE)
+    return verdict
+
+
+def _by_the_user(claim: Claim, sources: Sequence[Source], replaced: str | None) -> Verdict:
+    own = [(number, source) for number, source in enumerate(sources) if source.role == "user"]
+    if not own:
+        return Verdict(Status.REJECTED, Reason.NO_PROVENANCE)
+    like = wording.tokens(claim.content)
+    wanted = {token.stem for token in like} - {""}
+    passages = [passage for number, source in own for passage in _passages(number, source.text, claim.quote)]
+    if not passages or not wanted:
+        return Verdict(Status.REJECTED, Reason.UNSUPPORTED)
+    # Of two sentences that match equally, the later one is the user's last word.
+    best = max(
+        reversed(passages),
+        key=lambda passage: len(wanted.intersection(t.stem for t in wording.tokens(passage.text, like))),
+    )
+    source = sources[best.source]
+    content = dates.as_spoken(claim.content, dates.resolve(best.text, source.day))
+    readings = wording.readings(best.text)
+    if replaced and (revised := corrections.revise(replaced, best.text, adjacent=source.adjacent, alone=True)):
+        readings += wording.readings(revised)
+    objections = {_objection(content, reading, best) for reading in readings}
+    if objections == {Reason.UNSUPPORTED}:
+        # Words are a poor judge of a correction, so the sentence stays to be shown beside the fact that it doubts.
+        if replaced and (claim.quote or wanted.intersection(wording.meaning(best.text))):
+            return Verdict(Status.UNCERTAIN, Reason.UNSUPPORTED, best.text[:_LONGEST_QUOTE], best.source)
+        return Verdict(Status.REJECTED, Reason.UNSUPPORTED)
+    if claim.scope is not Scope.SESSION and says("MOOD", content) and not wording.is_standing(content):
+        return Verdict(Status.REJECTED, Reason.TRANSIENT)
+    reason = None if None in objections and _is_understood(content, best.text) else Reason.UNVERIFIED
+    return Verdict(Status.UNCERTAIN if reason else Status.ACTIVE, reason, best.text[:_LONGEST_QUOTE], best.source)
+
+
+def _is_understood(claim: str, sentence: str) -> bool:
+    """In another language, a word that the claim leaves out may be the "not"."""
+    if wording.is_korean(sentence):
+        return True
+    return bool(
+        pattern(english.ITS_OWN).search(sentence) or (sentence.isascii() and pattern(english.ITS_OWN).search(claim))
+    )
+
+
+def _situation_of(text: str) -> frozenset[str]:
+    """The words of the condition on a preference, if it has one."""
+    return frozenset(wording.meaning(" ".join(either("SITUATION").findall(text))) if says("PREFERRING", text) else ())
+
+
+def _attributed(claim: Claim, sources: Sequence[Source]) -> Verdict | None:
+    """What a tool returned or the assistant said is kept only as a quotation, and never if it is about the user."""
+    quote = claim.quote or ""
+    if not 0 < len(quote) <= _LONGEST_QUOTE or says("ABOUT_A_PERSON", f"{claim.content} {quote}"):
+        return None
+    if set(wording.meaning(claim.content)).isdisjoint(wording.meaning(quote)):
+        return None
+    for number, source in enumerate(sources):
+        if source.role in _ATTRIBUTIONS and (
+            whole := next((s[0] for s in sentences(source.text) if quote in s[0]), "")
+        ):
+            # The whole sentence if it is short, since a part of it may leave out a "not".
+            shown = whole if len(whole) <= _LONGEST_QUOTE else quote
+            if not says("ABOUT_A_PERSON", shown):
+                return Verdict(Status.ACTIVE, None, shown, number, f"{_ATTRIBUTIONS[source.role]}: {shown}")
+    return None
+
+
+def _passages(number: int, source: str, quote: str | None) -> Iterator[_Passage]:
+    """The user's own sentences or, given a quote, the whole sentences around each place where it occurs."""
+    own = wording.own_words(evidence.without_documents(source))
+    spans = [sentence.span() for sentence in sentences(own)]
+    if quote is not None:
+        places = islice(re.finditer(r"\s+".join(map(re.escape, quote.split())), own, re.IGNORECASE), _MOST_PLACES)
+        around = ([span for span in spans if span[0] < at.end() and at.start() < span[1]] for at in places)
+        spans = [(touched[0][0], touched[-1][1]) for touched in around if touched]
+    for start, end in spans:
+        if end - start <= _LONGEST_SENTENCE:
+            yield _Passage(number, own[start:end], end, own)
+
+
+def _objection(claim: str, sentence: str, passage: _Passage) -> Reason | None:
+    """UNSUPPORTED if the sentence says otherwise or says nothing of it; UNVERIFIED if that cannot be told."""
+    if wording.is_korean(claim) != wording.is_korean(sentence):
+        return Reason.UNVERIFIED
+    like = wording.tokens(wording.unhedged(claim))
+    wanted, parts = {token.stem for token in like} - {""}, wording.clauses(sentence)
+    held = [{token.stem for token in wording.tokens(part, like)} for part in parts]
+    said = set().union(*held)
+    if not wanted & said or not said.issuperset(wording.meaning(" ".join(_NAMES_AND_NUMBERS.findall(claim)))):
+        return Reason.UNSUPPORTED
+    start, end = _asserting_part(wanted & said, held)
+    clause = " ".join(parts[start:end])
+    # A condition or a rumour does not reach past "but".
+    reach = " ".join(
+        parts[max((n for n in range(start + 1) if pattern(english.CONTRAST).match(parts[n])), default=0) :]
+    )
+    claimed, stated = wording.hedges(claim, claim, claim), wording.hedges(clause, reach, passage.message)
+    over = entailment.is_past(clause) or corrections.is_correcting(sentence) or wording.is_negated(clause)
+    # A question takes for granted what it calls "my", whatever else it says.
+    granted = wording.is_question(clause) and not stated & {"play", "condition", "hearsay", "past"}
+    if (granted or not (over or stated - {"doubt"})) and entailment.is_owned(claim, clause):
+        return None
+    if entailment.is_past(claim):
+        stated -= {"past"}
+    if wording.is_question(clause) or stated - claimed:
+        return Reason.UNSUPPORTED
+    # A claim may make explicit what the tense already says.
+    claimed -= {"past"} if entailment.is_past(clause) else {"plan"} if entailment.is_ahead(clause) else set()
+    if not wanted <= said or claimed - stated or end - start > len(wording.clauses(claim)):
+        return Reason.UNVERIFIED
+    if _situation_of(clause) - _situation_of(claim) and says("PREFERRING", claim):
+        return Reason.UNVERIFIED
+    if not entailment.agrees(like, wording.unhedged(clause), " ".join(parts[:start]), tensed=not (claimed | stated)):
+        contradicts = wording.is_negated(clause) != wording.is_negated(claim)
+        return Reason.UNSUPPORTED if contradicts else Reason.UNVERIFIED
+    afterwards = (*parts[end:], passage.message[passage.end :].lstrip())
+    others = wording.is_korean(claim) and wording.people(clause) - wording.people(claim)
+    return Reason.UNVERIFIED if others or any(map(wording.takes_back, afterwards)) else None
+
+
+def _asserting_part(shared: set[str], held: Sequence[set[str]]) -> tuple[int, int]:
+    """The shortest run of clauses that holds the claim's words, and of several the last."""
+    best = 0, len(held)
+    for start in (number for number, found in enumerate(held) if found & shared):
+        seen: set[str] = set()
+        for end in range(start, min(len(held), start + best[1] - best[0])):
+            seen |= held[end] & shared
+            if seen == shared:
+                best = start, end + 1
+                break
+    return best

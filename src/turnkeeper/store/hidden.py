@@ -1,0 +1,34 @@
+"""Decisions that a message asked for, and the messages that they hide. Both derive from the log."""
+
+from collections.abc import Iterable, Sequence
+
+from turnkeeper.domain.plan import Reason
+from turnkeeper.store import memories
+from turnkeeper.store.owners import Tx
+
+
+def add_request(tx: Tx, message: int, decision: int, *, holds: bool) -> None:
+    tx.insert("tk_requests", [(message, decision, int(holds))])
+
+
+def decisions_of(tx: Tx, messages: Sequence[int]) -> dict[int, bool]:
+    """By position, whether each decision that these messages asked for holds."""
+    sql = "SELECT decision, holds FROM tk_requests WHERE owner = ? AND message IN [?] ORDER BY decision"
+    return {decision: bool(holds) for decision, holds in tx.read(sql, list(messages))} if messages else {}
+
+
+def holding(tx: Tx) -> list[int]:
+    return [at for (at,) in tx.read("SELECT decision FROM tk_requests WHERE owner = ? AND holds = 1 ORDER BY decision")]
+
+
+def add(tx: Tx, messages: Iterable[int], decision: int, reason: Reason, said: int) -> None:
+    tx.insert("tk_hidden", [(position, decision, reason.value) for position in set(messages)])
+    tx.owner.retired = max(tx.owner.retired, said)
+    memories.remarked(tx)
+
+
+def messages(tx: Tx, but_for: Sequence[int] = ()) -> dict[int, Reason]:
+    """By position, why each is hidden, were it not for some decisions. Being forgotten outweighs any other reason."""
+    rows = tx.read("SELECT position, decision, reason FROM tk_hidden WHERE owner = ?")
+    rows.sort(key=lambda row: row[2] == Reason.FORGOTTEN)
+    return {position: Reason(reason) for position, decision, reason in rows if decision not in but_for}

@@ -1,0 +1,27 @@
+-- The memory model reads one conversation at a time, and gives each a title and a one-line summary.
+ALTER TABLE tk_conversations ADD COLUMN model_cursor BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tk_conversations ADD COLUMN overview {blob};
+
+-- For a job that waits for a pause, when it runs regardless. For a parked one, when it is tried again unasked.
+ALTER TABLE tk_jobs ADD COLUMN deadline DOUBLE PRECISION;
+
+-- Decisions about memory that hold only while the message that asked for them is on a live branch.
+CREATE TABLE tk_requests (
+    owner {blob} NOT NULL,
+    message BIGINT NOT NULL,
+    decision BIGINT NOT NULL,   -- position of its memory event
+    holds INTEGER NOT NULL,
+    PRIMARY KEY (owner, message, decision)
+) {clustered};
+
+-- Messages that those decisions keep from models.
+CREATE TABLE tk_hidden (
+    owner {blob} NOT NULL,
+    position BIGINT NOT NULL,
+    decision BIGINT NOT NULL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (owner, position, decision)
+) {clustered};
+
+-- Every current fact now has some claim to the profile.
+UPDATE tk_memories SET profile = 1 WHERE profile = 0 AND status <> 'forgotten';

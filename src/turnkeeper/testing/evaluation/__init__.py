@@ -1,0 +1,1 @@
+"""Plays whole lives through a keeper, and scores what its prompts and answers hold."""
