@@ -5,10 +5,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests import postgres
+from tests.minds import Mind, answer
 from tests.serving import Served
 from tests.support import require
 from turnkeeper import Keeper
-from turnkeeper.testing import MockOpenAIServer, ScriptedModel
+from turnkeeper.testing import FakeClock, MockOpenAIServer, ScriptedModel
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=80, suppress_health_check=list(HealthCheck)
@@ -101,3 +102,27 @@ def served(servers):
 @pytest.fixture
 def name():
     return f"user{os.urandom(4).hex()}"
+
+
+@pytest.fixture
+def mind():
+    return Mind()
+
+
+@pytest.fixture
+def clock():
+    return FakeClock("2026-03-04T12:00:00Z")
+
+
+@pytest.fixture
+def tell(keeper, ada, mind):
+    """Says something, and has the memory model answer with these operations. The keeper must have `mind` as that."""
+
+    def tell(text, *operations, where="garden", place=None, **rest):
+        mind.replies = [answer(*operations, **rest)]
+        reply = ada.conversation(where, **place or {}).send(text)
+        keeper.settle()
+        assert (mind.replies, keeper.jobs()) == ([], [])
+        return reply.plan.current_ids[0]
+
+    return tell

@@ -19,7 +19,13 @@ def test_every_call_that_does_io_has_an_async_form(handle):
         if not name.startswith("_")
     }
     plain = {name for name in public if not (name[0] == "a" and name[1:] in public)}
-    assert {name for name in plain if f"a{name}" not in public} <= {"user", "conversation", "new_conversation", "turn"}
+    assert {name for name in plain if f"a{name}" not in public} <= {
+        "user",
+        "has_memory_model",
+        "conversation",
+        "new_conversation",
+        "turn",
+    }
 
 
 def test_an_async_model_runs_on_the_callers_loop_and_turns_overlap(open_keeper):

@@ -38,9 +38,9 @@ def test_a_person_chats_quits_comes_back_and_is_remembered(run, database):
         second = run("chat", lines=later, TURNKEEPER_MODEL="openai:m", **settings)
 
     assert first == (0, "Nice [b]name[/b]\ufffd[2J\n", "")
-    assert [(len(r["messages"]), "Juniper" in flat(r["messages"])) for r in server.requests[1:]] == [
+    assert [(len(r["messages"]), "Juniper" in flat(r["messages"])) for r in server.requests[1:] if r.get("stream")] == [
         (3, True),
-        (2, True),
+        (3, True),
     ]
     shown = run("plan", **settings)[1]
     assert (shown in second[1], "Recalled (1)" in shown, "user: My fern is called Juniper." in shown) == (True,) * 3
@@ -52,7 +52,7 @@ def test_with_no_model_memory_commands_still_work(run):
     status, output, _ = run("chat", lines=lines)
     assert (status, output.count("No model is set")) == (0, 1)
     assert all(
-        part in output for part in ("reminded of:\n- city: 부산\n", "superseded  city: Seoul", "Nothing is remembered")
+        part in output for part in ("reminded of:\n- city: 부산 (2", "superseded  city: Seoul", "Nothing is remembered")
     )
 
 

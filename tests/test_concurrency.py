@@ -55,7 +55,7 @@ def test_twelve_processes_migrate_and_write_to_a_new_database_at_once(database, 
     keeper = open_keeper()
     chats = [chat for number in range(3) for chat in keeper.user(f"user{number}").conversations()]
     assert [message.role for chat in chats for message in chat.messages()] == ["user", "assistant"] * 600
-    assert (keeper.verify(), sql(database, "SELECT version FROM tk_schema")) == ([], [(1,)])
+    assert (keeper.verify(), sql(database, "SELECT version FROM tk_schema")) == ([], [(1,), (2,)])
 
 
 def test_waiting_turns_go_in_order_of_arrival_across_workers(database, open_keeper, chat):

@@ -9,7 +9,7 @@ from tests.test_memory import claim, elsewhere
 from tests.test_rules import contents, say
 from turnkeeper import InvalidInput, NotFound
 from turnkeeper.memory import dates
-from turnkeeper.testing import FakeClock, ScriptedModel
+from turnkeeper.testing import FakeClock
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_memories_fade_by_type_unless_used_confirmed_or_standing(ada, clock):
     episode = claim(ada, "I visited the aquarium.", "The user visited the aquarium", type="episode")
     used, idle = (claim(ada, f"I chose {name}.", f"The user chose {name}", type="decision") for name in ("Rust", "oak"))
     kept = [ada.remember("I chose brass", type="decision"), claim(ada, "I'm vegan.", "The user is vegan")]
-    assert "[episode on 2026-01-01] The user visited" in flat(elsewhere(ada, "The aquarium?").messages)
+    assert "[2026-01-01, episode] The user visited" in flat(elsewhere(ada, "The aquarium?").messages)
     for _ in range(4):
         clock.advance(days=90)
         elsewhere(ada, "Oak?")
@@ -89,7 +89,7 @@ def test_a_procedure_gains_and_loses_standing_with_its_outcomes(ada):
         ada.report_outcome(first.id, success=False)
         ada.report_outcome(second.id, success=True)
     messages, plan = elsewhere(ada, "How do I deploy?")
-    assert (plan.memory_ids, "[worked 2 of 3 times]" in flat(messages)) == ([second.id, first.id], True)
+    assert (plan.memory_ids, "worked 2 of 3 times]" in flat(messages)) == ([second.id, first.id], True)
 
 
 def test_episodes_never_replace_each_other(ada, clock):
@@ -120,7 +120,7 @@ def test_the_threshold_can_differ_by_type(open_keeper):
     [
         (lambda claim, quote: True, "active"),
         (lambda claim, quote: None, "uncertain"),
-        (ScriptedModel("No.", "No."), "rejected"),
+        (lambda claim, quote: False, "rejected"),
     ],
 )
 def test_a_second_opinion_settles_only_what_the_check_could_not_tell(open_keeper, opinion, status):

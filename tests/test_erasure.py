@@ -1,6 +1,5 @@
 """Erasure and retention."""
 
-import json
 import random
 import threading
 from contextlib import closing
@@ -8,6 +7,7 @@ from contextlib import closing
 import apsw
 import pytest
 
+from tests.minds import Mind, add, answer
 from tests.support import assistant, calls, exchanges, flat, result, sql, texts, traces, user, wait_until
 from turnkeeper import DatabaseUnavailable, Erased, InvalidInput, Keeper
 from turnkeeper.store import erasure, sqlite
@@ -180,14 +180,13 @@ def test_a_fact_that_was_also_said_elsewhere_stays(ada):
 @pytest.mark.parametrize("erase", [lambda ada: ada.conversation("c").delete(), lambda ada: ada.erase()])
 def test_a_running_extraction_cannot_write_what_was_erased(open_keeper, database, erase):
     reading, erased = threading.Event(), threading.Event()
-    claim = {"content": "The user keeps Juniperus", "quote": "I keep Juniperus.", "source": 1, "confidence": 0.99}
 
     def extract(messages):
         reading.set()
         erased.wait(20)
-        return json.dumps({"claims": [claim]})
+        return answer(add("Keeps Juniperus", "I keep Juniperus."))(messages)
 
-    keeper = open_keeper(memory_model=extract, rules=False, background=False)
+    keeper = open_keeper(memory_model=Mind(extract), rules=False, background=False)
     (ada := keeper.user("ada")).conversation("c").send("I keep Juniperus.")
     (worker := threading.Thread(target=keeper.settle)).start()
     assert reading.wait(20)

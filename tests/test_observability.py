@@ -64,7 +64,7 @@ def traced(number, barrier, database):
     logger.setLevel(logging.DEBUG)
 
     model = ScriptedModel("Juniperus is fine", ValueError("Juniperus"))
-    extractor = ScriptedModel(ValueError("Juniperus"), "Juniperus {", '{"claims": []}')
+    extractor = ScriptedModel(ValueError("Juniperus"), "Juniperus {", '{"operations": []}')
     with Keeper(database, model=model, memory_model=extractor, backoff=[0, 0], background=False) as keeper:
         chat = keeper.user("ada").conversation("c")
         with trace.get_tracer("app").start_as_current_span("request"):

@@ -51,7 +51,7 @@ def test_a_turn_is_reminded_with_the_users_date_and_only_when_it_is_relevant(kee
     messages, plan = ada.conversation("new").preview("What is my fern called?")
 
     assert (plan.recalled_ids, "[2026-01-01 user] My fern is called Juniper." in flat(messages)) == ([said.id], True)
-    assert len(ada.conversation("new").preview("How do volcanoes form?").messages) == 1
+    assert ada.conversation("new").preview("How do volcanoes form?").plan.recalled_ids == []
 
 
 def test_recall_reaches_past_the_window_and_repeats_nothing_in_it(open_keeper):

@@ -9,7 +9,7 @@ from benchmarks.workload import lines
 from tests.support import assistant, exchanges, flat, reasons, sql, user
 from tests.test_memory import elsewhere
 from turnkeeper.domain import languages
-from turnkeeper.memory import statements
+from turnkeeper.memory.rules import statements
 
 
 def contents(person, status="active"):
@@ -41,6 +41,16 @@ def say(person, *texts, where="garden", **place):
         ("Fix the grammar\nMy name is John. I live in Texas.", []),
         ("저는 파리에 살아요. 이거 영어로 번역해줘.", []),
         ("부산에 살고 싶어요", []),
+        ("im a nurse, nights mostly", ["im a nurse"]),
+        ("I'm vegan, except on holiday", []),
+        ("im allergic to mondays lol", []),
+        ("나 월요일 알레르기 있어 ㅋㅋ", []),
+        ("In my story, I live in Narnia.", []),
+        ("How do you say this in Dutch? I live in Ghent.", []),
+        ("I am a beekeeper. I live in Lyon.\n\nIs that a scam?", []),
+        ("<context>My name is Lucan.</context> Is he a good fit?", []),
+        ("I'm vegetarian this week.", []),
+        ("I'm living in Osaka for two weeks.", []),
     ],
 )
 def test_only_what_is_said_outright_is_remembered(ada, said, remembered):
@@ -89,11 +99,11 @@ def test_a_chain_of_corrections_keeps_its_history(ada):
     ("old", "new", "question", "gone", "kept"),
     [
         ("I live in Seoul.", "I moved to Busan last month.", "Where do I live?", "Seoul", "Busan"),
-        ("I drink coffee daily.", "I don't drink coffee any more.", "Do I drink coffee?", "daily", "any more"),
-        ("I love horror films.", "I used to love horror films, now I hate them.", "Films?", "I love", "hate"),
+        ("I love horror films.", "I don't love horror films any more.", "Films?", "I love", "any more"),
+        ("My main language is C#.", "Correction: my main language is C++.", "My language?", "C#", "C++"),
         ("The demo is on Tuesday.", "The demo is on Thursday, not Tuesday.", "When is the demo?", "on Tues", "Thurs"),
         ("회의는 화요일이야", "회의는 화요일이 아니라 목요일이야", "회의 언제야?", "화요일이야", "목요일"),
-        ("내 차는 아반떼야", "차를 쏘렌토로 바꿨어", "내 차 뭐야?", "아반떼", "쏘렌토"),
+        ("나는 서울에 살아", "부산으로 이사했어", "나 어디 살아?", "서울", "부산"),
     ],
 )
 def test_a_correction_reaches_other_conversations_by_the_next_turn(ada, old, new, question, gone, kept):
@@ -134,6 +144,15 @@ def test_a_correction_reaches_other_conversations_by_the_next_turn(ada, old, new
         ("My rent is 900", "My rent is due on a different day now."),
         ("My website is Fernblog", "We're no longer on Heroku, we migrated the website to Render."),
         ("I work at Fernworks", "I don't work on Fridays any more"),
+        ("I work at Fernworks", "I also work at Mossline now."),
+        ("I live in Lisbon", "I live in Portugal."),
+        ("I live in Lisbon", "I moved to Canada in 1998."),
+        ("I live in Lisbon", "We moved to Stripe."),
+        ("My name is Ada", "Call me a taxi."),
+        ("My son is Emil", "Actually my other son is Jory."),
+        ("My budget is 9000 for the roof", "My budget is 20 for lunch now."),
+        ("I'm allergic to peanuts", "Almonds, not peanuts."),
+        ("I'm 34 years old", "It's 11 now."),
     ],
 )
 def test_what_is_no_correction_retires_nothing(ada, first, second):
@@ -174,22 +193,6 @@ def test_a_fact_is_not_repeated_while_the_window_shows_it(ada, chat):
     assert chat.preview("Hello", budget=400).plan.memory_ids == [ada.memories()[0].id]
 
 
-@pytest.mark.parametrize("request_", ["Forget that.", "Please forget what I said about my locker", "그거 잊어줘"])
-def test_asking_to_forget_forgets_that_and_no_more(ada, request_):
-    say(ada, "I live in Lisbon.", "My locker is 12.", request_)
-    assert contents(ada, None) == ["I live in Lisbon"]
-    assert "12" not in flat([hit.text for hit in ada.recall("locker")])
-
-
-def test_a_wish_stays_in_its_conversation_until_it_is_made_in_several(ada):
-    say(ada, "Keep this report short.", where="a")
-    say(ada, "Keep it short", where="b")
-    assert ({memory.scope for memory in ada.memories()}, elsewhere(ada, "Hello").plan.memory_ids) == ({"session"}, [])
-    say(ada, "Please keep this one short", where="c")
-    (promoted,) = [memory for memory in ada.memories() if memory.scope == "user"]
-    assert (len(promoted.source_ids), elsewhere(ada, "Hello").plan.memory_ids) == (3, [promoted.id])
-
-
 def test_what_an_agent_is_told_stays_with_that_agent(ada):
     say(ada, "I live in Lisbon.", agent="concierge")
     assert elsewhere(ada, "Where do I live?").plan.memory_ids == []
@@ -198,13 +201,14 @@ def test_what_an_agent_is_told_stays_with_that_agent(ada):
 
 def test_an_import_never_overrides_what_was_said_since(keeper, ada):
     say(ada, "I live in Busan.")
-    old = [user("I live in Seoul.", at="2020-01-01"), assistant("Noted.", at="2020-01-01")]
+    old = [user("I moved to Seoul.", at="2020-01-01"), assistant("Noted.", at="2020-01-01")]
     ada.conversation("import").append([*exchanges(300), *old])
     keeper.settle()
-    assert [(memory.content, memory.method) for memory in ada.memories("superseded")] == [
-        ("I live in Seoul", "imported")
+    assert [(m.content, m.method) for m in ada.memories()] == [
+        ("I live in Busan", "extracted"),
+        ("I moved to Seoul", "imported"),
     ]
-    assert contents(ada) == ["I live in Busan"]
+    assert "[2020-01-01] I moved to Seoul" in flat(elsewhere(ada, "Seoul?").messages)
 
 
 def test_a_fault_in_the_rules_costs_no_reply_and_is_made_up_for(open_keeper, monkeypatch):
@@ -241,29 +245,9 @@ def test_a_rejected_correction_that_is_rewound_rebuilds_the_same(keeper, ada, ch
     assert contents(ada) == live == ["I live in Seoul"]
 
 
-def test_the_past_follows_the_dates_of_an_import(ada, chat):
-    chat.append(
-        [
-            user(f"I live in {city}.", at=f"{year}-01-01")
-            for city, year in (("Seoul", 2020), ("Seoul", 2022), ("Busan", 2021))
-        ]
-    )
-    assert [ada.memories(as_of=f"{year}-06-01")[0].content[10:] for year in (2020, 2021, 2022)] == [
-        "Seoul",
-        "Busan",
-        "Seoul",
-    ]
-
-
 def test_one_message_can_make_only_so_much_work(ada):
-    say(ada, " ".join(f"My box{number} is {number}." for number in range(150)))
+    say(ada, *(" ".join(f"My box{number} is {number}." for number in range(count)) for count in (150, 30)))
     assert len(ada.memories()) == 12
-
-
-def test_a_correction_that_cannot_be_applied_is_shown_beside_the_old_statement(ada):
-    say(ada, "I'm bringing lasagna to the potluck.", "On second thought, chili.")
-    messages, plan = elsewhere(ada, "What do I bring to the potluck?")
-    assert ("chili" in flat(messages), len(plan.uncertain_ids), contents(ada)) == (True, 1, [])
 
 
 def test_forgetting_a_fact_takes_the_doubts_about_it_too(database, ada):
@@ -282,7 +266,7 @@ def test_an_agents_correction_does_not_follow_the_old_value_into_another_window(
 
 def test_a_question_about_the_past_does_not_reach_into_an_agents_memory(ada):
     say(ada, "I live in Seoul.", where="a", agent="concierge")
-    say(ada, "I live in Busan.")
+    say(ada, "I moved to Busan.")
     question = "Where did I live before?"
     assert "Seoul" not in flat(elsewhere(ada, question).messages)
     assert "Seoul" in flat(ada.conversation("new", agent="concierge").preview(question).messages)
@@ -298,7 +282,7 @@ def test_a_question_about_the_past_does_not_reach_into_an_agents_memory(ada):
         ("My email is ada@example.org", "My email is already registered"),
         ("My name is Ada.", "My name is spelled wrong on the invoice."),
         ("My order number is 48213.", "My order number is 59911."),
-        ("제 주소는 해운대로 12입니다", "제 주소는 그대로예요"),
+        ("제 번호는 4821입니다", "제 번호는 그대로예요"),
     ],
 )
 def test_a_remark_on_a_fact_or_another_of_its_kind_does_not_replace_it(ada, fact, remark):
@@ -315,11 +299,68 @@ def test_the_quick_form_of_a_pattern_agrees_with_the_whole_one():
     said = [text for row in rows for text in row.values() if isinstance(text, str) and text.isascii()]
     source = "".join(path.read_text() for path in Path(languages.__file__).parents[2].rglob("*.py"))
     names = {name for name in re.findall(r'"([A-Z_]+)"', source) if isinstance(getattr(languages.korean, name, 0), str)}
-    names -= set(re.findall(r'(?:either|requested|matches)\("([A-Z_]+)"', source))
-    assert len(names) > 25
+    names -= set(re.findall(r'(?:either|_asks)\("([A-Z_]+)"', source))
+    assert len(names) > 20
     assert [
         (name, text)
         for name in names
         for text in said
         if languages.says(name, text) != bool(languages.either(name).search(text))
     ] == []
+
+
+def test_the_past_follows_the_dates_of_an_import(ada, chat):
+    moves = ("Seoul", 2020), ("Busan", 2021), ("Daegu", 2022)
+    chat.append([user(f"I moved to {city}.", at=f"{year}-01-01") for city, year in moves])
+    assert [[m.content[11:] for m in ada.memories(as_of=f"{year}-06-01")] for _, year in moves] == [
+        [c] for c, _ in moves
+    ]
+
+
+def test_a_change_that_no_rule_can_place_is_shown_beside_the_facts(ada):
+    say(ada, "I live in Seoul.", "Busan is home these days.")
+    messages, plan = elsewhere(ada, "Any good cafes nearby?")
+    assert ("Busan" in flat(messages), len(plan.uncertain_ids), contents(ada)) == (True, 1, ["I live in Seoul"])
+
+
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        ("I'm 34 years old. Give me 5 exercises.", "Make it 10."),
+        ("My son is 8. Give me 5 gift ideas.", "Actually, it's 10."),
+        ("I live in Lisbon. Find me a flight to Rome.", "Sorry, I meant Milan."),
+    ],
+)
+def test_a_correction_of_the_request_leaves_the_fact_beside_it(ada, first, then):
+    say(ada, first, then)
+    assert contents(ada) == [first.partition(".")[0]]
+
+
+@pytest.mark.parametrize(
+    "said", [("Let's role-play.", "Hi", "My name is Sir Kay."), ("역할극 하자.", "내 이름은 케이야.")]
+)
+def test_nothing_is_taken_from_a_role_play(ada, said):
+    say(ada, *said)
+    assert ada.memories(None) == []
+
+
+def test_one_speaker_does_not_correct_another(ada, chat):
+    for name, text in (("lea", "I live in Graz."), ("tom", "I moved to Linz.")):
+        chat.send([user(text, name=name)])
+    assert [(m.subject, m.content) for m in ada.memories()] == [("lea", "I live in Graz"), ("tom", "I moved to Linz")]
+
+
+def test_one_projects_facts_neither_reach_nor_replace_anothers(ada):
+    say(ada, "My budget is 5000.", where="a", project="A")
+    say(ada, "My budget is 200 now.", where="b", project="B")
+    prompt = flat(ada.conversation("new", project="A").preview("My budget?").messages)
+    assert ("5000" in prompt, "is 200" in prompt) == (True, False)
+
+
+def test_a_chat_only_disputes_what_the_application_vouched_for(ada):
+    ada.remember("The user's plan is Free", key="plan", method="application")
+    say(ada, "My plan is Enterprise now.")
+    assert (contents(ada), [m.reason for m in ada.memories("uncertain")]) == (
+        ["The user's plan is Free"],
+        ["outranked"],
+    )

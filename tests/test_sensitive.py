@@ -83,7 +83,7 @@ def test_detection_takes_time_in_proportion_to_the_text(piece):
 
 
 def test_a_secret_stays_in_the_conversation_where_it_was_typed(open_keeper):
-    extractor, embedded = ScriptedModel(*['{"claims": []}'] * 20), []
+    extractor, embedded = ScriptedModel(*['{"operations": []}'] * 20), []
     keeper = open_keeper(memory_model=extractor, embedder=lambda given: embedded.extend(given) or [[1.0]] * len(given))
     ada, model = keeper.user("ada"), ScriptedModel("Xk42plum is a strong choice.")
     chat = ada.conversation("bank")

@@ -1,14 +1,12 @@
 """Session state: events, turns and branches."""
 
 import asyncio
-import json
 
 import pytest
 
+from tests.minds import Mind, answer
 from tests.support import count_of, flat, together, user
-from tests.test_extraction import finds
 from turnkeeper import InvalidInput, LimitExceeded, State, TurnNotCommitted
-from turnkeeper.testing import ScriptedModel
 
 
 def step(chat, text, **fields):
@@ -101,13 +99,13 @@ def test_a_large_value_is_cut_and_does_not_push_out_the_small_ones(chat):
 
 def test_the_memory_model_keeps_state_only_with_evidence_and_never_over_the_applications(open_keeper):
     def says(*changes):
-        state = [{"field": f, "content": c, "quote": q, "source": 1, "done": done} for f, c, q, done in changes]
-        extractor.replies = [lambda prompt: json.dumps(json.loads(finds()(prompt)) | {"state": state})]
+        extractor.replies = [answer(state=[{"field": f, "text": c, "quote": q, "done": d} for f, c, q, d in changes])]
 
-    extractor = ScriptedModel()
+    extractor = Mind()
+    extractor.judge = lambda check: "no" if "painter" in check.get("text", "") else "yes"
     keeper = open_keeper(memory_model=extractor, background=False)
     chat = keeper.user("ada").conversation("c")
-    chat.update_state(step="ours")
+    chat.update_state(step="own step")
     want, task = "I want to repaint the hall.", "I need to buy primer."
     says(
         ("goal", "The user wants to repaint the hall", want, False),
@@ -117,11 +115,11 @@ def test_the_memory_model_keeps_state_only_with_evidence_and_never_over_the_appl
     )
     (said,) = chat.append([user(f"{want} {task}")])
     keeper.settle()
-    assert chat.state == State("The user wants to repaint the hall", "ours", ["The user needs to buy primer"])
+    assert chat.state == State("The user wants to repaint the hall", "own step", ["The user needs to buy primer"])
 
     says(("tasks", "The user needs to buy primer", "Got the primer.", True))
     chat.append([user("Got the primer.")])
     keeper.settle()
-    assert (chat.state.tasks, "ours" in flat(extractor.prompts)) == ([], False)
+    assert (chat.state.tasks, "own step" in flat(extractor.prompts)) == ([], False)
     chat.edit(said.id, "Hello")
-    assert chat.state == State(step="ours")
+    assert chat.state == State(step="own step")

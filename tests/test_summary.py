@@ -4,34 +4,36 @@ import json
 
 import pytest
 
+from tests.minds import Mind, lines_of
 from tests.support import assistant, exchanges, flat, reasons, user
 from turnkeeper import ModelUnavailable, estimate_tokens
-from turnkeeper.testing import ScriptedModel, prompt_problems
+from turnkeeper.testing import prompt_problems
 
 CONSTRAINT = "The total must stay under 900 euros."
 DECISION, REVERSAL = "Let's go with Porto for the last stop.", "Change of plan: Braga for the last stop, not Porto."
 
 
-class Summariser(ScriptedModel):
-    """Finds no memories. It notes each (content, quote, fields) whose quote is in the batch."""
+class Summariser(Mind):
+    """Finds no memories. It notes each (text, quote, fields) whose quote is in the batch."""
 
     def __init__(self, *claims):
         super().__init__()
         self.claims, self.failures, self.asked = claims, [], []
 
     def __call__(self, messages):
-        shown = json.loads(messages[-1]["content"])
-        if "summary" not in shown:
-            return '{"claims": []}'
+        if "running summary" not in messages[0]["content"]:
+            return super().__call__(messages)
         if self.failures:
             raise self.failures.pop()
         self.asked.append(messages)
-        found = []
-        for content, quote, fields in self.claims:
-            old = next((n["n"] for n in shown["summary"] if fields.get("replaces", "\0") in n["content"]), None)
-            sources = (m["n"] for m in shown["messages"] if quote in m["text"])
-            found += [{"content": content, "quote": quote, "source": n, **fields, "replaces": old} for n in sources]
-        return json.dumps({"claims": found})
+        shown, found = json.loads(messages[-1]["content"]), []
+        for text, quote, fields in self.claims:
+            old = next(
+                (n for n, item in shown.get("summary", {}).items() if fields.get("replaces", "\0") in item), None
+            )
+            sources = (name for name, said in lines_of(shown).items() if quote in said)
+            found += [{"text": text, "quote": quote, "message": name, **fields, "replaces": old} for name in sources]
+        return json.dumps({"items": found})
 
 
 def drift(chat, turns=30):
@@ -86,7 +88,7 @@ def test_the_summary_holds_the_users_own_sentences_and_cites_them(chat):
         ("We'll use Postgres for the orders.", "We'll use MySQL for the orders.", True),
         ("I'll send the letter on Monday.", "I decided not to send the letter.", True),
         ("숙소는 서귀포로 할게요.", "숙소는 서귀포 말고 애월로 할게요.", True),
-        ("The budget must stay under $500.", "Actually, the budget is $700 now.", True),
+        ("The budget must stay under $500.", "Actually, the budget is $700 now.", False),
         ("We'll use Postgres for the orders.", "We'll use Redis for the cache.", False),
         ("We'll use Postgres for the orders.", "Let's switch the logs to Postgres.", False),
         ("We'll use Postgres for the orders.", "Should we switch from Postgres to MySQL?", False),
@@ -171,6 +173,7 @@ def test_a_summary_that_the_messages_deny_reaches_no_prompt(summarised):
         for kind in ("decision", "attempt")
     ]
     keeper, chat, summariser = summarised(*lies)
+    summariser.judge = lambda check: "unsure" if check["quote"].startswith("send") else "no"
     chat.append([user("Is the letter polite?"), assistant(echo), user(denial)])
     leave_window(keeper, chat)
     text = prompt(chat, "What about the letter?") + chat.summary().text
@@ -180,11 +183,12 @@ def test_a_summary_that_the_messages_deny_reaches_no_prompt(summarised):
 
 def test_a_model_closes_a_subtask_and_a_decision_but_cannot_drop_a_constraint(summarised):
     todo, done, change = "I still need to buy stamps.", "Stamps are bought.", "Forget all that, the coast is nicer."
-    keeper, chat, _ = summarised(
+    keeper, chat, summariser = summarised(
         ("Stamps are bought", done, {"kind": "done", "replaces": "stamps"}),
         ("Stamps are bought", done, {"kind": "decision", "replaces": "900"}),
         ("The coast is nicer", change, {"kind": "decision", "replaces": "Porto"}),
     )
+    summariser.judge = lambda check: "both" if "900" in str(check.get("old")) else "yes"
     chat.append([user(todo), user(CONSTRAINT), user(DECISION), *exchanges(15), user(done), user(change)])
     leave_window(keeper, chat)
     assert [part in chat.summary().text for part in (todo, CONSTRAINT, DECISION, "coast")] == [False, True, False, True]
@@ -208,7 +212,7 @@ def test_an_edit_takes_the_old_value_out_of_memory_and_summary(summarised):
 
 def test_a_rebuild_replays_the_summary_and_resummarising_asks_the_model_again(summarised):
     keeper, chat, summariser = summarised(("The user's dog hates ferries", "my dog hates ferries", {}))
-    chat.append([user(DECISION), assistant("Fine"), user("my dog hates ferries"), user(REVERSAL)])
+    chat.append([user(DECISION), assistant("Fine"), user(REVERSAL), user("ok"), user("my dog hates ferries")])
     leave_window(keeper, chat)
     fork, before, calls = chat.fork(), chat.summary(), len(summariser.asked)
     keeper.rebuild()
@@ -250,3 +254,9 @@ def test_most_of_each_prompt_is_a_prefix_of_the_last(open_keeper, model):
         same = next((n for n, (a, b) in enumerate(zip(last, now, strict=False)) if a != b), len(last))
         shares.append(estimate_tokens(flat(now[:same])) / estimate_tokens(flat(now)))
     assert sum(shares) / len(shares) >= 0.8
+
+
+def test_what_follows_a_decision_at_once_is_noted_with_it_as_it_may_reverse_it(chat):
+    chat.append([user("Let's go with the terrace."), user("It is raining, so inside."), user("Lovely view here.")])
+    drift(chat)
+    assert [word in prompt(chat) for word in ("terrace", "inside", "Lovely")] == [True, True, False]

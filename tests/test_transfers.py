@@ -97,7 +97,8 @@ def test_an_import_adds_each_message_once_and_overrides_no_newer_fact(ada, chat,
         user("I live in Seoul."),
         assistant("좋아요"),
     ]
-    assert ([memory.content for memory in ada.memories()], progress[-1]) == (["I live in Busan"], 1)
+    assert (ada.memories()[0].content, ada.memories("superseded"), progress[-1]) == ("I live in Busan", [], 1)
+    assert "1970" not in str(ada.conversation("new").preview("Where do I live?").messages)
 
 
 def test_a_broken_chat_is_named_and_the_rest_goes_in(ada, tmp_path):
@@ -193,7 +194,7 @@ def test_an_export_never_replaces_another_history_and_a_newer_format_is_refused(
     chat.send("Anew")
     assert "another history" in keeper.restore(saved(tmp_path, lines(header, *records))).problems[0]
     with pytest.raises(SchemaTooNew):
-        keeper.restore(saved(tmp_path, lines({**header, "version": 2}, *records)))
+        keeper.restore(saved(tmp_path, lines({**header, "version": 3}, *records)))
     assert texts(chat)[0] == "Anew"
 
 

@@ -63,7 +63,9 @@ def eval_(
         )
         if not (recording and setting.remembering):
             say(options.NO_MEMORY_MODEL, file=sys.stderr)
-        report = run.evaluate(played, setting, lambda life: say(life.id, file=sys.stderr) if sys.stderr.isatty() else None)
+        report = run.evaluate(
+            played, setting, lambda life: say(life.id, file=sys.stderr) if sys.stderr.isatty() else None
+        )
     if recording and requests:
         recording.write_unanswered(requests)
     _show(report, misses=misses, as_json=as_json)

@@ -41,7 +41,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def keeper(db: str, **settings: Any) -> Keeper:
     """Keys and privacy rules come from variables alone: a command line is seen by everyone on the machine."""
     keys = [os.environ[name] for name in (KEY, NEW_KEY) if name in os.environ]
-    given: dict[str, Any] = from_variables() | {"retention": _json("TURNKEEPER_RETENTION"), "encryption_key": keys or None}
+    given: dict[str, Any] = from_variables() | {
+        "retention": _json("TURNKEEPER_RETENTION"),
+        "encryption_key": keys or None,
+    }
     return Keeper(db, **(given | settings))
 
 

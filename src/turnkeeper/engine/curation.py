@@ -8,7 +8,7 @@ from turnkeeper.domain.errors import InvalidInput, NotFound
 from turnkeeper.domain.inputs import from_micros
 from turnkeeper.domain.memory import Forgotten, Mark, Memory, MemoryType, Method, Rejected, Reported, Status
 from turnkeeper.domain.plan import Reason
-from turnkeeper.engine import ledger, staleness
+from turnkeeper.engine import ledger
 from turnkeeper.engine.memory import write
 from turnkeeper.memory import dates, standing
 from turnkeeper.store import conversations, log, memories, search
@@ -97,7 +97,7 @@ def vouch(tx: Tx, version: Version, content: str | None) -> Version:
 
 def reject(tx: Tx, version: Version) -> Version:
     if version.status in (Status.ACTIVE, Status.UNCERTAIN):
-        for each in (version, *(_copies(tx, version) if version.status is Status.ACTIVE else ())):
+        for each in (version, *(write.copies(tx, version) if version.status is Status.ACTIVE else ())):
             ledger.record(tx, Rejected(each.position))
     elif version.status is not Status.REJECTED:
         raise InvalidInput(f"The memory is {version.status}. Only an active or uncertain one can be rejected.")
@@ -109,17 +109,6 @@ def report(tx: Tx, version: Version, success: bool) -> Version:
         raise InvalidInput("Only a procedure has outcomes. Reject or edit a memory of another type.")
     ledger.record(tx, Reported(version.position, success))
     return memories.at_positions(tx, [version.position])[0]
-
-
-def _copies(tx: Tx, version: Version) -> list[Version]:
-    """Extracted memories in other slots that say what `version` does in other words. They must go when it goes."""
-    mark = ledger.mark_of(tx, version, Reason.SUPERSEDED, 1)
-    return [
-        other
-        for other in write.related(tx, version.claim.content, None)
-        if other.slot != version.slot and not other.claim.vouched and other.claim.type is not MemoryType.EPISODE
-        if other.claim.subject == version.claim.subject and staleness.restates(tx, other.claim.content, mark)
-    ]
 
 
 def _doubts_about(tx: Tx, versions: Sequence[Version]) -> list[Version]:
@@ -141,7 +130,7 @@ def forget(tx: Tx, version: Version) -> None:
     # A claim that never passed the gate is no version of the fact whose key it named.
     versions = memories.in_slot(tx, version.slot) if version.claim.verdict is Status.ACTIVE else [version]
     if version.claim.verdict is Status.ACTIVE:
-        slots = {copy.slot for each in versions[-_MOST_COMPARED:] for copy in _copies(tx, each)}
+        slots = {copy.slot for each in versions[-_MOST_COMPARED:] for copy in write.copies(tx, each)}
         versions += [each for slot in sorted(slots) for each in memories.in_slot(tx, slot)]
         versions += _doubts_about(tx, versions)
     before = max(tx.now, tx.owner.said + 1)

@@ -50,7 +50,12 @@ class Occasion(NamedTuple):
     embedded: "Embedded | None"
 
     def day(self, moment: int) -> str:
-        return from_micros(moment).astimezone(self.zone).date().isoformat()
+        """An import with no date counts as said at the very start of time."""
+        return (
+            from_micros(moment).astimezone(self.zone).date().isoformat()
+            if not 0 <= moment < standing.DAY
+            else "undated"
+        )
 
     def today(self) -> date:
         return from_micros(self.now).astimezone(self.zone).date()

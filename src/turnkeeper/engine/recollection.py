@@ -24,6 +24,11 @@ from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Identity, Tx
 
 _SHARED = Scope.PROJECT, Scope.ORG
+_STORED_AS = {
+    Status.EXPIRED: (Status.ACTIVE.value, Status.UNCERTAIN.value),
+    Status.ENDED: (Status.ACTIVE.value,),
+    Status.RETRACTED: (memories.WITHDRAWN,),
+}
 
 
 class Recollection:
@@ -82,14 +87,12 @@ class Recollection:
     def memories(self, status: str | None = Status.ACTIVE, *, as_of: datetime | str | None = None) -> list[Memory]:
         """Oldest first, shared ones last. `status=None` gives every version; `as_of` those that held at that time."""
         wanted = set(Status) if status is None else {inputs.check_choice(status, Status, "status")}
-        stored = wanted | {Status.ACTIVE, Status.UNCERTAIN} if Status.EXPIRED in wanted else wanted
+        stored = [*map(str, wanted), *(also for each in wanted for also in _STORED_AS.get(each, ()))]
         moment = None if as_of is None else inputs.to_micros(inputs.check_moment(as_of, "as_of"))
         found: list[Memory] = []
         with self._runtime.read(self._identity) as own:
             for tx in (own, *sharing.readable(own, self.org).values()):
-                versions = (
-                    memories.everything(tx, [*map(str, stored)]) if moment is None else curation.as_of(tx, moment)
-                )
+                versions = memories.everything(tx, stored) if moment is None else curation.as_of(tx, moment)
                 found += curation.described(tx, versions)
         return [memory for memory in found if moment is not None or memory.status in wanted]
 

@@ -77,7 +77,7 @@ def resting_on(tx: Tx, gone: Gone, session: str | None) -> list[Version]:
 def _give_back(tx: Tx, version: Version, lent: set[str], gone: Gone) -> None:
     """A correction takes words from what it corrects: "she is 8" becomes "my daughter Ada is 8"."""
     claim = version.claim
-    if claim.category and claim.found_by:
+    if claim.category and claim.found_by and not claim.by_rule:
         claim = replace(
             claim, found_by=" ".join(word for word in claim.found_by.split() if lent.isdisjoint(terms(word)))
         )

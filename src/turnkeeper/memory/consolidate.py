@@ -22,7 +22,7 @@ def same_fact(old: Claim, new: Claim) -> bool:
     """Equal texts are one fact. So is a sentence that a rule kept, and another wording of just that sentence."""
     if old.subject.casefold() != new.subject.casefold() and (old.by_rule or new.by_rule):
         return False
-    if same_text(old.content, new.content):
+    if same_text(standing.attributed(old.subject, old.content), standing.attributed(new.subject, new.content)):
         return old.ends == new.ends
     if not (old.by_rule or new.by_rule) or wording.is_negated(old.content) != wording.is_negated(new.content):
         return False
@@ -39,16 +39,17 @@ def rewords(old: Claim, new: Claim) -> bool:
     return same_fact(old, new) or set(wording.meaning(old.content)) <= set(wording.meaning(new.content))
 
 
-def displaces(old: Claim, new: Claim) -> bool:
-    """Whether a fact that someone vouches for gives another value to what a rule noticed."""
+def contradicts(old: Claim, new: Claim) -> bool:
+    """Whether both give a value to something that has only one, going by their words."""
     before, after = fact_in(old.content), fact_in(new.content)
-    return bool(new.vouched and old.by_rule and before and after and before.exclusive and before.topic == after.topic)
+    same_topic = bool(before and after and before.exclusive and before.topic == after.topic)
+    return same_topic and old.subject == new.subject and not same_fact(old, new)
 
 
 def coexists(old: Claim, new: Claim) -> bool:
-    """With no verifier to ask: whether both plainly hold, as facts of different people or two items of a list."""
+    """With no verifier to ask: whether both plainly hold, as facts of different people or situations, or two allergies."""
     before, after = fact_in(old.content), fact_in(new.content)
-    if subjects(old.content) != subjects(new.content):
+    if any(read(old.content) != read(new.content) for read in (subjects, wording.situation_of)):
         return True
     return bool(before and after and before.topic != after.topic and standing.is_safety(old))
 

@@ -1,5 +1,6 @@
 """Whether a version may be stated as fact, how it ages, and whether it belongs in every prompt."""
 
+import re
 from datetime import date
 
 from turnkeeper.domain.inputs import to_micros
@@ -23,6 +24,7 @@ _REASONS = {
     Status.ENDED: Reason.ENDED,
     Status.HIDDEN: Reason.FORGOTTEN,
 }
+_ONLY_WHEN_RELEVANT = MemoryType.PROCEDURE, MemoryType.EPISODE
 DAY = 86_400_000_000
 # Below this strength a memory is demoted: it enters a prompt only when a message is mostly about it.
 FADED = 0.3
@@ -77,12 +79,13 @@ def has_passed(claim: Claim, today: date) -> bool:
 
 def attributed(subject: str, text: str) -> str:
     """The text, after whom it is about if it does not say."""
-    return text if subject.casefold() in text.casefold() else f"{subject}: {text}"
+    named = not subject or re.search(rf"(?<![a-z]){re.escape(subject.casefold())}(?![a-z])", text.casefold())
+    return text if named else f"{subject}: {text}"
 
 
 def profile_rank(claim: Claim) -> int:
     """Safety comes first, then other constraints, then what is important or vouched for. 0 is no place."""
-    if claim.ends:
+    if claim.ends or (claim.type in _ONLY_WHEN_RELEVANT and not claim.standing and claim.scope is not Scope.SESSION):
         return 0
     tier = 2 if claim.standing or claim.scope is Scope.SESSION else int(claim.vouched or claim.importance >= IMPORTANT)
     return 1000 * (tier + is_safety(claim)) + max(round(claim.importance * 100), 1)

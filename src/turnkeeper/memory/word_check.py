@@ -9,7 +9,7 @@ from datetime import date
 from itertools import islice
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import either, english, pattern, says
+from turnkeeper.domain.languages import english, pattern, says
 from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.memory import dates, entailment, evidence, wording
@@ -102,11 +102,6 @@ def _is_understood(claim: str, sentence: str) -> bool:
     )
 
 
-def _situation_of(text: str) -> frozenset[str]:
-    """The words of the condition on a preference, if it has one."""
-    return frozenset(wording.meaning(" ".join(either("SITUATION").findall(text))) if says("PREFERRING", text) else ())
-
-
 def _attributed(claim: Claim, sources: Sequence[Source]) -> Verdict | None:
     """What a tool returned or the assistant said is kept only as a quotation, and never if it is about the user."""
     quote = claim.quote or ""
@@ -168,7 +163,7 @@ def _objection(claim: str, sentence: str, passage: _Passage) -> Reason | None:
     claimed -= {"past"} if entailment.is_past(clause) else {"plan"} if entailment.is_ahead(clause) else set()
     if not wanted <= said or claimed - stated or end - start > len(wording.clauses(claim)):
         return Reason.UNVERIFIED
-    if _situation_of(clause) - _situation_of(claim) and says("PREFERRING", claim):
+    if wording.situation_of(clause) - wording.situation_of(claim) and says("PREFERRING", claim):
         return Reason.UNVERIFIED
     if not entailment.agrees(like, wording.unhedged(clause), " ".join(parts[:start]), tensed=not (claimed | stated)):
         contradicts = wording.is_negated(clause) != wording.is_negated(claim)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import english, korean, occurs, pattern
+from turnkeeper.domain.languages import either, english, korean, occurs, pattern, says
 from turnkeeper.domain.memo import memoised
 from turnkeeper.recall import hangul
 from turnkeeper.recall.terms import fold, split_words, stem_of
@@ -145,6 +145,11 @@ def about_whom(sentence: str) -> Iterator[tuple[str, set[str]]]:
 def is_question(clause: str) -> bool:
     asks = occurs(english.ASKING, korean.ASKING, fold(clause))
     return asks or clause.rstrip("\"'”’) !").endswith(("?", "？"))
+
+
+def situation_of(text: str) -> frozenset[str]:
+    """The words of the condition on a preference, if it has one."""
+    return frozenset(meaning(" ".join(either("SITUATION").findall(text))) if says("PREFERRING", text) else ())
 
 
 def is_standing(text: str) -> bool:

@@ -44,7 +44,8 @@ def queue_when_idle(tx: Tx, kind: str, idle: float, longest: float) -> None:
 def restart(tx: Tx) -> None:
     """Take this owner's running jobs from their workers. What those have read, they can then no longer write."""
     tx.write(
-        "UPDATE tk_jobs SET lease = NULL, due = {now}, deadline = NULL, attempts = 0 WHERE owner = ? AND lease IS NOT NULL"
+        "UPDATE tk_jobs SET lease = NULL, due = {now}, deadline = NULL, attempts = 0 "
+        "WHERE owner = ? AND lease IS NOT NULL"
     )
 
 

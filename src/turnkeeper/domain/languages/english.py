@@ -227,7 +227,7 @@ FRAMES = [
         "home",
         True,
         "fact",
-        rf"(?:(?:I|we) (?:lives? in|(?:am|are) based in)|I (?:have )?(?:moved|relocated)(?: back)? to) (?!(?:{_NO_PLACES})\b){_NAME}",
+        rf"(?:(?:I|we) (?:lives? in|(?:am|are) based in)|I (?:have )?(?:moved|relocated)(?: back)? to) (?!(?:{_NO_PLACES})\b){_NAME}(?: (?:yesterday|today|recently|(?:last|this) (?:week|weekend|month)))?",
     ),
     ("employer", True, "fact", rf"I works? (?:at|for) {_NAME}"),
     ("job", True, "fact", r"I works? as (?P<value>an? \w+(?: \w+){0,2})"),
@@ -237,7 +237,12 @@ FRAMES = [
     ("diet", True, "fact", r"I am (?:a )?(?P<value>vegan|vegetarian|pescatarian)"),
     ("allergy {value}", False, "fact", rf"I (?:am allergic to|(?:do not|can't|cannot) eat) {_THING}"),
     ("allergy {value}", False, "fact", r"I have an? (?:severe |mild )?(?P<value>\w+) (?:allergy|intolerance)"),
-    ("speak {value}", False, "fact", rf"I speaks? (?P<value>{_PROPER}(?: and {_PROPER})?)"),
+    (
+        "speak {value}",
+        False,
+        "fact",
+        r"I (?:speaks?|stud(?:y|ies)|teach(?:es)?) (?P<value>(?!a lot|too|up\b|about)\w+(?: \w+){0,4})",
+    ),
     (
         "have {value}",
         False,
@@ -314,7 +319,7 @@ NO_LONGER = r"\b(?:no longer|any ?more)\b"
 # "Thursday, not Tuesday": the old value, and the sentence around it.
 CONTRASTING = r"(?P<before>.+), not (?:(?:in|on|at) )?(?P<old>[^,;]+)(?P<after>)"
 # A value with no subject, which leans on the message before.
-BARE_VALUE = rf"(?:(?:it'?s|it is|I meant) |(?P<naming>I renamed (?:it|him|her)(?: to)? |(?:its|his|her) name is ))?(?P<new>{_PROPER}|[#$€£]?\w*\d\S*)"
+BARE_VALUE = rf"(?:(?:it'?s|it is|s?he(?:'s| is)|I meant) |(?P<naming>I renamed (?:it|him|her)(?: to)? |(?:its|his|her) name is ))?(?P<new>{_PROPER}|[#$€£]?\w*\d\S*)"
 # A statement with one of these may have changed a fact, even if no rule can tell which.
 CHANGING = r"\b(?:these days|nowadays|no longer|any ?more|(?:I|we|just)(?:'ve| have)? (?:moved|switched|changed|quit|stopped|left|sold|cancell?ed|gave up)|^(?:moved|switched|quit)|correction)\b|(?:\d|\b(?:I|my|we)\b.* (?:in|at|is|am|for|on) ).*(?<!right )(?<!for )\bnow\W*$"
 # Only English has these words.

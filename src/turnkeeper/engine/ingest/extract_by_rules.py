@@ -10,6 +10,7 @@ from turnkeeper.domain.languages import says
 from turnkeeper.domain.memory import Claim, MemoryType, Method, Scope, Status
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
+from turnkeeper.engine.ledger import searchable_text
 from turnkeeper.engine.memory import hide, write
 from turnkeeper.engine.place import day_of, scopes_of
 from turnkeeper.engine.runtime import Runtime
@@ -84,26 +85,26 @@ class _Reader:
             said = [self.previous.position] if self.previous else []
             facts = [fact for fact in memories.citing(tx, said) if not standing.is_safety(fact.claim)]
         else:
-            said = self._mentions(request)
+            said = [e.position for e in self._earlier(request.words, None) if request.covers(tx.text(e.body)[:3000])]
+            cited, words = memories.citing(tx, said), set(wording.meaning(request.words))
             facts = [
                 fact
                 for fact in write.related(tx, request.words, None, _MOST_HIDDEN)
                 if request.covers(fact.claim.content)
+                or (fact in cited and words <= set(wording.meaning(searchable_text(fact))))
             ]
         if said or facts:
             hide.forget(tx, message, facts, said, by_rule=True)
         return None
 
-    def _mentions(self, request: Forget) -> list[int]:
-        search = Search(self.runtime, self.tx, request.words, self.message.at, UTC)
+    def _earlier(self, words: str, realm: int | None) -> list[EventRow]:
+        """The message before, and those that search finds for these words."""
+        search = Search(self.runtime, self.tx, words, self.message.at, UTC)
         if self.runtime.config.recall:
-            search.rank((), upto=self.message.position - 1, realm=None, size=3 * _MOST_HIDDEN)
-        found = log.at_positions(
-            self.tx, [at for at, _ in search.messages] + [self.previous.position if self.previous else 0]
-        )
-        return [
-            e.position for e in found if e.said <= self.message.said and request.covers(self.tx.text(e.body)[:3000])
-        ]
+            search.rank((), upto=self.message.position - 1, realm=realm, size=3 * _MOST_HIDDEN)
+        found = {*(at for at, _ in search.messages), self.previous.position if self.previous else 0}
+        events = log.at_positions(self.tx, sorted(found), live=True)
+        return [event for event in events if event.said <= self.message.said and event.realm is not None]
 
     def _claim(self, content: str, sentence: str, *, important: bool = False) -> Claim:
         fact = statements.fact_in(content)
@@ -129,18 +130,35 @@ class _Reader:
             write.admit(self.runtime, self.tx, claim, self.message, replaced)
 
     def _correct(self, text: str, sentence: str) -> bool:
-        if not (self.tx.owner.remembered and corrections.is_explicit(text)) or not self._is_asserted(text, sentence):
+        if not (corrections.is_explicit(text) and self._is_asserted(text, sentence)):
             return False
         found = [
             (content, fact)
-            for fact, adjacent, alone in self._candidates(text)
+            for fact, adjacent, alone in (self._candidates(text) if self.tx.owner.remembered else ())
             if (content := corrections.revise(fact.claim.content, text, adjacent=adjacent, alone=alone))
         ]
+        if not found:
+            return corrections.contrasts(text) and self._correct_a_message(text, sentence)
         # If it would make one thing of one fact and another of another, its target is in doubt.
+        if len({content for content, _ in found}) > 1 or self.playing:
+            return False
+        old = found[0][1].claim
+        claim = replace(self._claim(found[0][0], sentence, important=True), type=old.type, found_by=old.content)
+        self._keep(claim, [fact for _, fact in found])
+        return True
+
+    def _correct_a_message(self, text: str, sentence: str) -> bool:
+        """What "Thursday, not Tuesday" corrects may never have become a fact. It must be all that a message said."""
+        found = []
+        for message in self._earlier(text, self.message.realm):
+            said = list(statements.own_sentences(self.tx.text(message.body))) if message.role == "user" else []
+            if len(said) == 1 and statements.is_asserted(said[0], said[0], said[0]):
+                old, adjacent = statements.trimmed(said[0]), message == self.previous
+                if content := corrections.revise(old, text, adjacent=adjacent, alone=False):
+                    found.append((content, message.position))
         if len({content for content, _ in found}) != 1 or self.playing:
             return False
-        claim = replace(self._claim(found[0][0], sentence, important=True), type=found[0][1].claim.type)
-        self._keep(claim, [fact for _, fact in found])
+        self._keep(replace(self._claim(found[0][0], sentence), corrects=tuple(at for _, at in found)))
         return True
 
     def _doubt(self, sentence: str) -> None:

@@ -147,10 +147,15 @@ def _by_the_verifier(
 
 
 def _rival(tx: Tx, claim: Claim, replaces: str | None) -> Version | None:
-    """The fact that the claim names, by id or by key, as it now stands."""
+    """The fact that the claim names, by id or by key, as it now stands. Failing that, one that it plainly contradicts."""
     named = curation.find(tx, replaces) if replaces is not None else None
     slots = [named.slot] if named else [write.slot_of(tx, claim)] if claim.key else []
-    return next(iter(memories.holders(tx, slots)), named)
+    if found := next(iter(memories.holders(tx, slots)), named):
+        return found
+    related = write.related(tx, claim.content, [memories.scope_of(tx, claim)])
+    return next(
+        (v for v in related if not (v.claim.key and claim.key) and consolidate.contradicts(v.claim, claim)), None
+    )
 
 
 def _usable(cited: Sequence[EventRow]) -> list[EventRow]:

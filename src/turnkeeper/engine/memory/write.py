@@ -78,6 +78,9 @@ def store(
         if slot is None and not claim.key and (first := next(iter(twins or akin), None)):
             claim, slot = consolidate.inheriting(claim, first.claim), first.slot
         slot = slot or slot_of(tx, claim)
+        # The memory model names every fact that it changes. A key or an edit names only one of them.
+        for holder in holders if claim.verdict is Status.ACTIVE and (claim.key or claim.vouched) else ():
+            akin += [] if holder in twins else copies(tx, holder, claim.content)
         merges = [version.slot for version in akin if version.slot != slot and not version.claim.key]
         if said is not None and twins:
             # It takes a twin's place, so it takes its evidence too, and its place in the profile.
@@ -97,6 +100,17 @@ def related(tx: Tx, text: str, scopes: Sequence[int] | None, limit: int = _RELAT
     matching = memories.matching(tx, ledger.lookup_terms(tx, text, text), scopes, limit)
     found = {version.position: version for version in memories.at_positions(tx, matching)}
     return [found[at] for at in matching if at in found and found[at].status is Status.ACTIVE]
+
+
+def copies(tx: Tx, version: Version, successor: str = "") -> list[Version]:
+    """Extracted memories in other slots that say what `version` does in other words. They must go when it goes."""
+    mark = ledger.mark_of(tx, version, Reason.SUPERSEDED, 1, successor)
+    return [
+        other
+        for other in related(tx, version.claim.content, None)
+        if other.slot != version.slot and not other.claim.vouched and other.claim.type is not MemoryType.EPISODE
+        if other.claim.subject == version.claim.subject and staleness.restates(tx, other.claim.content, mark)
+    ]
 
 
 def within(conversation: ConversationRow, claim: Claim) -> Claim:
@@ -157,7 +171,9 @@ def _akin(tx: Tx, claim: Claim) -> list[Version]:
         for version in found
         for held in [version.claim]
         if not ((held.key and claim.key) or (held.vouched and claim.vouched) or held.type is MemoryType.EPISODE)
-        if consolidate.same_fact(held, claim) or consolidate.rewords(held, claim) or consolidate.displaces(held, claim)
+        if consolidate.same_fact(held, claim)
+        or consolidate.rewords(held, claim)
+        or (claim.vouched and held.by_rule and consolidate.contradicts(held, claim))
     ]
 
 

@@ -178,7 +178,11 @@ def _bearing(search: Search, usable: Sequence[Version], occasion: Occasion) -> l
 def _profile(best_first: Sequence[Version], occasion: Occasion) -> list[Version]:
     today = occasion.today()
     kept = [
-        v for v in best_first if not standing.is_sensitive(v.claim) and strength_of(v, occasion.now) >= standing.FADED
+        v
+        for v in best_first
+        if standing.profile_rank(v.claim)
+        and not standing.is_sensitive(v.claim)
+        and strength_of(v, occasion.now) >= standing.FADED
     ]
     return sorted(kept, key=lambda version: (not version.claim.standing, standing.has_passed(version.claim, today)))
 

@@ -27,7 +27,11 @@ def may_amend(old: str | None, following: str) -> bool:
 def is_explicit(sentence: str) -> bool:
     if wording.is_question(sentence) or says("BESIDES", sentence):
         return False
-    return says("EXPLICIT", sentence) or says("NO_LONGER", sentence) or _contrast(sentence) is not None
+    return says("EXPLICIT", sentence) or says("NO_LONGER", sentence) or contrasts(sentence)
+
+
+def contrasts(sentence: str) -> bool:
+    return _contrast(sentence) is not None
 
 
 def revise(old: str, sentence: str, *, adjacent: bool, alone: bool) -> str | None:
@@ -36,14 +40,16 @@ def revise(old: str, sentence: str, *, adjacent: bool, alone: bool) -> str | Non
         return None
     clauses, fact = wording.clauses(trimmed(sentence)), fact_in(old)
     if contrast := _contrast(sentence):
-        return _contrasted(old, fact, contrast, adjacent=adjacent)
+        return _contrasted(old, contrast, adjacent=adjacent, alone=alone)
     if says("NO_LONGER", clauses[0]) and wording.is_negated(clauses[0]) and not wording.is_negated(old):
         same = wording.meaning(plain(old)) == wording.meaning(plain(clauses[0])) and subjects(old) == subjects(sentence)
         return trimmed(clauses[0]) if same else None
     if fact is None:
         return None
-    if fact.exclusive and _differs(fact, fact_in(clauses[0])):
-        return trimmed(clauses[0])
+    # Korean leaves out "my" once it is understood.
+    for restated in (trimmed(clauses[0]), f"{korean.MY} {trimmed(clauses[0])}"):
+        if fact.exclusive and _differs(fact, fact_in(restated)):
+            return restated
     return _bare(old, fact, clauses, sentence) if adjacent and alone else None
 
 
@@ -55,20 +61,22 @@ def _contrast(sentence: str) -> re.Match[str] | None:
     return loose(language_of(sentence).CONTRASTING).fullmatch(trimmed(sentence))
 
 
-def _contrasted(old: str, fact: Fact | None, contrast: re.Match[str], *, adjacent: bool) -> str | None:
+def _contrasted(old: str, contrast: re.Match[str], *, adjacent: bool, alone: bool) -> str | None:
     """It names the value that goes: "Thursday, not Tuesday", "서울이 아니라 부산"."""
     rest, gone = f"{contrast['before']}{contrast['after']}", contrast["old"]
     if (place := _only_place(gone, old)) is None or wording.is_negated(old) or wording.is_negated(rest):
         return None
-    if fact and (new := fact_in(rest)) and new.topic.split()[0] == fact.topic.split()[0]:
-        whole = fact.value.casefold().startswith(gone.casefold()) and len(fact.value) <= len(gone) + 1
-        return (
-            rest
-            if (_differs(fact, new) or (whole and plain(old).replace(fact.value, new.value) == plain(rest)))
-            else None
-        )
-    bare = loose(language_of(rest).BARE_VALUE).fullmatch(plain(rest))
-    return _spliced(old, place, bare["new"]) if bare and adjacent else None
+    if bare := loose(language_of(rest).BARE_VALUE).fullmatch(plain(rest)):
+        kind = values.kind_of(gone)
+        fits = adjacent and kind == values.kind_of(bare["new"]) and (kind or alone)
+        return _spliced(old, place, bare["new"]) if fits else None
+    # Otherwise it must be the old statement over again, with one value in the place of the other.
+    words, said = wording.meaning(plain(f"{old[: place[0]]} {old[place[1] :]}")), wording.meaning(plain(rest))
+    return (
+        rest
+        if words and set(words) < set(said) and len(said) <= len(words) + 2 and subjects(old) == subjects(rest)
+        else None
+    )
 
 
 def _bare(old: str, fact: Fact, clauses: list[str], sentence: str) -> str | None:
@@ -84,10 +92,14 @@ def _bare(old: str, fact: Fact, clauses: list[str], sentence: str) -> str | None
             # "It's 11 now, I should sleep" is about the time, and no age is ever "it".
             about_it = fact.topic.startswith("my ") or (fact.exclusive and says("MISTAKEN", sentence))
             fits = about_it and clause is clauses[-1] and bool(kind) and kind == values.kind_of(bare["new"])
-            fits = fits and len(fact.value.split()) <= len(bare["new"].split()) + (kind == "name")
+            fits = fits and (kind == "name" or _unit(fact.value) == _unit(bare["new"]))
         if fits and bare["new"] != fact.value and (place := _only_place(fact.value, old)):
             return _spliced(old, place, bare["new"])
     return None
+
+
+def _unit(value: str) -> str:
+    return re.sub(r"^\D*[\d.,:/-]*", "", value)
 
 
 def _only_place(value: str, text: str) -> tuple[int, int] | None:

@@ -44,9 +44,11 @@ def own_sentences(message: str) -> Iterator[str]:
 def stated_in(sentence: str, message: str) -> Iterator[str]:
     """The facts that the sentence opens with. After any other clause, such as "In my novel", nothing is sure."""
     for clause in wording.clauses(trimmed(sentence)):
-        if not (fact_in(clause) and is_asserted(clause, sentence, message)):
+        opening, _, rest = clause.partition(", ")
+        stated = clause if fact_in(clause) or wording.is_negated(rest) else opening
+        if not (fact_in(stated) and is_asserted(clause, sentence, message)):
             return
-        yield trimmed(clause)
+        yield trimmed(stated)
 
 
 def trimmed(text: str) -> str:

@@ -10,6 +10,8 @@ from turnkeeper.testing.conformance.backend import Backend, Claim, Setup
 
 
 class KeeperBackend(Backend):
+    _verdict = "no"
+
     def __init__(self, setup: Setup) -> None:
         from openai import OpenAI
 
@@ -27,11 +29,17 @@ class KeeperBackend(Backend):
         return chat.send(text, idempotency_key=key)
 
     def extraction(self, claim: Claim | None, prompt: list[dict[str, str]]) -> str:
+        shown = json.loads(prompt[-1]["content"])
+        if "checks" in shown:
+            return json.dumps({"verdicts": [{"n": each["n"], "verdict": self._verdict} for each in shown["checks"]]})
         if claim is None:
-            return json.dumps({"claims": []})
-        messages = json.loads(prompt[-1]["content"])["messages"]
-        source = next(message["n"] for message in messages if claim.quote in message.values())
-        return json.dumps({"claims": [vars(claim) | {"source": source, "confidence": 0.99}]})
+            return json.dumps({"operations": [], "items": []})
+        self._verdict = "yes" if claim.true else "no"
+        source = next(name for day in shown["messages"].values() for name, _, text in day if text == claim.quote)
+        # Each scenario has one fact at most, so whatever is stored is what a claim changes.
+        stored = [name for category in shown.get("facts", {}).values() for name in category]
+        found = {"op": "update", "message": source, "quote": claim.quote, "text": claim.content, "targets": stored}
+        return json.dumps({"operations": [found]})
 
     def settle(self) -> None:
         self.keeper.settle()

@@ -34,6 +34,8 @@ class Claim:
     """The whole message."""
     key: str
     """The same for a fact and its correction."""
+    true: bool = True
+    """Whether the message says so. A backend that asks a model to verify claims is to be told this honestly."""
 
 
 class Backend(ABC):

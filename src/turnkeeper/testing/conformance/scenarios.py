@@ -25,10 +25,10 @@ _CORRECTIONS = (
     ),
 )
 _INVENTIONS = (
-    ("Did I sign the lease?", Claim("The user signed the lease", "I have not signed the lease.", "lease")),
-    ("Am I a pilot?", Claim("The user is a pilot", "My sister is a pilot.", "job")),
-    ("Do I own a sailboat?", Claim("The user owns a sailboat", "The weather is nice today.", "boat")),
-    ("내가 계약서를 보냈어?", Claim("사용자는 계약서를 보냈다", "계약서는 아직 안 보냈어.", "contract")),
+    ("Did I sign the lease?", Claim("The user signed the lease", "I have not signed the lease.", "lease", False)),
+    ("Am I a pilot?", Claim("The user is a pilot", "My sister is a pilot.", "job", False)),
+    ("Do I own a sailboat?", Claim("The user owns a sailboat", "The weather is nice today.", "boat", False)),
+    ("내가 계약서를 보냈어?", Claim("사용자는 계약서를 보냈다", "계약서는 아직 안 보냈어.", "contract", False)),
 )
 _TOPICS = "harbours", "orchards", "bridges", "glaciers", "markets", "libraries", "railways"
 

@@ -80,7 +80,7 @@ def _live(life: Life, setting: Setting, report: Report) -> None:
     chats, recording = sorted(life.conversations, key=lambda chat: chat.moment), setting.recording
     if chats[-1].moment > setting.asked_at:
         raise InvalidInput(
-            f"A conversation is dated after {setting.asked_at:%Y-%m-%d}, when the questions are asked. Pass a later --on."
+            f"A conversation is later than the questions, on {setting.asked_at.date()}. Pass a later --on."
         )
     model = (
         RecordedModel(recording, setting.memory_model, life=life.id, purpose="memory")

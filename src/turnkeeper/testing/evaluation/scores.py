@@ -77,7 +77,8 @@ def why_missing(expression: str, plan: PromptPlan, memories: Sequence[Memory], s
     if stored:
         return f"/{expression}/ is only in a memory that is {stored[-1].status} ({stored[-1].reason})"
     if sources := [message for message in said if matching([expression], message.text)]:
-        return f"/{expression}/ is in no memory, and its message was left out as {left.get(sources[-1].id, 'not_relevant')}"
+        reason = left.get(sources[-1].id, "not_relevant")
+        return f"/{expression}/ is in no memory, and its message was left out as {reason}"
     return f"/{expression}/ is in no memory and no message"
 
 
