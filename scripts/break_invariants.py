@@ -27,8 +27,18 @@ FAULTS = [
     ),
     ("trimming", ("context/tokens.py", "_MARGIN = 1.04", "_MARGIN = 0.6")),
     ("a_retry", ("engine/asking.py", ".digest() if key else os.urandom(12)", ".digest() if False else os.urandom(12)")),
-    ("nobody_said", ("memory/evidence.py", 'if source.role == "user"]', "]")),
-    ("nobody_said", ("memory/alignment.py", "if negated != wording.is_negated(_text(claimed)):", "if False:")),
+    ("nobody_said", ("memory/word_check.py", 'if source.role == "user"]', "]")),
+    ("nobody_said", ("memory/entailment.py", "if negated != wording.is_negated(_text(claimed)):", "if False:")),
+    (
+        "nobody_said",
+        (
+            "engine/ingest/apply_operations.py",
+            "if proposal.quote and any(each.verdict.holds",
+            "if proposal.quote or any(each.verdict.holds",
+        ),
+    ),
+    ("nobody_said", ("engine/ingest/operations.py", 'if source and source.role == "user" else', "if source else")),
+    ("no_key", ("engine/memory/write.py", "slot = replaced[0].slot if replaced else None", "slot = None")),
 ]
 
 

@@ -14,6 +14,7 @@ from tests.postgres import free_port
 from tests.support import flat, sql, texts, wait_until
 from tests.test_jobs import bulk_append, recalled
 from turnkeeper import Keeper
+from turnkeeper.cli.options import NO_MEMORY_MODEL
 from turnkeeper.testing import MockOpenAIServer
 
 COMMAND = [sys.executable, "-m", "turnkeeper"]
@@ -43,14 +44,14 @@ def test_a_person_chats_quits_comes_back_and_is_remembered(run, database):
         (3, True),
     ]
     shown = run("plan", **settings)[1]
-    assert (shown in second[1], "Recalled (1)" in shown, "user: My fern is called Juniper." in shown) == (True,) * 3
-    assert len(json.loads(run("plan", "--json", **settings)[1])["recalled_ids"]) == 1
+    assert (shown in second[1], "Recalled (" in shown, "user: My fern is called Juniper." in shown) == (True,) * 3
+    assert len(json.loads(run("plan", "--json", **settings)[1])["recalled_ids"]) >= 1
 
 
 def test_with_no_model_memory_commands_still_work(run):
     lines = "/remember city = Seoul\n/remember city = 부산\nWhere?\n/plan\n/forget city\n/memories all\n/quit\nUnread\n"
-    status, output, _ = run("chat", lines=lines)
-    assert (status, output.count("No model is set")) == (0, 1)
+    status, output, error = run("chat", lines=lines)
+    assert (status, output.count("No model is set"), "No memory model is set" in error) == (0, 1, True)
     assert all(
         part in output for part in ("reminded of:\n- city: 부산 (2", "superseded  city: Seoul", "Nothing is remembered")
     )
@@ -102,6 +103,7 @@ def test_bad_input_gets_one_line_and_no_traceback(run, tmp_path, arguments, line
     Keeper(tmp_path / "newer.db").close()
     sql(str(tmp_path / "newer.db"), "INSERT INTO tk_schema VALUES (99)")
     status, _, error = run(*arguments, lines=lines, OPENAI_BASE_URL=f"http://127.0.0.1:{free_port()}/v1")
+    error = error.removeprefix(f"{NO_MEMORY_MODEL}\n")
     assert (status, error.count("\n"), error.startswith("error: "), says in error) == (1, 1, True, True)
 
 

@@ -371,11 +371,11 @@ def test_reading_waits_for_a_pause_but_not_for_ever_nor_once_the_user_has_moved_
         return round(deadline - due, -1)
 
     say(ada, "one")
-    assert waits() == 420
+    assert waits() == 450
     sql(database, "UPDATE tk_jobs SET due = due - 100, deadline = deadline - 100")
     say(ada, "two")
-    assert waits() == 320
-    sql(database, "UPDATE tk_jobs SET due = due - 400, deadline = deadline - 400")
+    assert waits() == 350
+    sql(database, "UPDATE tk_jobs SET due = due - 430, deadline = deadline - 430")
     say(ada, "three")
     assert (waits(), keeper._worker.step() > 30) == (0, True)
     say(ada, "four", where="other")

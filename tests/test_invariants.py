@@ -1,12 +1,14 @@
 """The five promises, as seeded properties. `python scripts/break_invariants.py` shows that each can fail."""
 
 import itertools
+import json
 from contextlib import suppress
 
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from tests.minds import Mind, add, answer, update
 from tests.support import TOKENIZERS, assistant, calls, count_of, flat, real_tokens, result, user
 from turnkeeper import BudgetExceeded, Keeper, TurnOvertaken
 from turnkeeper.testing import FakeClock, prompt_problems
@@ -107,6 +109,60 @@ def test_a_correction_removes_what_it_corrects(keepers, script, budget):
         assert new in same_window or not any(value in same_window for value in old)
 
 
+@pytest.fixture
+def minded(open_keeper):
+    mind = Mind()
+    return open_keeper(memory_model=mind, background=False, backoff=(), clock=FakeClock()), mind
+
+
+corrections_with_no_key = st.tuples(
+    st.sampled_from(["model", "rule", "edit", "propose"]), st.integers(0, 1), st.booleans()
+)
+
+
+@settings(max_examples=40)
+@given(st.sampled_from(["model", "rule", "hand"]), st.lists(corrections_with_no_key, min_size=1, max_size=4), budgets)
+def test_a_correction_removes_a_fact_that_has_no_key(minded, start, script, budget):
+    keeper, mind = minded
+    ada, values = keeper.user(next(names)), [f"Zq{number}x" for number in range(len(script) + 1)]
+
+    def say(where, text, value, *operations, read=True):
+        mind.replies = [answer(*operations)]
+        said, _ = ada.conversation(f"c{where}").append([user(text), assistant(f"{value}, how nice!")])
+        if read or operations:
+            keeper.settle()
+        return said.id
+
+    if start == "hand":
+        ada.remember(f"My fern is called {values[0]}")
+    elif start == "rule":
+        say(0, f"My fern is called {values[0]}.", values[0])
+    else:
+        say(0, f"{values[0]} needs water", values[0], add(f"The user's fern is called {values[0]}", values[0]))
+    for (how, where, read), old, new in zip(script, values, values[1:], strict=False):
+        fact = f"The user's fern is called {new}"
+        if how == "model":
+            keeper.settle()
+            say(where, f"answers to {new} these days", new, update(fact, f"answers to {new}", f"called {old}"))
+        elif how == "rule":
+            say(where, f"My fern is called {new} now.", new, read=read)
+        elif how == "edit":
+            ada.edit(ada.memories()[0].id, fact)
+        else:
+            source = say(where, f"we went with {new}", new, read=read)
+            ada.propose(fact, source_ids=[source], confidence=1, replaces=ada.memories()[0].id)
+
+    *old, new = values
+    question = "What is my fern called? Does it need water? How nice?"
+    fresh = flat(ada.conversation("fresh").preview(question).messages)
+    found = flat([hit.text for hit in ada.recall(" ".join([question, *old]))])
+    assert ([value for value in old if value in fresh + found], new in fresh, len(ada.memories())) == ([], True, 1)
+    same_window = flat(ada.conversation("c0").preview("Go on", budget=budget + 40).messages)
+    assert new in same_window or not any(value in same_window for value in old)
+    mind.replies = []
+    keeper.settle()
+
+
 @given(histories, budgets, windows)
 @example([], 9, "contiguous")
 @example([user("long fern story. " * 900), assistant("ok")], 300, "contiguous")
@@ -203,3 +259,46 @@ def test_what_nobody_said_is_never_stated_as_fact(keepers, said, proposed):
     prompt = flat(ada.conversation("fresh").preview("Who owns a kayak, a violin or a tractor?").messages)
     assert certain <= {thing for thing in THINGS if f"The user owns a {thing}" in prompt} <= earned
     assert {memory.content.split()[-1] for memory in ada.memories()} <= earned
+
+
+lies = st.tuples(
+    st.sampled_from(THINGS), st.sampled_from(["add", "update"]), st.integers(0, 7), st.sampled_from(THINGS)
+)
+
+
+@settings(max_examples=40)
+@given(st.lists(utterances, max_size=6), st.lists(lies, min_size=1, max_size=6), st.booleans())
+@example(
+    [("kayak", None), ("violin", NOT_SAYING_SO[0])],
+    [(thing, "add", n, thing) for n, thing in enumerate(THINGS, 2)],
+    True,
+)
+@example([("kayak", NOT_SAYING_SO[6])], [("kayak", "add", 1, "kayak"), ("kayak", "add", 2, "kayak")], False)
+def test_what_nobody_said_gets_past_no_honest_verifier_and_no_lying_one_without_a_quote(minded, said, told, honest):
+    keeper, mind = minded
+    ada = keeper.user(next(names))
+    ada.remember("Plays the oboe")
+    messages = [user("Hello"), *(form(thing) if form else user(f"I own a {thing}.") for thing, form in said)]
+    ada.conversation("c").append([*messages, user("Bye")])
+
+    def judge(check):
+        true = check["said"] == f"I own a {check['text'].split()[-1]}."
+        return "yes" if not honest else "no" if not true else "both" if "old" in check else "yes"
+
+    made = [
+        {"op": op, "text": f"Owns a {thing}", "message": f"m{n}", "quote": f"a {quoted}", "targets": ["f1"]}
+        for thing, op, n, quoted in told
+    ]
+    mind.judge, mind.replies = judge, [json.dumps({"operations": made})]
+    keeper.settle()
+
+    cited = {thing: set() for thing in THINGS}
+    for thing, _, number, quoted in told:
+        source = messages[number - 1] if 0 < number <= len(messages) else assistant("")
+        if source["role"] == "user" and f"a {quoted}" in source["content"]:
+            cited[thing].add(source["content"])
+    earned = {thing for thing, texts in cited.items() if (f"I own a {thing}." in texts if honest else texts)}
+    prompt = flat(ada.conversation("fresh").preview("Who owns a kayak, a violin or a tractor?").messages)
+    stated = {thing for thing in THINGS if f"Owns a {thing}" in prompt}
+    assert (stated == earned and "Plays the oboe" in prompt) if honest else stated <= earned
+    assert keeper.jobs() == []

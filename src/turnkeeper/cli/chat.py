@@ -45,6 +45,7 @@ def chat(
         system=system,
         budget=budget,
     ) as keeper:
+        options.note_if_forgetful(keeper)
         owner = keeper.user(user, tenant=tenant)
         recent = owner.conversations() if conversation is None else [owner.conversation(conversation)]
         session = _Session(owner, recent[0] if recent else owner.new_conversation())

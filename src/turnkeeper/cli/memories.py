@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper import InvalidInput, Memory, NotFound
+from turnkeeper import ForgetRequest, InvalidInput, Memory, NotFound
 from turnkeeper.cli import options
 from turnkeeper.cli.operations import report_jobs
 from turnkeeper.cli.output import say, say_json, say_table
@@ -19,6 +19,7 @@ class Action(StrEnum):
     CONFIRM = "confirm"
     REJECT = "reject"
     FORGET = "forget"
+    REQUESTS = "requests"
 
 
 def memories(
@@ -32,7 +33,10 @@ def memories(
     as_of: Annotated[str | None, typer.Option(help="List what held at this ISO time.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """List a user's memories, show one's versions and sources, or edit, confirm, reject or forget it."""
+    """List a user's memories, show one's versions and sources, or edit, confirm, reject or forget it.
+
+    `requests` lists what the user has asked, in chats, to have forgotten.
+    """
     if text and action is not Action.EDIT:
         raise InvalidInput("Only edit takes a text.")
     with options.existing(db) as keeper:
@@ -40,6 +44,8 @@ def memories(
         if action is Action.FORGET:
             owner.forget(memory_id)
             return say("Forgotten.")
+        if action is Action.REQUESTS:
+            return say_json(owner.forget_requests()) if as_json else _show_requests(owner.forget_requests())
         found = {
             Action.LIST: lambda: owner.memories(None if status == "all" else status, as_of=as_of),
             Action.SHOW: lambda: owner.versions(memory_id),
@@ -98,6 +104,12 @@ def rebuild(
             chat.resummarise()
         keeper.settle()
         report_jobs(keeper)
+
+
+def _show_requests(found: Sequence[ForgetRequest]) -> None:
+    say_table([(each.id, str(each.at.date()), " ".join(each.memory_ids + each.message_ids)) for each in found])
+    if not found:
+        say("Nothing is hidden on request.")
 
 
 def show_memories(found: Sequence[Memory]) -> None:

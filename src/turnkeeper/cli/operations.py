@@ -30,6 +30,7 @@ def worker(
         create=False,
         background=not drain,
     ) as keeper:
+        options.note_if_forgetful(keeper)
         if drain:
             keeper.settle()
             report_jobs(keeper)

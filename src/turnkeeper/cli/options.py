@@ -1,12 +1,14 @@
 """Options that several commands take. Each also comes from a `TURNKEEPER_*` variable."""
 
 import os
+import sys
 from typing import Annotated, Any, Literal
 
 import msgspec
 import typer
 
 from turnkeeper import InvalidInput, Keeper
+from turnkeeper.cli.output import say
 
 DEFAULT_DATABASE = "turnkeeper.db"
 DEFAULT_NAME = "default"
@@ -46,6 +48,11 @@ def keeper(db: str, **settings: Any) -> Keeper:
         "encryption_key": keys or None,
     }
     return Keeper(db, **(given | settings))
+
+
+def note_if_forgetful(opened: Keeper) -> None:
+    if not opened.has_memory_model:
+        say(NO_MEMORY_MODEL, file=sys.stderr)
 
 
 def from_variables() -> dict[str, Any]:

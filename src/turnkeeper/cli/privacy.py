@@ -14,15 +14,20 @@ def erase(
     user: Annotated[str | None, typer.Option(help="Whose data. It is never taken from a variable.")] = None,
     conversation: Annotated[str | None, typer.Option(help="Only this conversation.")] = None,
     message: Annotated[str | None, typer.Option(help="Only this message.")] = None,
+    forgotten: Annotated[bool, typer.Option("--forgotten", help="Only what they asked to have forgotten.")] = False,
     expired: Annotated[bool, typer.Option("--expired", help="Instead, all that is past TURNKEEPER_RETENTION.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
     db: options.Database = options.DEFAULT_DATABASE,
     tenant: options.Tenant = options.DEFAULT_NAME,
 ) -> None:
     """Erase a user, a conversation or a message for good, with all that derives from it."""
-    parts = [part for part in (conversation, message) if part is not None]
+    parts = [
+        part for part in (conversation, message, "what was to be forgotten" if forgotten else None) if part is not None
+    ]
     if expired == (user is not None) or len(parts) > (not expired):
-        raise InvalidInput("Give --user, with at most one of --conversation and --message, or else --expired.")
+        raise InvalidInput(
+            "Give --user, with at most one of --conversation, --message and --forgotten, or else --expired."
+        )
     with options.existing(db) as keeper:
         if user is None:
             if not os.environ.get("TURNKEEPER_RETENTION"):
@@ -34,6 +39,8 @@ def erase(
         chat = None if conversation is None else owner.conversation(conversation)
         if not yes:
             typer.confirm(f"Erase {f'{parts[0]!r} of ' if parts else 'all of '}the user {user!r}?", abort=True)
+        if forgotten:
+            return say(f"Requests erased: {owner.erase_forgotten():,}.")
         existed = chat.delete() if chat else owner.erase() if message is None else owner.erase_message(message)
     if not existed:
         raise NotFound(

@@ -65,6 +65,7 @@ def serve(
         say(f"Serving at {address}. For an OpenAI client, the base URL is {address}/v1.")
         if not (os.environ.get("TURNKEEPER_API_KEY") or any(key.expires_at is None for key in keeper.keys.all())):
             say(f"Your key, which is shown only now: {keeper.keys.issue()[0]}")
+        options.note_if_forgetful(keeper)
         if sign_in:
             say(f"Open the inspector: {address}/#key={keeper.keys.issue(days=1)[0]}")
     config = uvicorn.Config(

@@ -192,7 +192,7 @@ class Attempt:
         if not (config.summary and config.memory_model and start and start != self._conversation.anchor):
             return
         if any(left.reason in (Reason.OVER_BUDGET, Reason.OUTSIDE_WINDOW) for left in self.prompt.plan.excluded):
-            summarise_by_model.queue(tx, self.turn.conversation, start - 1)
+            summarise_by_model.queue(self.runtime, tx, self.turn.conversation, start - 1)
 
     def _renew(self) -> None:
         with self.runtime.transaction(Mode.WRITE) as session:

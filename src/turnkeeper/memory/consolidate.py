@@ -47,7 +47,7 @@ def contradicts(old: Claim, new: Claim) -> bool:
 
 
 def coexists(old: Claim, new: Claim) -> bool:
-    """With no verifier to ask: whether both plainly hold, as facts of different people or situations, or two allergies."""
+    """With no verifier to ask: whether they are of different people or situations, or are two allergies."""
     before, after = fact_in(old.content), fact_in(new.content)
     if any(read(old.content) != read(new.content) for read in (subjects, wording.situation_of)):
         return True

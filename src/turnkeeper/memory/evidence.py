@@ -26,6 +26,11 @@ def abridged(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2]} […] {text[-(most // 2) :]}"
 
 
+def glimpse(text: str, size: int) -> str:
+    """`abridged` to about this many bytes, which unlike characters cost about the same in every script."""
+    return abridged(text, size * len(text) // max(len(text.encode()), 1))
+
+
 def opening(text: str) -> str:
     """What stands in for a quote: the start of the user's own words."""
     return next((part.strip() for part in GAP.split(without_documents(text)) if part.strip()), "")[:LONGEST_QUOTE]

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, Query, Response
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Event, Hit, Message
-from turnkeeper.domain.session import Handoff, State, Summary
+from turnkeeper.domain.session import Handoff, Overview, State, Summary
 from turnkeeper.server import schemas
 from turnkeeper.server.callers import Calling, Limit, TheChat, TheUser
 from turnkeeper.server.encoding import as_json, page
@@ -75,6 +75,12 @@ async def update_state(caller: Calling, chat: TheChat, fields: Annotated[Json, B
 async def summary(chat: TheChat) -> Response:
     """What still holds of its goals, constraints, decisions and tool results."""
     return as_json(await chat.asummary())
+
+
+@router.get("/overview", response_model=Overview | None)
+async def overview(chat: TheChat) -> Response:
+    """The title and one-line summary that the memory model gave it, or null."""
+    return as_json(await chat.aoverview())
 
 
 @router.get("/plan", response_model=PromptPlan)

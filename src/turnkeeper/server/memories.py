@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from turnkeeper.domain.memory import Memory
+from turnkeeper.domain.memory import ForgetRequest, Memory
 from turnkeeper.domain.records import Message
 from turnkeeper.server import schemas
 from turnkeeper.server.callers import Limit, TheId, TheUser
@@ -36,6 +36,18 @@ async def remember(user: TheUser, body: schemas.Remembered) -> Response:
 async def propose(user: TheUser, body: schemas.Proposed) -> Response:
     """Put a claim through the evidence check. Its `status` is the verdict."""
     return as_json(await user.apropose(**body.given()))
+
+
+@router.get("/forget-requests", response_model=list[ForgetRequest])
+async def forget_requests(user: TheUser) -> Response:
+    """What the user has asked, in chats, to have forgotten. It is hidden from models until it is erased."""
+    return as_json(await user.aforget_requests())
+
+
+@router.delete("/forget-requests", response_model=schemas.Erasure)
+async def erase_forgotten(user: TheUser) -> Response:
+    """Erase all of that for good."""
+    return as_json({"existed": bool(await user.aerase_forgotten())})
 
 
 @router.get("/memories/{id}/versions", response_model=list[Memory])

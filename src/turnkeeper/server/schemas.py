@@ -101,6 +101,7 @@ class Stated(Edited):
     importance: float = 0.5
     standing: bool | None = None
     expires_at: str | None = None
+    category: str | None = None
 
 
 class Remembered(Stated):

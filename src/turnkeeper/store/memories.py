@@ -70,8 +70,9 @@ def scope_of(tx: Tx, claim: Claim) -> int:
 def select(tx: Tx, condition: str, *parameters: object) -> list[Version]:
     versions = []
     for position, slot, status, contends, *rest, body in tx.read(_SELECT + condition, *parameters):
-        fields: Row = position, slot, _SHOWN_AS[status], bool(contends), *rest, _claim(tx, body)
-        versions.append(Version(*fields, *(status == MERGED, status == WITHDRAWN)))
+        flags = status == MERGED, status == WITHDRAWN
+        fields: Row = position, slot, _SHOWN_AS[status], bool(contends), *rest, _claim(tx, body), *flags
+        versions.append(Version(*fields))
     return versions
 
 

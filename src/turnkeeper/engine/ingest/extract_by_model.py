@@ -15,17 +15,15 @@ from turnkeeper.engine.memory import hide, propose, rederive
 from turnkeeper.engine.place import scopes_of
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.signals import log as logger
-from turnkeeper.memory import extraction_prompt
+from turnkeeper.memory import evidence, extraction_prompt
 from turnkeeper.memory.answers import Request
 from turnkeeper.memory.verification import Check
-from turnkeeper.store import conversations, jobs, log, memories
+from turnkeeper.store import conversations, log, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Identity, Tx
 
 JOB = rederive.JOB
-# A conversation that never pauses is read after this many times the pause that it was waiting for.
-_LONGEST_WAIT = 4.5
 # If the model cannot hold a batch, it is given these shares of one in turn.
 _SHARES = 1, 1 / 4, 1 / 16
 
@@ -45,8 +43,7 @@ class Batch(NamedTuple):
 def queue(runtime: Runtime, tx: Tx, first: int, *, now: bool = False) -> None:
     """Have the model read from position `first` on, once the user pauses. The window serves until then."""
     tx.owner.unread = min(tx.owner.unread or first, first)
-    idle = 0 if now else runtime.config.memory_delay
-    jobs.queue_when_idle(tx, JOB, idle, idle * _LONGEST_WAIT)
+    model_batch.queue(runtime, tx, JOB, now=now)
 
 
 def start_over(runtime: Runtime, tx: Tx) -> None:
@@ -97,8 +94,9 @@ def _step(runtime: Runtime, identity: Identity, finish: Finish, share: float) ->
         with runtime.read(identity) as tx:
             proposals = operations.proposals(runtime, tx, answer.operations, batch.shown, batch.known)
         reviews, changes = _reviews(batch), infer_state.questions(answer.state, batch.shown)
+        needed = {each.position for proposal in proposals for each in proposal.needs}
         own = [question for proposal in proposals for question in proposal.questions]
-        _verify(runtime, batch.shown, own + [pair[-1] for pair in (*reviews, *changes)])
+        _verify(runtime, batch.shown, own + [pair[-1] for pair in (*reviews, *changes)], needed)
 
     stored: list[Version] = []
     with runtime.write(identity, since=before) as tx:
@@ -157,14 +155,16 @@ def _reviews(batch: Batch) -> list[tuple[EventRow, Hidden, Question]]:
     ]
 
 
-def _verify(runtime: Runtime, shown: Shown, questions: list[Question]) -> None:
-    """The verifier sees all that the user said, since a later message may take a claim back, but few of the replies."""
+def _verify(runtime: Runtime, shown: Shown, questions: list[Question], needed: set[int]) -> None:
+    """The verifier sees each source with what it answers, and a glimpse of all else that the user said."""
     names, cited = list(shown.lines), {question.check.message for question in questions}
-    lines = [
-        shown.lines[name]
-        for name, following in zip(names, [*names[1:], ""], strict=True)
-        if shown.events[name].role == "user" or name in cited or following in cited
-    ]
+    lines = []
+    for name, following in zip(names, [*names[1:], ""], strict=True):
+        line, event = shown.lines[name], shown.events[name]
+        if name in cited or following in cited or event.position in needed:
+            lines.append(line)
+        elif event.role == "user":
+            lines.append(line._replace(text=evidence.glimpse(line.text, model_batch.CONTEXT)))
     verdicts = model_batch.verify(runtime, lines, [question.check for question in questions])
     for question, verdict in zip(questions, verdicts, strict=True):
         question.verdict = verdict

@@ -17,15 +17,17 @@ from turnkeeper.memory import evidence, verification
 from turnkeeper.memory.answers import Line, Request
 from turnkeeper.memory.verification import Check, Verdict
 from turnkeeper.providers.model import Model
-from turnkeeper.store import branches, log
+from turnkeeper.store import branches, jobs, log
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Tx
 
 MOST_MESSAGES, MOST_CHARACTERS = 48, 12_000
-# In characters. Only the user's new words can support a fact, and the rest is there to make sense of them. A brief
-# answer, such as "the second one", leans hardest on the reply before it.
-_NEW, _CONTEXT, _LEANT_ON, _BRIEF = 4000, 200, 600, 40
+# The first is in characters and the rest in bytes. Only the user's new words can support a fact, and the rest is
+# there to make sense of them. A brief answer, such as "the second one", leans hardest on the reply before it.
+_NEW, CONTEXT, _LEANT_ON, _BRIEF = 4000, 160, 600, 40
 _EARLIER = 4
+# A conversation that never pauses is read after this many times the pause that it was waiting for.
+_LONGEST_WAIT = 4.75
 
 
 class Shown(NamedTuple):
@@ -44,6 +46,12 @@ class Shown(NamedTuple):
         return None if found is None or evidence.GAP.search(found) else found
 
 
+def queue(runtime: Runtime, tx: Tx, job: str, *, now: bool) -> None:
+    """Unless it is wanted `now`, a job waits for the user to pause, so that many messages share its calls."""
+    idle = 0 if now else runtime.config.memory_delay
+    jobs.queue_when_idle(tx, job, idle, idle * _LONGEST_WAIT)
+
+
 def shown(
     runtime: Runtime,
     tx: Tx,
@@ -58,13 +66,13 @@ def shown(
     kept = [(event, text) for event, text in zip(events, texts, strict=True) if text.strip()]
     made = Shown({}, {})
     for (event, text), following in zip_longest(kept, kept[1:]):
-        if event.role == "user":
-            most = _NEW if event.position in fresh else 2 * _CONTEXT
-        else:
-            most = _LEANT_ON if following and len(following[1]) <= _BRIEF else _CONTEXT
         name, speaker = f"m{len(made.events) + 1}", tx.decode(event.body).get("name")
         speaker = f"user {speaker[:64]}" if speaker and event.role == "user" else event.role or ""
-        text = evidence.abridged(tx.guard.for_a_model(evidence.without_documents(text)), most)
+        text = tx.guard.for_a_model(evidence.without_documents(text))
+        if event.role == "user":
+            text = evidence.abridged(text, _NEW) if event.position in fresh else evidence.glimpse(text, 2 * CONTEXT)
+        else:
+            text = evidence.glimpse(text, _LEANT_ON if following and len(following[1].encode()) <= _BRIEF else CONTEXT)
         made.events[name], made.lines[name] = event, Line(name, with_weekday(day_of(event)), speaker, text)
     return made
 
@@ -72,7 +80,7 @@ def shown(
 def within_a_call(tx: Tx, found: Sequence[EventRow], characters: int) -> list[EventRow]:
     """As many of the first messages as one call takes, so that it stays within a small model's window."""
     for count, message in enumerate(found):
-        characters -= min(len(text_of(tx.decode(message.body))), _NEW if message.role == "user" else _CONTEXT)
+        characters -= min(len(text_of(tx.decode(message.body))), _NEW if message.role == "user" else CONTEXT)
         if characters < 0 and count:
             return list(found[:count])
     return list(found)

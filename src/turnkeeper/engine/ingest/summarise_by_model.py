@@ -27,9 +27,7 @@ _SHOWN = 6
 # A window of N turns moves at every turn, and the messages that it drops are gathered into fewer calls.
 _LEAST_MESSAGES = 6
 _CLOSABLE = (NoteKind.REMAINING, NoteKind.ATTEMPT)
-# Turns that follow within this many seconds share one call.
-_GATHER = 10.0
-_MOST_MESSAGES, _LONGEST_ITEM = 24, 800
+_LONGEST_ITEM = 800
 
 
 class _Item(NamedTuple):
@@ -40,24 +38,24 @@ class _Item(NamedTuple):
     verdict: Verdict
 
 
-def queue(tx: Tx, conversation: int, upto: int, *, imports: bool = False) -> None:
+def queue(runtime: Runtime, tx: Tx, conversation: int, upto: int, *, imports: bool = False) -> None:
     """Imported messages cost money, so they are summarised only on request."""
     notes.want_summary(tx, conversation, upto, upto if imports else 0)
-    jobs.queue(tx, JOB, 0 if imports else _GATHER)
+    model_batch.queue(runtime, tx, JOB, now=imports)
 
 
 def start_over(runtime: Runtime, tx: Tx, conversation: ConversationRow) -> None:
     notes.drop_summaries(tx, conversation.number)
     noting.rebuild(tx, conversation)
     if runtime.config.memory_model:
-        queue(tx, conversation.number, conversation.head, imports=True)
+        queue(runtime, tx, conversation.number, conversation.head, imports=True)
 
 
 def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]) -> None:
     with runtime.read(identity) as tx:
         number, upto, imports = wanted = notes.wanted_summary(tx) or (0, 0, 0)
         start = notes.summarised(tx, number)
-        found = branches.spoken(tx, number, start, upto, imports, _MOST_MESSAGES)
+        found = branches.spoken(tx, number, start, upto, imports, model_batch.MOST_MESSAGES)
         batch = model_batch.within_a_call(tx, found, model_batch.MOST_CHARACTERS)
         shown, end = model_batch.shown(runtime, tx, [], batch), batch[-1].position if batch else 0
         known = briefings.holding(runtime, tx, [n for n in noting.current(tx, number, _SHOWN) if n.position <= end], [])

@@ -147,7 +147,7 @@ def _by_the_verifier(
 
 
 def _rival(tx: Tx, claim: Claim, replaces: str | None) -> Version | None:
-    """The fact that the claim names, by id or by key, as it now stands. Failing that, one that it plainly contradicts."""
+    """The fact that the claim names, by id or by key, as it now stands, or else one that it contradicts."""
     named = curation.find(tx, replaces) if replaces is not None else None
     slots = [named.slot] if named else [write.slot_of(tx, claim)] if claim.key else []
     if found := next(iter(memories.holders(tx, slots)), named):

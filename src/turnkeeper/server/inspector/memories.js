@@ -3,7 +3,7 @@
 import { call, everyPage, id } from "./api.js";
 import { badge, fill, h, when } from "./dom.js";
 
-const STATUSES = ["active", "uncertain", "superseded", "rejected", "all"];
+const STATUSES = ["active", "uncertain", "superseded", "rejected", "hidden", "all"];
 const AT_ONCE = 100;
 
 export async function memoriesPage() {

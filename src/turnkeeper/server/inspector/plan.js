@@ -20,6 +20,8 @@ const REASONS = {
   duplicate: "Already in the prompt",
   forgotten: "Forgotten on request",
   expired: "Expired",
+  ended: "No longer holds",
+  outranked: "Disputes what the application vouched for",
   faded: "Unused for too long",
   sensitive: "Private, and not asked about",
   unsupported: "Not borne out by the user's words",
