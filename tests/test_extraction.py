@@ -182,8 +182,8 @@ def test_speakers_are_named_and_their_facts_are_kept_apart(keeper, ada, chat, mi
 def test_the_verifier_sees_the_context_and_what_the_source_does_not_spell(ada, tell, mind, model):
     model.replies = ["Is it the 2009 Corvid or the 2015 one?"]
     tell("my car squeals")
-    tell("the second one", add("Drives a 2015 Corvid", "the second one", needs=["2009 Corvid"]))
-    assert mind.checks[0]["unspelt"] == ["2015", "Corvid"]
+    tell("the second one", add("Drives a 2015 Corvid Estate", "the second one", needs=["2009 Corvid"]))
+    assert (mind.checks[0]["unspelt"], mind.checks[0]["also"]) == (["Estate"], ["m2"])
     assert "Is it the 2009 Corvid or the 2015 one?" in lines_of(mind.verifications[0]).values()
 
 
@@ -200,6 +200,7 @@ def test_the_verifier_sees_the_context_and_what_the_source_does_not_spell(ada, t
 def test_the_verdict_decides_what_an_update_does(keeper, ada, tell, mind, verdict, active, statuses):
     tell("kiwi closes my throat", add("Is allergic to kiwi", "kiwi closes my throat", kind="safety"))
     mind.judge, mind.replies = lambda check: verdict, [answer(update("Is allergic to latex", "latex does", "kiwi"))] * 3
+    mind.replies += ["Sorry?"]
     say(ada, "latex does it", where="later")
     keeper.settle()
     if active is None:
@@ -407,7 +408,10 @@ def test_an_answer_is_read_through_reasoning_and_prose(keeper, ada, mind, wrappe
 def test_a_malformed_operation_does_not_cost_the_rest(ada, tell, caplog):
     odd = {"since": "last spring", "on": "0001-01-01", "subject": None, "kind": "hobby"}
     tell(
-        "my bees and goats", operation("invent", "x", "my bees"), add(7, "my bees"), add("Keeps goats", "goats", **odd)
+        "my bees and goats",
+        operation("invent", "x", "my bees"),
+        add("Keeps bees", 7, within="my bees"),
+        add("Keeps goats", "goats", **odd),
     )
     assert (contents(ada), "2 of the memory model's operations were malformed" in caplog.text) == (
         ["Keeps goats"],
@@ -421,7 +425,7 @@ def test_an_unreadable_answer_is_a_visible_failure_and_is_retried(keeper, ada, m
     keeper.settle()
     assert (contents(ada), "not whole JSON" in caplog.text, "Keeps be" in caplog.text) == (["Keeps bees"], True, False)
 
-    mind.replies = ['{"operations": [{"text": 3}, 4]}'] * 3
+    mind.replies = ['{"operations": [{"text": 3}, 4]}'] * 4
     say(ada, "my goats")
     keeper.settle()
     assert [(job.kind, job.status, "fields" in job.error) for job in keeper.jobs()] == [("extract", "parked", True)]

@@ -138,7 +138,7 @@ def test_a_correction_removes_a_fact_that_has_no_key(minded, start, script, budg
     elif start == "rule":
         say(0, f"My fern is called {values[0]}.", values[0])
     else:
-        say(0, f"{values[0]} needs water", values[0], add(f"The user's fern is called {values[0]}", values[0]))
+        say(0, f"{values[0]} needs water", values[0], add(f"The user's fern is called {values[0]}", "needs water"))
     for (how, where, read), old, new in zip(script, values, values[1:], strict=False):
         fact = f"The user's fern is called {new}"
         if how == "model":

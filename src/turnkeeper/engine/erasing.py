@@ -8,11 +8,12 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from turnkeeper.domain.errors import Erased
+from turnkeeper.domain.memory import Status
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import HandedOver, StateChange, Summarised
-from turnkeeper.engine import indexing, ledger, noting, states, unremembering
+from turnkeeper.engine import indexing, ledger, noting, staleness, states, unremembering
 from turnkeeper.engine.line import abandon
-from turnkeeper.engine.memory import hide
+from turnkeeper.engine.memory import hide, write
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.store import (
     branches,
@@ -67,24 +68,39 @@ def conversation(runtime: Runtime, tx: Tx, row: ConversationRow) -> None:
     _erase(runtime, tx, own, (), row.id)
 
 
-def messages(runtime: Runtime, tx: Tx, events: Sequence[EventRow]) -> None:
+def messages(runtime: Runtime, tx: Tx, events: Sequence[EventRow], spared: Sequence[int] = ()) -> None:
+    """`spared` are versions that the caller will store again, so their words are not to be kept out of prompts."""
     _stop_turns(runtime, tx, ())
     numbers = sorted({at for e in events for at in (e.conversation or 0, *erasure.holders(tx, e.position))})
     _stop_turns(runtime, tx, numbers)
     for turn, number in dict.fromkeys((event.turn, event.conversation or 0) for event in events):
         if turn:
             erasure.turn(tx, turn, number)
-    _erase(runtime, tx, [event.position for event in events], numbers, None)
+    _erase(runtime, tx, [event.position for event in events], numbers, None, spared)
 
 
 def forgotten(runtime: Runtime, tx: Tx) -> int:
-    """All that the user asked to have forgotten, and the replies to it. Returns how many requests there were."""
+    """All that the user asked to have forgotten, the replies to it and its echoes. Returns the number of requests."""
     count = len(hide.requests(tx))
     versions, said = hide.covered(tx, [decision for _, decision in hide.decisions(tx)])
-    replies = [reply for message in said if message.role == "user" for reply in log.replies_to(tx, message)]
+    replies = log.replies_to(tx, [message.position for message in said if message.role == "user"])
+    echoes = [
+        event
+        for event in (log.of_kinds(tx, [Kind.MESSAGE]) if versions else ())
+        for text in [tx.text(event.body)]
+        if event.role == "assistant"
+        and staleness.without_hidden_facts(runtime, tx, text, event.said, event.position, event.role) != text
+    ]
+    # A message may also have said things that the user wants kept. They stay, with their own quotes alone.
+    others = [v for v in memories.citing(tx, [message.position for message in said]) if v.status is Status.ACTIVE]
+    claims = [unremembering.on_its_own(runtime, tx, version) for version in others]
     facts(tx, versions)
     if said:
-        messages(runtime, tx, list({event.position: event for event in (*said, *replies)}.values()))
+        events = list({event.position: event for event in (*said, *replies, *echoes)}.values())
+        messages(runtime, tx, events, spared=[version.position for version in others])
+    for version, claim in zip(others, claims, strict=True):
+        if not memories.holders(tx, [version.slot]):
+            write.store(tx, claim, [], version.said, version.slot)
     return count
 
 
@@ -117,7 +133,14 @@ def _renote(tx: Tx, changed: Collection[int], shortened: Collection[int]) -> Non
             states.realign(tx, row)
 
 
-def _erase(runtime: Runtime, tx: Tx, positions: Sequence[int], numbers: Collection[int], session: str | None) -> None:
+def _erase(
+    runtime: Runtime,
+    tx: Tx,
+    positions: Sequence[int],
+    numbers: Collection[int],
+    session: str | None,
+    spared: Sequence[int] = (),
+) -> None:
     gone, handed = unremembering.Gone(), set[str]()
     for start in range(0, len(positions), _PAGE):
         for event in log.at_positions(tx, positions[start : start + _PAGE]):
@@ -130,9 +153,8 @@ def _erase(runtime: Runtime, tx: Tx, positions: Sequence[int], numbers: Collecti
     for number in numbers:
         noting.keep_reversed(tx, number, gone.positions)
     doomed = unremembering.resting_on(tx, gone, session)
-    unremembering.erase(
-        tx, doomed, frozenset(at for at, others in gone.others.items() if others or at in gone.dependents)
-    )
+    restated = (at for at, others in gone.others.items() if others or at in gone.dependents or at in spared)
+    unremembering.erase(tx, doomed, frozenset(restated))
     # A request that was edited away is undone only while the log shows that it was.
     log.empty(
         tx, [decision for decision, holds in hidden.decisions_of(tx, sorted(gone.positions)).items() if not holds]

@@ -13,9 +13,9 @@ from turnkeeper.engine import staleness
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.search import Search
 from turnkeeper.memory import evidence, standing
-from turnkeeper.memory.rules import corrections
 from turnkeeper.memory.wording import gist
 from turnkeeper.recall import passages
+from turnkeeper.recall.amending import may_amend
 from turnkeeper.recall.terms import sentences, terms
 from turnkeeper.store import log
 from turnkeeper.store.log import EventRow
@@ -83,7 +83,7 @@ def relevant(search: Search, occasion: Occasion, private: Collection[str], exclu
         elif (
             not ranked.relevant
             or ranked.score < least
-            or (ranked.follows and not corrections.may_amend(quotes.get(ranked.follows), quote))
+            or (ranked.follows and not may_amend(quotes.get(ranked.follows), quote))
         ):
             reason = Reason.NOT_RELEVANT
         else:

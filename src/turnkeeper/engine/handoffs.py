@@ -68,7 +68,7 @@ def lapsed(tx: Tx, handed: Sequence[Note]) -> dict[str, Reason]:
         return {}
     live = log.with_ids(tx, [source for item in handed for source in item.source_ids], live=True)
     versions = {v.position: v for v in memories.at_positions(tx, [item.memory for item in handed if item.memory])}
-    found, gone = {}, staleness.hidden_of(tx)
+    found, gone = {}, staleness.hidden_among(tx, list(live.values()), staleness.hidden_of(tx))
     for item in handed:
         if item.memory and (version := versions.get(item.memory)) is None:
             found[item.id] = Reason.FORGOTTEN

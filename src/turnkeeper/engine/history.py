@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from turnkeeper.context.entries import Entry, emptied, entry_for
 from turnkeeper.context.window import weight
-from turnkeeper.domain.messages import Json
+from turnkeeper.domain.messages import Json, text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import staleness
 from turnkeeper.engine.runtime import Runtime
@@ -82,8 +82,15 @@ def without_forgotten(runtime: Runtime, tx: Tx, conversation: int, entries: list
     for each in entries:
         question = each.position if each.role == "user" else question
         forgotten = Reason.FORGOTTEN in (hidden.get(question), hidden.get(each.position))
-        if forgotten and each.position <= boundary and each.role in ("user", "assistant", "tool"):
-            each = emptied(each, _FORGOTTEN, runtime.config.settings.count)
+        if each.position <= boundary and each.role in ("user", "assistant", "tool"):
+            text = text_of(each.message)
+            rest = (
+                ""
+                if forgotten
+                else staleness.without_hidden_facts(runtime, tx, text, each.said, each.position, each.role)
+            )
+            if forgotten or rest != text:
+                each = emptied(each, f"{rest} {_FORGOTTEN}".lstrip(), runtime.config.settings.count)
         found.append(each)
     return found
 

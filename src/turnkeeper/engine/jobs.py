@@ -128,7 +128,7 @@ class Worker:
         began, outcome = time.perf_counter(), "done"
         try:
             with telemetry.span("job", claim.trace, kind=claim.kind, attempt=claim.attempts):
-                self._handlers[claim.kind](runtime, claim.identity, finish)
+                self._handle(claim, finish)
         except (LeaseLost, Erased):
             # Whoever took it over, or erased what it had read, has seen to its row.
             outcome = "lost"
@@ -141,6 +141,15 @@ class Worker:
         finally:
             runtime.heartbeat.drop(claim.lease)
             telemetry.measure("job.duration", time.perf_counter() - began, kind=claim.kind, outcome=outcome)
+
+    def _handle(self, claim: Claim, finish: Callable[[Tx, bool], None]) -> None:
+        try:
+            self._handlers[claim.kind](self._runtime, claim.identity, finish)
+        except UnreadableAnswer:
+            # With no retries, a passing slip cannot be told from a message that the model will never take.
+            if claim.kind != extract_by_model.JOB or claim.attempts <= max(len(self._delays), 1):
+                raise
+            extract_by_model.get_past(self._runtime, claim.identity, finish)
 
     def _fail(self, claim: Claim, error: str, *, retry: bool = False, heals: bool = False) -> None:
         delay = self._delays[claim.attempts - 1] if retry and claim.attempts <= len(self._delays) else None

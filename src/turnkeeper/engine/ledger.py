@@ -48,7 +48,9 @@ def rebuild(tx: Tx) -> None:
             tx.now = event.at
             _apply(tx, event, change)
             if isinstance(change, Stated | Repeated):
-                reconsider(tx, branches.abandoned(tx, list(change.sources)))
+                # A repeat revives a version whose earlier sources are all abandoned.
+                sources = list(change.sources)
+                reconsider(tx, sources if isinstance(change, Repeated) else branches.abandoned(tx, sources))
     tx.now = now
     for position, moment in used:
         tx.update("tk_memories", "position = ?", position, used=moment)

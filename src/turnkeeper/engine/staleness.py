@@ -80,6 +80,19 @@ def hidden_among(tx: Tx, messages: Sequence[EventRow], known: Mapping[int, Reaso
     return found | {message.position: known[message.position] for message in messages if message.position in known}
 
 
+def hidden_at(tx: Tx, positions: Sequence[int]) -> dict[int, Reason]:
+    known = hidden_of(tx)
+    return hidden_among(tx, log.at_positions(tx, sorted(set(positions))), known) if known else {}
+
+
+def without_hidden_facts(runtime: Runtime, tx: Tx, text: str, said: int, position: int, role: str | None) -> str:
+    """A message's text without the clauses that repeat a fact which the user later asked to have forgotten."""
+    each = statement(runtime, tx, text, said, position, role)
+    # A mark has a slot for as long as its fact is hidden and not erased.
+    against = [mark for slot, mark in marks_of(tx).against(each) if slot and mark.reason is Reason.FORGOTTEN]
+    return _fresh(each, text, [mark for mark in against if said < mark.before])[0]
+
+
 def unforgotten(
     runtime: Runtime, tx: Tx, messages: Sequence[EventRow], but_for: Sequence[tuple[EventRow, Hidden]]
 ) -> list[str]:
@@ -132,7 +145,7 @@ def noted(runtime: Runtime, tx: Tx, found: Sequence[Note]) -> list[tuple[str, Re
     if not tx.owner.retired:
         return [(note.text, None) for note in found]
     results: list[tuple[str, Reason | None]] = []
-    gone = hidden_of(tx)
+    gone = hidden_at(tx, [note.position for note in found if not note.sender])
     for note in found:
         if not note.sender and note.position in gone:
             results.append(("", gone[note.position]))

@@ -4,7 +4,7 @@ from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import StateChange, Workbench
 from turnkeeper.engine.place import note
 from turnkeeper.session import state
-from turnkeeper.store import branches, conversations, log, notes
+from turnkeeper.store import branches, conversations, hidden, log, notes
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.owners import Tx
 
@@ -34,6 +34,12 @@ def realign(tx: Tx, conversation: ConversationRow) -> None:
         conversations.set_state(tx, conversation, tx.encode(_folded(tx, conversation, branches.END)))
 
 
+def realign_all(tx: Tx) -> None:
+    for conversation in conversations.newest_first(tx):
+        if conversation.state is not None:
+            realign(tx, conversation)
+
+
 def last_input(tx: Tx, conversation: ConversationRow) -> int:
     """What happens between turns follows the message before the last reply, and so outlasts a regeneration."""
     last = next(iter(log.at_positions(tx, [conversation.head])), None)
@@ -41,7 +47,10 @@ def last_input(tx: Tx, conversation: ConversationRow) -> int:
 
 
 def _folded(tx: Tx, conversation: ConversationRow, upto: int) -> Workbench:
-    bench = Workbench()
+    # A list's later entries carry its earlier ones, so a request to forget takes all that was inferred before it.
+    bench, forgot = Workbench(), hidden.last_forgetting(tx, conversation.number) if tx.owner.retired else 0
     for _, event in notes.anchored(tx, conversation.number, Kind.STATE, 0, upto):
-        bench = state.applied(bench, tx.decode(event.body, StateChange))
+        change: StateChange = tx.decode(event.body, StateChange)
+        if not change.source_id or event.position > forgot:
+            bench = state.applied(bench, change)
     return bench

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from turnkeeper.domain.memory import Outdated, Scope, Stated, Status
+from turnkeeper.domain.memory import Claim, Outdated, Scope, Stated, Status
 from turnkeeper.domain.plan import Reason
-from turnkeeper.engine import curation, ledger
+from turnkeeper.engine import curation, ledger, staleness
 from turnkeeper.engine.memory import propose, rederive, write
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory.rules.statements import trimmed
@@ -127,6 +127,12 @@ def salvage(runtime: Runtime, tx: Tx, doomed: Sequence[Version], gone: Gone) -> 
         elif cited and runtime.config.memory_model:
             rederive.read_again(tx, gone.others[version.position])
     rederive.read_again(tx, [at for sources in gone.dependents.values() for at in sources])
+
+
+def on_its_own(runtime: Runtime, tx: Tx, version: Version) -> Claim:
+    """Its claim as it can stand once its message is erased: with no more of its quote than is fit to keep."""
+    quote = staleness.without_hidden_facts(runtime, tx, version.claim.quote or "", version.said, 0, "assistant")
+    return replace(version.claim, source_ids=(), quote=quote or None, rests_on=(), corrects=())
 
 
 def _mostly_in(text: str, known: set[str]) -> bool:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -11,8 +12,10 @@ from turnkeeper.domain.errors import UnreadableAnswer
 from turnkeeper.domain.inputs import check_json
 from turnkeeper.domain.messages import Json
 
-Shape = TypeVar("Shape")
+Shape = TypeVar("Shape", bound=msgspec.Struct)
 _MOST_ITEMS = 200
+# Fields that hold one of our own names or ids, all of which are in lower case.
+_NAMES = "op", "kind", "field", "message", "targets", "needs", "verdict"
 
 
 class Request(NamedTuple):
@@ -56,8 +59,11 @@ def list_of(items: Json) -> Json:
     return {"type": "array", "items": items}
 
 
-def read(answer: str, key: str) -> Json:
-    """The JSON object with a list under `key`, past any reasoning or prose. Having none is never "nothing new"."""
+def read(answer: str, key: str, *others: str) -> Json:
+    """The JSON object with a list under `key`, past any reasoning or prose. Having none is never "nothing new".
+
+    An object that has only some of the `others` has left out an empty list.
+    """
     text = answer.partition("</think>")[2] or ("" if answer.lstrip().startswith("<think>") else answer)
     decoder, end = json.JSONDecoder(strict=False), 0
     found: Json | None = None
@@ -68,7 +74,10 @@ def read(answer: str, key: str) -> Json:
             data, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
             continue
-        found = data if isinstance(data.get(key), list) else found
+        if isinstance(data.get(key), list):
+            found = data
+        elif found is None and data.get(key) is None and data.keys() <= {key, *others} and start == text.find("{"):
+            found = data | {key: []}
     if found is None:
         raise UnreadableAnswer(f"The memory model's answer is not whole JSON with a list of {key}.")
     return found
@@ -79,11 +88,26 @@ def items(given: object, shape: type[Shape], *, required: bool = True) -> tuple[
     listed: list[Any] = given if isinstance(given, list) else []
     good = []
     for item in listed[:_MOST_ITEMS]:
-        try:
-            fields = {name: value for name, value in check_json(item, "answer").items() if value is not None}
-            good.append(msgspec.convert(fields, shape, strict=False))
-        except (msgspec.ValidationError, ValueError, AttributeError):
-            continue
+        with suppress(msgspec.ValidationError, ValueError, AttributeError):
+            good.append(msgspec.convert(_usable_fields(check_json(item, "answer"), shape), shape))
     if required and len(listed) > 1 and not good:
         raise UnreadableAnswer("Nothing in the memory model's answer has the fields that it was asked for.")
     return good, len(listed) - len(good)
+
+
+def _usable_fields(item: Json, shape: type[Shape]) -> Json:
+    """A field that cannot be read is left out, so that it costs its item only if that cannot do without it."""
+    usable = {}
+    for field in msgspec.structs.fields(shape):
+        value = item.get(field.name)
+        if field.type == list[str] and isinstance(value, str):
+            value = value.replace(",", " ").split()
+        if field.name in _NAMES:
+            value = [_name(each) for each in value] if isinstance(value, list) else _name(value)
+        with suppress(msgspec.ValidationError):
+            usable[field.name] = msgspec.convert(value, field.type, strict=False)
+    return usable
+
+
+def _name(given: object) -> object:
+    return given.strip().lower() if isinstance(given, str) else given

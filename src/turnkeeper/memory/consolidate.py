@@ -67,11 +67,15 @@ def outranks(old: Claim, new: Claim) -> bool:
 
 def inheriting(new: Claim, old: Claim) -> Claim:
     """A correction keeps its fact's name, and a scope that was chosen for it. An agent's never widens."""
+    if new.scope is Scope.PROJECT and old.scope is Scope.USER:
+        # It corrects what holds everywhere, so it must reach everywhere.
+        new = replace(new, scope=Scope.USER, scope_id=None)
     new = replace(
         new,
         key=old.key or new.key,
         category=new.category or old.category,
         standing=new.standing or (old.standing and (new.by_rule or old.vouched)),
+        safety=(new.standing and standing.is_safety(old)) or new.safety,
         sensitive=True if old.sensitive else new.sensitive,
         importance=max(new.importance, old.importance),
     )

@@ -13,6 +13,7 @@ _DOCUMENTS = (
 )
 GAP = re.compile(r"\[document\]|\[…\]")
 """Where text was left out, so that no quote runs across it."""
+_AROUND = '"“”「」«»'
 _MARKS = dict.fromkeys("'’‘", "['’‘]") | dict.fromkeys('"“”', '["“”]')
 
 
@@ -38,7 +39,8 @@ def opening(text: str) -> str:
 
 def quoted_in(text: str, quote: str) -> str | None:
     """The quote as `text` spells it. A model may change its case, its spacing, its quotation marks and its end."""
-    wanted = "".join(unicodedata.normalize("NFC", quote[: 2 * LONGEST_QUOTE]).split()).rstrip(".!?。,…")
+    wanted = "".join(unicodedata.normalize("NFC", quote[: 2 * LONGEST_QUOTE]).split())
+    wanted = wanted.lstrip(_AROUND).rstrip(f"{_AROUND}.!?。,…")
     if not wanted:
         return None
     spelt = r"\s*+".join(_MARKS.get(character) or re.escape(character) for character in wanted)

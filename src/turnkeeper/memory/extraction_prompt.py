@@ -143,7 +143,7 @@ def prompt(
 
 
 def read(answer: str) -> Answer:
-    data = answers.read(answer, "operations")
+    data = answers.read(answer, "operations", "title", "summary", "past", "state")
     operations, malformed = answers.items(data["operations"], Operation)
     state, _ = answers.items(data.get("state"), Progress, required=False)
     past = [_line(word, 40) for word in data["past"][:12]] if isinstance(data.get("past"), list) else []

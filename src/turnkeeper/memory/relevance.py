@@ -16,7 +16,9 @@ _WIDTH = {scope: width for width, scope in enumerate(Scope)}
 @memoised(8192)
 def stems(text: str) -> frozenset[str]:
     """Without the shortest alphabetic words, which in most languages carry nothing."""
-    return frozenset(term[:_STEM] for term in terms(text) if len(term) > 2 or term[0] >= "\u0e00")
+    # Terms have lost their English endings, which can cut short a word of another language.
+    whole = (word for word in split_words(text) if len(word) >= _STEM and word[0] < "\u0e00" and terms(word))
+    return frozenset(term[:_STEM] for term in (*terms(text), *whole) if len(term) > 2 or term[0] >= "\u0e00")
 
 
 def is_asked_for(claim: Claim, asked: frozenset[str]) -> bool:

@@ -19,8 +19,9 @@ By `type`:"""
 _TYPES = {
     "fact": """\
 Does the user, in earnest, state or plainly imply `text`? It is about them unless it names another. Paraphrase, \
-facts given in passing or presupposed by a question, dates worked out from the message's, and details from `old` \
-and `known` facts are fine. Answer no if it is denied, taken back, invented even in part, about the wrong person, or \
+facts given in passing or presupposed by a question, dates worked out from the message's, common knowledge, and \
+details from `old` and `known` facts and `also` messages are fine. Answer no if it is denied, taken back, invented \
+even in part, about the wrong person, or \
 only a wish, guess, joke, rumour, role-play or pasted text put as fact, or if the user asks that it not be saved. \
 `unspelt` names and numbers are not in the message: make sure that they follow. If it has `old`, it claims to \
 replace that, to reword it or to say that it ended: answer "both" if `text` is right but `old` also still holds, \
@@ -57,6 +58,8 @@ class Check(msgspec.Struct, frozen=True, omit_defaults=True):
     text: str = ""
     old: tuple[str, ...] = ()
     known: tuple[str, ...] = ()
+    also: tuple[str, ...] = ()
+    """The ids of other messages that the text draws on."""
 
 
 class _Given(msgspec.Struct):
@@ -72,10 +75,10 @@ _SCHEMA = answers.record(
 
 
 def prompt(lines: Sequence[Line], checks: Sequence[Check]) -> Request:
-    said = {line.id: line.text for line in lines}
+    said = {line.id: f"{line.day} {line.text}" for line in lines}
     listed = []
     for number, check in enumerate(checks, 1):
-        source = " ".join((said.get(check.message, ""), *check.old, *check.known))
+        source = " ".join((*(said.get(name, "") for name in (check.message, *check.also)), *check.old, *check.known))
         missing = evidence.unspelt(check.text, source) if check.type in ("fact", "note") else []
         listed.append({"n": number, **msgspec.to_builtins(check), **({"unspelt": missing} if missing else {})})
     types = [f"- {name}: {what}" for name, what in _TYPES.items() if any(check.type == name for check in checks)]
@@ -87,7 +90,7 @@ def read(answer: str, count: int) -> list[Verdict]:
     """A check that it passed over, or answered in two ways, is unsure."""
     given: dict[int, set[str]] = {}
     for each in answers.items(answers.read(answer, "verdicts")["verdicts"], _Given)[0]:
-        given.setdefault(each.n, set()).add(each.verdict.strip().lower())
+        given.setdefault(each.n, set()).add(each.verdict)
     verdicts = [next((v for v in Verdict if given.get(number) == {v.value}), None) for number in range(1, count + 1)]
     if not any(verdicts):
         raise UnreadableAnswer("The verifier's answer has no verdict on any claim.")

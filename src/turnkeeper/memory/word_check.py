@@ -150,7 +150,7 @@ def _objection(claim: str, sentence: str, passage: _Passage) -> Reason | None:
         parts[max((n for n in range(start + 1) if pattern(english.CONTRAST).match(parts[n])), default=0) :]
     )
     claimed, stated = wording.hedges(claim, claim, claim), wording.hedges(clause, reach, passage.message)
-    over = entailment.is_past(clause) or corrections.is_correcting(sentence) or wording.is_negated(clause)
+    over = entailment.is_past(clause) or says("CORRECTING", sentence) or wording.is_negated(clause)
     # A question takes for granted what it calls "my", whatever else it says.
     granted = wording.is_question(clause) and not stated & {"play", "condition", "hearsay", "past"}
     if (granted or not (over or stated - {"doubt"})) and entailment.is_owned(claim, clause):

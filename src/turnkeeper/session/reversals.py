@@ -26,7 +26,7 @@ def subject_words(text: str) -> frozenset[str]:
 
 
 def may_reverse(text: str) -> bool:
-    return any(says(name, text) for name in ("REVERSING", "DECIDING")) or corrections.is_correcting(text)
+    return any(says(name, text) for name in ("REVERSING", "DECIDING", "CORRECTING"))
 
 
 def reversed_by(text: str, notes: Sequence[Note], previous: int) -> Note | None:

@@ -27,6 +27,15 @@ def add(tx: Tx, messages: Iterable[int], decision: int, reason: Reason, said: in
     memories.remarked(tx)
 
 
+def last_forgetting(tx: Tx, conversation: int) -> int:
+    """The position of the latest decision to forget a message on this conversation's branch, or 0."""
+    sql = (
+        "SELECT max(h.decision) FROM tk_hidden h CROSS JOIN tk_branches b WHERE h.owner = ? AND h.reason = ? "
+        "AND b.owner = h.owner AND b.conversation = ? AND b.position = h.position"
+    )
+    return int(tx.read(sql, Reason.FORGOTTEN.value, conversation)[0][0] or 0)
+
+
 def messages(tx: Tx, but_for: Sequence[int] = ()) -> dict[int, Reason]:
     """By position, why each is hidden, were it not for some decisions. Being forgotten outweighs any other reason."""
     rows = tx.read("SELECT position, decision, reason FROM tk_hidden WHERE owner = ?")

@@ -160,15 +160,14 @@ def conversations_of(tx: Tx, positions: Sequence[int]) -> list[int]:
     return sorted(number for (number,) in tx.read(sql, list(positions)))
 
 
-def replies_to(tx: Tx, message: EventRow) -> list[EventRow]:
-    """The messages that follow one of the user's in its conversation, up to their next."""
-    following = (
-        "SELECT min(n.position) FROM tk_events n WHERE n.owner = ? AND n.conversation = ? AND n.position > ? "
-        "AND n.role = 'user'"
-    )
-    ((end,),) = tx.read(following, message.conversation, message.position)
-    condition = "e.conversation = ? AND e.position > ? AND e.position < ? AND e.role IN ('assistant', 'tool')"
-    return select(tx, condition, message.conversation, message.position, end or 2**62)
+def replies_to(tx: Tx, messages: Sequence[int]) -> list[EventRow]:
+    """The messages that follow these of the user's, in any branch, up to their next."""
+    found: list[EventRow] = []
+    while messages:
+        condition = "e.position > ? AND e.parent IN [?] AND e.role IN ('assistant', 'tool')"
+        found += (replies := select(tx, condition, min(messages), list(messages)))
+        messages = [reply.position for reply in replies]
+    return found
 
 
 def last_usage(tx: Tx, conversation: int) -> EventRow | None:
@@ -177,11 +176,12 @@ def last_usage(tx: Tx, conversation: int) -> EventRow | None:
 
 
 def before(tx: Tx, events: Sequence[EventRow]) -> dict[int, EventRow]:
-    """For each event's position, the user's message that came last before it in its conversation."""
+    """For each event's position, the user's message that came last before it. A fork's may be in its source."""
     pairs = tx.read(
-        "SELECT r.position, (SELECT e.position FROM tk_events e WHERE e.owner = r.owner "
+        "SELECT r.position, coalesce((SELECT e.position FROM tk_events e WHERE e.owner = r.owner "
+        "AND e.position = r.parent AND e.role = 'user'), (SELECT e.position FROM tk_events e WHERE e.owner = r.owner "
         "AND e.conversation = r.conversation AND e.position < r.position AND e.role = 'user' "
-        "ORDER BY e.position DESC LIMIT 1) "
+        "ORDER BY e.position DESC LIMIT 1)) "
         "FROM tk_events r WHERE r.owner = ? AND r.position IN [?]",
         [event.position for event in events],
     )

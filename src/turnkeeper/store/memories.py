@@ -174,9 +174,9 @@ def matching(
     return [row[1] for row in tx.session.read(_MATCHING, *parameters)]
 
 
-def current(tx: Tx, scopes: Sequence[int], limit: int) -> list[Version]:
-    """The active versions in these scopes that have the best claim to the profile, best first."""
-    condition = "m.status = 'active' AND m.profile > 0 AND m.expires > ? AND m.scope IN [?]"
+def current(tx: Tx, scopes: Sequence[int], limit: int, *, placed: bool = True) -> list[Version]:
+    """The active versions in these scopes, by their claim to the profile. Only if `placed` must they have one."""
+    condition = f"m.status = 'active' AND {'m.profile > 0 AND ' * placed}m.expires > ? AND m.scope IN [?]"
     return select(tx, f"{condition} ORDER BY m.profile DESC, m.position DESC LIMIT ?", tx.now, list(scopes), limit)
 
 

@@ -206,7 +206,7 @@ VALUES = {
     "name": r"(?<=[\w,] )(?-i:(?!I\b)(?:[A-Z]|i[A-Z])[\w+#-]*(?:\.? [A-Z][\w-]+)*)",
 }
 _PROPER = r"(?:the )?(?-i:[A-Z])[\w'.&+#-]*(?:,? (?:(?:of|de|&) )?(?-i:[A-Z])[\w'.&+#-]*){0,3}"
-_NAME = rf"(?P<value>{_PROPER}|(?!(?:this|that|it|here|there|home|night|bed|fear)\b)\w+)"
+_NAME = rf"(?P<value>{_PROPER})"
 # A number, a name or an address, with up to three more words.
 _VALUE = r"(?:(?:on|at|in|the|an?|number) ){0,2}(?P<value>(?:[#$€£]?\d|(?-i:[A-Z])|[\w.+-]+@)\S*(?: (?!for\b)\S+){0,3})"
 # What people "move to" that is no place.
@@ -222,7 +222,7 @@ _NUMBERED = r"order|ticket|tracking|invoice|booking|reservation|confirmation|cas
 
 # (topic, whether it has one value at a time, type, pattern for a whole clause). A topic may hold the pattern's groups.
 FRAMES = [
-    ("name", True, "fact", rf"(?:my name is|I go(?:es)? by) (?!not\b|\w+ed$(?<=\w{{6}})){_NAME}"),
+    ("name", True, "fact", rf"my name is {_NAME}"),
     (
         "home",
         True,
@@ -230,12 +230,12 @@ FRAMES = [
         rf"(?:(?:I|we) (?:lives? in|(?:am|are) based in)|I (?:have )?(?:moved|relocated)(?: back)? to) (?!(?:{_NO_PLACES})\b){_NAME}(?: (?:yesterday|today|recently|(?:last|this) (?:week|weekend|month)))?",
     ),
     ("employer", True, "fact", rf"I works? (?:at|for) {_NAME}"),
-    ("job", True, "fact", r"I works? as (?P<value>an? \w+(?: \w+){0,2})"),
+    ("job", True, "fact", r"I works? as (?P<value>an? \w+(?: (?!and\b)\w+){0,2})"),
     ("trade {value}", False, "fact", rf"I am an? (?P<value>(?:\w+ )?(?:{_TRADES}))(?: at {_PROPER})?"),
     ("age", True, "fact", r"I am (?P<value>\d{1,3}) years? old"),
     ("car", True, "fact", rf"I drives? an? (?P<value>{_PROPER})"),
     ("diet", True, "fact", r"I am (?:a )?(?P<value>vegan|vegetarian|pescatarian)"),
-    ("allergy {value}", False, "fact", rf"I (?:am allergic to|(?:do not|can't|cannot) eat) {_THING}"),
+    ("allergy {value}", False, "fact", rf"I am allergic to {_THING}"),
     ("allergy {value}", False, "fact", r"I have an? (?:severe |mild )?(?P<value>\w+) (?:allergy|intolerance)"),
     (
         "speak {value}",
@@ -285,7 +285,7 @@ FRAMES = [
         "instruction {value}",
         False,
         "instruction",
-        r"(?:from now on,? (?:please )?(?:always |never |do not )?|always |never )(?P<value>(?:answer|reply|respond|use|write|give|include|show|explain|keep|call|ask|suggest|recommend|add|mention|put|format|cite)\b.+)",
+        r"(?:from now on,? (?:please )?(?:always |never |do not )?|always |never )(?P<value>(?:answer|reply|respond|use|write|include|show|explain|suggest|recommend|mention|format|cite|(?:call|give) me)\b.+)",
     ),
 ]
 # A preference that holds only in some situation, and keeps it.
@@ -297,7 +297,7 @@ FOR_NOW = (
     r"\b(?:right now|at the moment|for now|just this once|this (?:one|time|report|answer|reply|message|email|draft))\b"
 )
 
-REMEMBER = r"(?:(?:can|could) you )?(?:please )?(?:remember|note|keep in mind|don't forget|do not forget)(?: that|:|,| this:)? (?P<value>(?!when|to\b|how|what|(?:th[ea]t? )?(?:time|day|night)\b|me\b)\S+ .+)"
+REMEMBER = r"(?:(?:can|could) you )?(?:please )?(?:remember|note|keep in mind|don't forget|do not forget)(?: that|:|,| this:)? (?P<value>(?!when|to\b|how|what|(?:th[ea]t? )?(?:time|day|night)\b|me\b)(?=.*\b(?:I|my|we|our|are|have|\w+s)\b)\S+ .+)"
 
 # Requests to forget: everything, the message before, this message, and what is `named` or was said `about` something.
 _PLEASE = r"(?:(?P<earnest>please|(?:can|could) you(?: please)?|I (?:want|need|would like) you to) )?"
@@ -314,7 +314,7 @@ COMPOSING = r"\b(?:write|rewrite|draft|compose|say|says|said|spell|continue|comp
 # After one of these, "I" may be somebody else for the rest of the conversation.
 ROLE_PLAY = r"\b(?:role-?play\w*|pretend|in character|let's play|I(?:'ll| will) (?:be|play) (?:an?|the)|translate (?:everything|whatever|what I|my next))\b"
 # A statement with one of these replaces its topic's value, unless it has one of BESIDES.
-EXPLICIT = r"\b(?:(?<!right )(?<!for )now|nowadays|these days|instead|correction|actually|moved|relocated|changed|my new|from now on|I meant|renamed)\b"
+EXPLICIT = r"\b(?:(?<!right )(?<!for )now(?! and)|nowadays|these days|instead|correction|actually|moved|relocated|changed|my new|from now on|I meant|renamed)\b"
 NO_LONGER = r"\b(?:no longer|any ?more)\b"
 # "Thursday, not Tuesday": the old value, and the sentence around it.
 CONTRASTING = r"(?P<before>.+), not (?:(?:in|on|at) )?(?P<old>[^,;]+)(?P<after>)"

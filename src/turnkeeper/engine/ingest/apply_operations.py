@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from turnkeeper.domain.memory import Claim, Hidden, MemoryType, Method, Status, Withdrawn
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import ledger
-from turnkeeper.engine.ingest.operations import Proposal, Target
+from turnkeeper.engine.ingest.operations import STATING, Proposal, Target
 from turnkeeper.engine.memory import hide, write
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.memory import evidence, standing
@@ -32,18 +32,17 @@ _MOST_WORDS, _LONGEST_NAME = 24, 64
 
 
 def apply(
-    runtime: Runtime, tx: Tx, proposals: Sequence[Proposal], last: EventRow, past_words: tuple[str, ...]
+    runtime: Runtime, tx: Tx, proposals: Sequence[Proposal], shown: Sequence[EventRow], past_words: tuple[str, ...]
 ) -> list[Version]:
-    """Gives the claims that it stored. `last` is the batch's last message."""
-    stored = []
+    """Gives the claims that it stored. `shown` are the messages that the model saw."""
     for proposal in proposals:
         if proposal.operation.op == "retract":
             _retract(tx, proposal)
-        elif proposal.operation.op in ("add", "update", "end"):
-            stored.append(_state(runtime, tx, proposal, last, past_words))
+        elif proposal.operation.op in STATING:
+            proposal.stored = _state(runtime, tx, proposal, shown, past_words)
     for proposal in filter(forgets, proposals):
         _forget(tx, proposal)
-    return stored
+    return [proposal.stored for proposal in proposals if proposal.stored]
 
 
 def forgets(proposal: Proposal) -> bool:
@@ -53,22 +52,19 @@ def forgets(proposal: Proposal) -> bool:
     return verdict.holds or (verdict is Verdict.UNSURE and proposal.operation.op == "forget")
 
 
-def review(tx: Tx, decision: EventRow, hidden: Hidden, verdict: Verdict) -> None:
-    """Confirm or lift what a rule hid."""
-    if verdict is Verdict.NO:
-        ledger.record(tx, Withdrawn(decision.position))
-        ledger.rebuild(tx)
-    else:
-        ledger.record(tx, replace(hidden, marks={}, by_rule=False))
-
-
-def _state(runtime: Runtime, tx: Tx, proposal: Proposal, last: EventRow, past_words: tuple[str, ...]) -> Version:
-    source, questions = proposal.source, proposal.questions
+def _state(
+    runtime: Runtime, tx: Tx, proposal: Proposal, shown: Sequence[EventRow], past_words: tuple[str, ...]
+) -> Version:
+    source, questions, last = proposal.source, proposal.questions, shown[-1]
     claim = _claim(runtime, tx, proposal, source or last)
+    # Whether or not the model says so, it may have drawn on any message that it saw.
+    offered = [*proposal.targets, *proposal.needs]
+    offered += [each for each in shown if each.role == "user" or each.position < (source or last).position]
     own = [each for each in questions if each.target is None] or questions
     if source is None or all(each.verdict is Verdict.NO for each in own):
         reason = Reason.UNSUPPORTED if source else Reason.NO_PROVENANCE
         refused = replace(claim, verdict=Status.REJECTED, reason=reason, quote=None, ends=False)
+        refused = replace(refused, rests_on=_drawn_on(tx, claim, source or last, offered))
         return write.admit(runtime, tx, refused, source or last)
     if proposal.quote and any(each.verdict.holds for each in own):
         targets = [each.target for each in questions if each.target and each.verdict is Verdict.YES]
@@ -83,7 +79,7 @@ def _state(runtime: Runtime, tx: Tx, proposal: Proposal, last: EventRow, past_wo
         ends=claim.ends and bool(replaced),
         corrects=tuple(target.position for target in targets if isinstance(target, EventRow)),
         past_words=past_words if replaced else (),
-        rests_on=_drawn_on(tx, claim, source, [*replaced, *proposal.targets, *proposal.needs]),
+        rests_on=_drawn_on(tx, claim, source, [*replaced, *offered]),
     )
     version = write.admit(runtime, tx, claim, source, replaced)
     if version.status is Status.ACTIVE:
@@ -165,7 +161,11 @@ def _forget(tx: Tx, proposal: Proposal) -> None:
     if proposal.operation.op == "forget_all":
         hide.forget_everything(tx, proposal.source, by_rule=False)
         return
-    mentions = [(each.target, each.verdict) for each in proposal.questions if each.verdict is not Verdict.NO]
+    mentions = [
+        (each.sibling.stored if each.sibling else each.target, each.verdict)
+        for each in proposal.questions
+        if each.verdict is not Verdict.NO
+    ]
     facts = [
         target
         for target, verdict in mentions

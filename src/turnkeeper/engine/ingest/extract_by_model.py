@@ -1,13 +1,15 @@
 """The memory model's job. One step takes a batch of one conversation's messages: read, ask, verify, apply."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
-from turnkeeper.domain.errors import PromptTooLong
-from turnkeeper.domain.memory import ExtractionCost, Hidden, Status, Withdrawn
+from turnkeeper.domain.errors import PromptTooLong, UnreadableAnswer
+from turnkeeper.domain.memory import ExtractionCost, Hidden
 from turnkeeper.domain.messages import Json
-from turnkeeper.engine import ledger, overviews
-from turnkeeper.engine.ingest import apply_operations, infer_state, known_facts, model_batch, operations
+from turnkeeper.engine import overviews
+from turnkeeper.engine.ingest import apply_operations, guesses, infer_state, known_facts, model_batch, operations
+from turnkeeper.engine.ingest.guesses import Guess
 from turnkeeper.engine.ingest.known_facts import Known
 from turnkeeper.engine.ingest.model_batch import Shown
 from turnkeeper.engine.ingest.operations import Proposal, Question
@@ -16,8 +18,8 @@ from turnkeeper.engine.place import scopes_of
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.signals import log as logger
 from turnkeeper.memory import evidence, extraction_prompt
-from turnkeeper.memory.answers import Request
-from turnkeeper.memory.verification import Check
+from turnkeeper.memory.answers import Line, Request
+from turnkeeper.memory.verification import Verdict
 from turnkeeper.store import conversations, log, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
@@ -37,6 +39,7 @@ class Batch(NamedTuple):
     """The rules' decisions to forget that the model has yet to review. It must see what they hide."""
     shown: Shown
     known: Known
+    guesses: list[Guess]
     request: Request
 
 
@@ -60,6 +63,24 @@ def run(runtime: Runtime, identity: Identity, finish: Finish) -> None:
         except PromptTooLong:
             if share == _SHARES[-1]:
                 raise
+    return None
+
+
+def get_past(runtime: Runtime, identity: Identity, finish: Finish) -> None:
+    """When a batch never gets a readable answer. One message that a model refuses must not hold up all later ones."""
+    assert runtime.config.memory_model is not None
+    # If it cannot answer this either, the fault is the model's, and every message waits for it.
+    greeting = extraction_prompt.prompt(runtime.config.domain, {}, [], [Line("m1", "2020-01-01 Wed", "user", "Hello")])
+    extraction_prompt.read(model_batch.ask(runtime.config.memory_model, greeting))
+    for share in (*_SHARES[1:], 0):
+        with suppress(UnreadableAnswer, PromptTooLong):
+            return _step(runtime, identity, finish, share)
+    with runtime.write(identity, existing=True) as tx:
+        finish(tx, False)
+        if message := log.first_unread(tx):
+            logger.warning("The memory model gives no readable answer to message %s, and passes it over.", message.id)
+            conversations.set_model_cursor(tx, message.conversation or 0, message.position)
+        _queue_the_rest(runtime, tx)
     return None
 
 
@@ -93,10 +114,11 @@ def _step(runtime: Runtime, identity: Identity, finish: Finish, share: float) ->
             logger.warning("%d of the memory model's operations were malformed, and were left out.", answer.malformed)
         with runtime.read(identity) as tx:
             proposals = operations.proposals(runtime, tx, answer.operations, batch.shown, batch.known)
-        reviews, changes = _reviews(batch), infer_state.questions(answer.state, batch.shown)
+        reviews = [(guess, Question(guess.check)) for guess in batch.guesses]
+        changes = infer_state.questions(answer.state, batch.shown)
         needed = {each.position for proposal in proposals for each in proposal.needs}
         own = [question for proposal in proposals for question in proposal.questions]
-        _verify(runtime, batch.shown, own + [pair[-1] for pair in (*reviews, *changes)], needed)
+        _verify(runtime, batch.shown, own + [each for _, each in reviews] + [each for *_, each in changes], needed)
 
     stored: list[Version] = []
     with runtime.write(identity, since=before) as tx:
@@ -104,18 +126,29 @@ def _step(runtime: Runtime, identity: Identity, finish: Finish, share: float) ->
         finish(tx, False)
         if batch and _unchanged(runtime, tx, batch, proposals):
             last, number = batch.messages[-1], batch.messages[-1].conversation or 0
-            for decision, hidden, question in reviews:
-                apply_operations.review(tx, decision, hidden, question.verdict)
-            _drop_doubts(tx, batch)
+            conversations.set_model_cursor(tx, number, last.position)
+            _review(tx, batch, reviews, proposals)
             for progress, source, question in changes:
                 infer_state.apply(tx, progress, source, question.verdict)
-            if not reviews:
+            if not batch.reviewed:
                 overviews.keep(tx, number, answer.title, answer.summary)
-            stored = apply_operations.apply(runtime, tx, proposals, last, answer.past)
-            conversations.set_model_cursor(tx, number, last.position)
+            stored = apply_operations.apply(runtime, tx, proposals, list(batch.shown.events.values()), answer.past)
         _queue_the_rest(runtime, tx)
     for version in stored:
         propose.ask_second_opinion(runtime, identity, version)
+
+
+def _review(tx: Tx, batch: Batch, reviews: list[tuple[Guess, Question]], proposals: list[Proposal]) -> None:
+    """An operation that targets a rule's fact follows it, and does not fall on what that had wrongly replaced."""
+    guesses.drop_doubts(tx, batch.messages)
+    for guess, review in reviews:
+        now = guesses.settle(tx, guess, review.verdict)
+        if not isinstance(guess.made, tuple):
+            for question in (each for proposal in proposals for each in proposal.questions):
+                question.target = now if question.target == guess.made else question.target
+        elif review.verdict is Verdict.NO:
+            # The model may have passed these while they were hidden.
+            rederive.read_again(tx, sorted(set(guess.made[1].messages) - {each.position for each in batch.messages}))
 
 
 def _read(runtime: Runtime, tx: Tx, share: float) -> Batch | None:
@@ -123,8 +156,9 @@ def _read(runtime: Runtime, tx: Tx, share: float) -> Batch | None:
         return None
     conversation = conversations.numbered(tx, first.conversation or 0)
     messages = _messages(tx, conversation.number, first.position, tx.owner.imports, share)
-    reviewed = [pair for pair in hide.decisions(tx) if pair[1].by_rule and pair[1].request >= first.position]
-    earlier = model_batch.context_of(tx, first)
+    positions = {message.position for message in messages}
+    reviewed = [pair for pair in hide.decisions(tx) if pair[1].by_rule and pair[1].request in positions]
+    earlier = model_batch.context_of(tx, first) if share else []
     shown = model_batch.shown(runtime, tx, earlier, messages, reviewed)
     known = known_facts.choose(tx, scopes_of(tx, conversation), messages, int(known_facts.MOST_FACTS * share))
     old = [shown.lines[name] for name, event in shown.events.items() if event.position < first.position]
@@ -138,21 +172,12 @@ def _read(runtime: Runtime, tx: Tx, share: float) -> Batch | None:
         tx.guard.for_a_model(overview.summary) if overview else "",
         state,
     )
-    return Batch(earlier, messages, reviewed, shown, known, request)
+    return Batch(earlier, messages, reviewed, shown, known, guesses.to_review(tx, shown, known, reviewed), request)
 
 
 def _messages(tx: Tx, conversation: int, first: int, imports: int, share: float) -> list[EventRow]:
-    found = log.for_the_model(tx, conversation, first, imports, int(model_batch.MOST_MESSAGES * share))
+    found = log.for_the_model(tx, conversation, first, imports, int(model_batch.MOST_MESSAGES * share) or 1)
     return model_batch.within_a_call(tx, found, int(model_batch.MOST_CHARACTERS * share))
-
-
-def _reviews(batch: Batch) -> list[tuple[EventRow, Hidden, Question]]:
-    names = {event.position: name for name, event in batch.shown.events.items()}
-    return [
-        (decision, hidden, Question(Check("forget", names[hidden.request])))
-        for decision, hidden in batch.reviewed
-        if hidden.request in names
-    ]
 
 
 def _verify(runtime: Runtime, shown: Shown, questions: list[Question], needed: set[int]) -> None:
@@ -185,15 +210,9 @@ def _unchanged(runtime: Runtime, tx: Tx, batch: Batch, proposals: list[Proposal]
         for each in (*proposal.needs, *(question.target for question in proposal.questions))
         if isinstance(each, Version)
     ]
+    touched += [guess.made for guess in batch.guesses if isinstance(guess.made, Version)]
     now = {version.position: version.status for version in memories.at_positions(tx, [v.position for v in touched])}
     return all(now.get(version.position) is version.status for version in touched)
-
-
-def _drop_doubts(tx: Tx, batch: Batch) -> None:
-    """What the rules only suspected, the model has now read for itself."""
-    for version in memories.citing(tx, [message.position for message in batch.messages]):
-        if version.claim.by_rule and version.status is Status.UNCERTAIN:
-            ledger.record(tx, Withdrawn(version.position))
 
 
 def _queue_the_rest(runtime: Runtime, tx: Tx) -> None:

@@ -89,7 +89,10 @@ class _Reader:
             cited, words = memories.citing(tx, said), set(wording.meaning(request.words))
             facts = [
                 fact
-                for fact in write.related(tx, request.words, None, _MOST_HIDDEN)
+                for fact in (
+                    *write.related(tx, request.words, None, _MOST_HIDDEN),
+                    *write.former(tx, request.words, _MOST_HIDDEN),
+                )
                 if request.covers(fact.claim.content)
                 or (fact in cited and words <= set(wording.meaning(searchable_text(fact))))
             ]

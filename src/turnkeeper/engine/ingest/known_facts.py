@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
-from turnkeeper.domain.memory import Status
+from turnkeeper.domain.memory import MemoryType, Status
 from turnkeeper.engine.memory import write
 from turnkeeper.memory import dates, evidence, standing
 from turnkeeper.store import memories
@@ -50,7 +50,8 @@ def choose(tx: Tx, scopes: Sequence[int], messages: Sequence[EventRow], most: in
     guesses = [
         v for v in cited if v.claim.by_rule and v.status is Status.ACTIVE and not ids.isdisjoint(v.claim.source_ids)
     ]
-    current = _holding(tx, memories.current(tx, scopes, _MOST_LOADED))
+    loaded = memories.current(tx, scopes, _MOST_LOADED, placed=False)
+    current = [version for version in _holding(tx, loaded) if version.claim.type is not MemoryType.EPISODE]
     chosen = current
     if len(current) > most:
         hits = [_holding(tx, write.related(tx, tx.text(m.body)[:2000], scopes, _HITS_EACH)) for m in said]

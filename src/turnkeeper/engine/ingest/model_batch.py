@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from turnkeeper.domain.errors import ModelError, PromptTooLong
+from turnkeeper.domain.errors import ModelError, PromptTooLong, UnreadableAnswer
 from turnkeeper.domain.inputs import with_weekday
 from turnkeeper.domain.memory import Hidden
 from turnkeeper.domain.messages import text_of
@@ -113,6 +113,8 @@ def ask(model: Model, request: Request) -> str:
         try:
             message, usage = model.generate(request.messages, (), options, None)
         except ModelError as error:
+            if getattr(error.__cause__, "code", None) == "content_filter":
+                raise UnreadableAnswer(f"The content filter of {model.name} refused the request.") from error
             # Many compatible servers refuse a schema. The instructions describe the format too.
             status = getattr(error.__cause__, "status_code", 400)
             if error.retryable or isinstance(error, PromptTooLong) or not options or status not in (400, 404, 422):

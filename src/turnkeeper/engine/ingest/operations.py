@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC
 
+from msgspec.structs import replace
+
 from turnkeeper.domain.memory import Status
+from turnkeeper.engine.ingest import guesses
 from turnkeeper.engine.ingest.known_facts import Known, text_of
 from turnkeeper.engine.ingest.model_batch import Shown
 from turnkeeper.engine.memory import write
@@ -22,6 +25,8 @@ from turnkeeper.store.owners import Tx
 _MOST_MENTIONS, _MOST_SIMILAR, _MOST_KNOWN = 10, 3, 4
 _LONGEST_MENTION, _LONGEST_FACT = 500, 1000
 
+STATING = "add", "update", "end"
+
 Target = Version | EventRow
 
 
@@ -32,6 +37,8 @@ class Question:
     check: Check
     target: Target | None = None
     verdict: Verdict = Verdict.UNSURE
+    sibling: "Proposal | None" = None
+    """Instead of a target: another operation of the same answer, whose fact is not stored yet."""
 
 
 @dataclass
@@ -44,12 +51,14 @@ class Proposal:
     targets: list[Target]
     needs: list[Target]
     questions: list[Question] = field(default_factory=list)
+    stored: Version | None = None
 
 
 def proposals(runtime: Runtime, tx: Tx, operations: Sequence[Operation], shown: Shown, known: Known) -> list[Proposal]:
     """In the order in which their messages were said."""
     named: dict[str, Target] = {**shown.events, **known.facts}
-    made = []
+    changing = (name for operation in operations if operation.op != "add" for name in operation.targets)
+    made, taken = [], {named[name].position for name in changing if name in named}
     for operation in operations:
         source = shown.events.get(operation.message)
         targets, needs = (
@@ -57,22 +66,29 @@ def proposals(runtime: Runtime, tx: Tx, operations: Sequence[Operation], shown: 
             for names in (operation.targets, operation.needs)
         )
         source = source if source and source.role == "user" else None
-        if operation.op in ("add", "update", "end") and not 0 < len(operation.text.strip()) <= _LONGEST_FACT:
+        quote = shown.quote(operation.message, operation.quote)
+        if operation.op == "end" and not operation.text.strip():
+            operation = replace(operation, text=quote or "")
+        if operation.op in STATING and not 0 < len(operation.text.strip()) <= _LONGEST_FACT:
             continue
         if operation.op == "add":
-            targets, needs = [], targets + needs
-        made.append(Proposal(operation, source, shown.quote(operation.message, operation.quote), targets, needs))
+            same = guesses.reworded_by(known, source, quote, operation.text) if source and quote else ()
+            targets, needs = [fact for fact in same if fact.position not in taken], targets + needs
+            taken.update(fact.position for fact in targets)
+        made.append(Proposal(operation, source, quote, targets, needs))
     made.sort(key=lambda proposal: proposal.source.position if proposal.source else 0)
     rewritten: dict[int, str] = {}
     for each in made:
         if each.source and (each.quote or each.targets):
-            asking = _of_forgetting if each.operation.op.startswith("forget") else _of_a_change
-            each.questions = list(asking(runtime, tx, each, shown, known, rewritten))
+            if each.operation.op.startswith("forget"):
+                each.questions = list(_of_forgetting(runtime, tx, each, shown, made))
+            else:
+                each.questions = list(_of_a_change(tx, each, shown, known, rewritten))
     return made
 
 
 def _of_a_change(
-    runtime: Runtime, tx: Tx, proposal: Proposal, shown: Shown, known: Known, rewritten: dict[int, str]
+    tx: Tx, proposal: Proposal, shown: Shown, known: Known, rewritten: dict[int, str]
 ) -> Iterator[Question]:
     """`rewritten` has the new text of each fact that an earlier operation of this answer changes."""
     operation, source, quote = proposal.operation, proposal.source, proposal.quote or ""
@@ -88,11 +104,14 @@ def _of_a_change(
         standing.attributed(operation.subject, operation.text), until=operation.until, on=operation.on
     )
     background = _background(proposal, known, " ".join([*lines.values(), *olds]))
+    also = tuple(name for name, event in shown.events.items() if event in proposal.needs)
+    check = Check("fact", operation.message, quote, text, known=tuple(map(text_of, background)), also=also)
+    proposal.needs += background
     if not targets:
-        yield Question(Check("fact", operation.message, quote, text, known=background))
+        yield Question(check)
     for target, old in zip(targets, olds, strict=True):
-        others = (*background, *(other for other in olds if other != old))
-        yield Question(Check("fact", operation.message, quote, text, (old,), others), target)
+        others = (*check.known, *(other for other in olds if other != old))
+        yield Question(replace(check, old=(old,), known=others), target)
     rewritten |= {target.position: operation.text for target in targets if isinstance(target, Version)}
     if not known.complete and not targets:
         # It may change a fact that the model was not shown. In the model's words, it is easier to find.
@@ -103,20 +122,20 @@ def _of_a_change(
                 version.position not in seen
                 and standing.status_at(version.status, version.claim, tx.now) is Status.ACTIVE
             ):
-                yield Question(Check("fact", operation.message, quote, text, (text_of(version),), background), version)
+                yield Question(replace(check, old=(text_of(version),)), version)
 
 
-def _background(proposal: Proposal, known: Known, said: str) -> tuple[str, ...]:
+def _background(proposal: Proposal, known: Known, said: str) -> list[Version]:
     """The stored facts that the text draws on: those that it names, and those with a name that no message has."""
     facts = [each for each in proposal.needs if isinstance(each, Version) and each not in proposal.targets]
     missing = set(terms(" ".join(evidence.unspelt(proposal.operation.text, said))))
     if missing:
         facts += [fact for fact in known.facts.values() if not missing.isdisjoint(terms(fact.claim.content))]
-    return tuple(dict.fromkeys(map(text_of, facts)))[:_MOST_KNOWN]
+    return list({fact.position: fact for fact in facts}.values())[:_MOST_KNOWN]
 
 
 def _of_forgetting(
-    runtime: Runtime, tx: Tx, proposal: Proposal, shown: Shown, known: Known, rewritten: dict[int, str]
+    runtime: Runtime, tx: Tx, proposal: Proposal, shown: Shown, others: Sequence[Proposal]
 ) -> Iterator[Question]:
     """What is to be forgotten may have been said in other chats too, which the model cannot see. Search finds those."""
     operation, source = proposal.operation, proposal.source
@@ -141,9 +160,13 @@ def _of_forgetting(
         mentions = {
             each.message.position: (each.message, each.text) for each in search.read(matching) if each.text
         } | mentions
-    facts += write.related(tx, query, None, _MOST_MENTIONS // 2)
-    facts += [v for v in memories.citing(tx, list(mentions)) if v.status is Status.ACTIVE and v.claim.sensitive]
+    facts += write.related(tx, query, None, _MOST_MENTIONS // 2) + write.former(tx, query, _MOST_MENTIONS // 2)
+    facts += [version for version in memories.citing(tx, list(mentions)) if version.status is Status.ACTIVE]
     mentions |= {fact.position: (fact, text_of(fact)) for fact in facts}
     for position, (target, text) in sorted(mentions.items()):
         if position != source.position:
             yield Question(Check("mention", operation.message, text=evidence.abridged(text, _LONGEST_MENTION)), target)
+    for other in others:
+        drawn_on = {each.position for each in (other.source, *other.targets, *other.needs) if each}
+        if other.operation.op in STATING and not drawn_on.isdisjoint({source.position, *mentions}):
+            yield Question(Check("mention", operation.message, text=other.operation.text), sibling=other)

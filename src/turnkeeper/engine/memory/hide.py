@@ -6,7 +6,6 @@ from itertools import groupby
 from turnkeeper.domain.inputs import from_micros
 from turnkeeper.domain.memory import AnyChange, ForgetRequest, Hidden, Method, Status
 from turnkeeper.domain.plan import Reason
-from turnkeeper.domain.session import StateChange
 from turnkeeper.engine import ledger, states
 from turnkeeper.memory import standing
 from turnkeeper.store import conversations, hidden, log, memories
@@ -16,24 +15,20 @@ from turnkeeper.store.owners import Tx
 
 
 def forget(tx: Tx, request: EventRow, facts: Iterable[Version], messages: Iterable[int], *, by_rule: bool) -> None:
-    """Hide every version of these facts, their sources, these messages, and the request, which may name the secret."""
+    """Hide these facts, their past and their sources, these messages, and the request, which may name the secret."""
     versions = {
         version.position: version
         for fact in facts
         if fact.said <= request.said and fact.claim.method is not Method.APPLICATION
-        for version in (memories.in_slot(tx, fact.slot) if fact.claim.verdict is Status.ACTIVE else [fact])
+        for version in (memories.in_slot(tx, fact.slot) if fact.status is Status.ACTIVE else [fact])
         if version.claim.method is not Method.APPLICATION and version.status not in (Status.HIDDEN, Status.REJECTED)
     }
     cited = (s.position for sources in memories.sources(tx, list(versions)).values() for s in sources if s.is_message)
     positions = sorted({request.position, *messages, *cited})
     marks = {at: ledger.mark_of(tx, version, Reason.FORGOTTEN, request.said + 1) for at, version in versions.items()}
     ledger.record(tx, Hidden(request.position, Reason.FORGOTTEN, tuple(positions), dict(marks), by_rule))
-    numbers = log.conversations_of(tx, positions)
-    conversations.set_overview(tx, numbers, None)
-    for number in numbers:
-        # A list's later entries carry its earlier ones, so all that the model inferred there goes.
-        if inferred := states.current(tx, conversations.numbered(tx, number)).inferred:
-            states.change(tx, number, StateChange(dict.fromkeys(inferred), {}, request.id, request.said))
+    conversations.set_overview(tx, log.conversations_of(tx, positions), None)
+    states.realign_all(tx)
 
 
 def forget_everything(tx: Tx, request: EventRow, *, by_rule: bool) -> None:

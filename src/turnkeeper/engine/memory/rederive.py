@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from turnkeeper.domain.memory import Status, Withdrawn
-from turnkeeper.engine import ledger
+from turnkeeper.engine import ledger, states
 from turnkeeper.store import conversations, hidden, jobs, log, memories
 from turnkeeper.store.owners import Tx
 
@@ -15,6 +15,7 @@ def follow_branch(tx: Tx, dead: Sequence[int], revived: Sequence[int]) -> None:
     if hidden.decisions_of(tx, [*dead, *revived]):
         # Rare enough to replay everything, which is surely right.
         ledger.rebuild(tx)
+        states.realign_all(tx)
     elif tx.owner.remembered:
         ledger.reconsider(tx, [*dead, *revived])
     retracted = memories.citing(tx, dead) if dead and tx.owner.remembered else []

@@ -63,6 +63,10 @@ def store(
 ) -> Version:
     """`said` is when the user said it, or None if someone vouches for it now. `absorbed` are the same fact."""
     positions, merges = tuple(source.position for source in sources), list[int]()
+    unnamed = [holder for holder in memories.holders(tx, [slot]) if not holder.claim.key] if slot and claim.key else []
+    if unnamed and claim.verdict is Status.ACTIVE:
+        # A key has one slot, so a fact that had none moves there.
+        slot, absorbed = slot_of(tx, claim), [*absorbed, *unnamed]
     if claim.verdict in (Status.ACTIVE, Status.UNCERTAIN):
         holders = memories.holders(tx, [slot or slot_of(tx, claim)])
         if any(consolidate.outranks(holder.claim, claim) for holder in holders):
@@ -100,6 +104,15 @@ def related(tx: Tx, text: str, scopes: Sequence[int] | None, limit: int = _RELAT
     matching = memories.matching(tx, ledger.lookup_terms(tx, text, text), scopes, limit)
     found = {version.position: version for version in memories.at_positions(tx, matching)}
     return [found[at] for at in matching if at in found and found[at].status is Status.ACTIVE]
+
+
+def former(tx: Tx, text: str, limit: int) -> list[Version]:
+    """The latest of the superseded versions whose old value is in `text`. Only their marks can find them."""
+    words = staleness.words_of(tx, text)
+    slots = {slot for slot, mark in staleness.marks_of(tx).marked if slot and not mark.value.isdisjoint(words)}
+    found = [old for slot in slots for old in memories.predecessors(tx, slot, limit)]
+    found = [old for old in found if not words.isdisjoint(staleness.words_of(tx, old.claim.content))]
+    return sorted(found, key=lambda version: -version.position)[:limit]
 
 
 def copies(tx: Tx, version: Version, successor: str = "") -> list[Version]:

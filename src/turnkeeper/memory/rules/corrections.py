@@ -2,26 +2,10 @@
 
 import re
 
-from turnkeeper.domain.languages import english, korean, loose, pattern, says
+from turnkeeper.domain.languages import korean, loose, says
 from turnkeeper.memory import values, wording
 from turnkeeper.memory.rules.statements import Fact, fact_in, language_of, plain, subjects, trimmed
 from turnkeeper.recall import hangul
-from turnkeeper.recall.terms import terms
-
-
-def is_correcting(text: str) -> bool:
-    """Whether it has a word that corrections often have. That is too little to replace a fact."""
-    return says("CORRECTING", text)
-
-
-def may_amend(old: str | None, following: str) -> bool:
-    """Whether a message leans on the one before it, or gives a value of a kind that that one has."""
-    if not old or is_correcting(following) or says("LEANING", following):
-        return True
-    kinds = (pattern(kind) for kind in (english.A_NUMBER, english.A_NAME))
-    return any(kind.search(old) and kind.search(following) for kind in kinds) or not set(terms(old)).isdisjoint(
-        terms(following)
-    )
 
 
 def is_explicit(sentence: str) -> bool:
@@ -54,7 +38,10 @@ def revise(old: str, sentence: str, *, adjacent: bool, alone: bool) -> str | Non
 
 
 def _differs(old: Fact, new: Fact | None) -> bool:
-    return new is not None and new.topic == old.topic and new.value.casefold() != old.value.casefold()
+    if new is None or new.topic != old.topic or new.value.casefold() == old.value.casefold():
+        return False
+    # "My daughter is 10 minutes late" gives no age.
+    return not old.topic.endswith("number") or _unit(new.value) in ("", _unit(old.value))
 
 
 def _contrast(sentence: str) -> re.Match[str] | None:

@@ -1,0 +1,73 @@
+"""Has the verifier review what the rules did with a batch's messages, before the memory model's operations apply."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from turnkeeper.domain.memory import Hidden, Status, Withdrawn
+from turnkeeper.engine import ledger, states
+from turnkeeper.engine.ingest.known_facts import Known, text_of
+from turnkeeper.engine.ingest.model_batch import Shown
+from turnkeeper.engine.memory import write
+from turnkeeper.memory import wording
+from turnkeeper.memory.verification import Check, Verdict
+from turnkeeper.store import log, memories
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.memories import Version
+from turnkeeper.store.owners import Tx
+
+
+class Guess(NamedTuple):
+    check: Check
+    made: Version | tuple[EventRow, Hidden]
+    """A fact, or a decision to forget."""
+
+
+def reworded_by(known: Known, source: EventRow, quote: str, text: str) -> Iterator[Version]:
+    """The rules' facts that rest on these same words, and have something in common with the model's `text`."""
+    for fact in known.facts.values():
+        content = fact.claim.content
+        if fact.position in known.guesses and source.id in fact.claim.source_ids:
+            same_words = quote.rstrip(".!") in content or content in quote
+            if same_words and not set(wording.meaning(text)).isdisjoint(wording.meaning(content)):
+                yield fact
+
+
+def to_review(tx: Tx, shown: Shown, known: Known, decisions: Sequence[tuple[EventRow, Hidden]]) -> list[Guess]:
+    names = {key: name for name, event in shown.events.items() for key in (event.position, event.id)}
+    found = [Guess(Check("forget", names[pair[1].request]), pair) for pair in decisions if pair[1].request in names]
+    for fact in known.facts.values():
+        if fact.position in known.guesses and (name := names.get(fact.claim.source_ids[0])):
+            old = tuple(map(text_of, memories.predecessors(tx, fact.slot, 1)))
+            found.append(Guess(Check("fact", name, text=text_of(fact), old=old), fact))
+    return found
+
+
+def settle(tx: Tx, guess: Guess, verdict: Verdict) -> Version | None:
+    """Confirm it or undo it. A true fact that should have replaced nothing is given back, apart from the old one."""
+    if isinstance(guess.made, tuple):
+        decision, hidden = guess.made
+        if verdict is Verdict.NO:
+            ledger.record(tx, Withdrawn(decision.position))
+            ledger.rebuild(tx)
+            states.realign_all(tx)
+        else:
+            ledger.record(tx, replace(hidden, marks={}, by_rule=False))
+        return None
+    fact = guess.made
+    if verdict is Verdict.YES or verdict is Verdict.UNSURE or (verdict is Verdict.BOTH and not guess.check.old):
+        return fact
+    ledger.record(tx, Withdrawn(fact.position))
+    if verdict is Verdict.NO:
+        return None
+    sources = list(log.with_ids(tx, fact.claim.source_ids, live=True).values())
+    apart = replace(fact.claim, key=None, found_by="", corrects=())
+    return write.store(tx, apart, sources, fact.said, tx.digest(f"apart\0{fact.id}"))
+
+
+def drop_doubts(tx: Tx, messages: Sequence[EventRow]) -> None:
+    """What the rules only suspected, the model has now read for itself."""
+    for version in memories.citing(tx, [message.position for message in messages]):
+        if version.claim.by_rule and version.status is Status.UNCERTAIN:
+            ledger.record(tx, Withdrawn(version.position))
