@@ -173,6 +173,15 @@ def test_memories_are_listed_edited_and_rebuilt(run):
     assert run("memories", "--status", "all")[1] == "Nothing is remembered.\n"
 
 
+def test_requests_to_forget_are_listed_and_erased(run, tmp_path):
+    run("chat", "--user", "ada", lines="My locker is 12\nForget my locker\nI live in Leeds\n")
+    assert len(json.loads(run("memories", "requests", "--user", "ada", "--json")[1])) == 1
+    assert run("erase", "--user", "ada", "--forgotten", "--yes")[0] == 0
+    run("export", "ada.jsonl", "--user", "ada")
+    exported = (tmp_path / "ada.jsonl").read_text()
+    assert ("locker" in exported, "Leeds" in exported) == (False, True)
+
+
 def test_data_is_imported_searched_explained_exported_encrypted_and_erased(run, tmp_path):
     (tmp_path / "chats.jsonl").write_text(
         '{"messages": [{"role": "user", "content": "My fern is called Juniper."}]}\nbroken\n'

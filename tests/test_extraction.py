@@ -550,3 +550,95 @@ def test_eight_processes_that_submit_one_fact_make_one_memory(database, open_kee
     ada.conversation("c").append([user("I keep bees", id="m")])
     assert set(in_processes(propose_from_process, 8, database)) == {memory.id for memory in ada.memories(None)}
     assert len(ada.memories(None)) == 1
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        {"words": "nuts, snack"},
+        {"since": 2019},
+        {"targets": ""},
+        {"sensitive": ""},
+        {"op": "Add"},
+        {"kind": "Safety"},
+        {"message": "M1"},
+        {"quote": "“nuts make me swell”"},
+    ],
+    ids=str,
+)
+def test_a_slip_of_form_does_not_cost_a_fact(keeper, ada, mind, slip):
+    given = {"op": "add", "message": "m1", "quote": "nuts make me swell", "text": "Allergic to nuts", "kind": "safety"}
+    mind.replies = [json.dumps({"operations": [given | slip]})]
+    say(ada, "nuts make me swell")
+    keeper.settle()
+    assert [(memory.content, memory.standing) for memory in ada.memories()] == [("Allergic to nuts", True)]
+
+
+def test_an_answer_may_leave_out_an_empty_list_and_an_end_its_text(keeper, ada, chat, tell, mind):
+    mind.replies = ['{"title": "Greetings"}']
+    say(ada, "hey")
+    keeper.settle()
+    assert (chat.overview().title, keeper.jobs()) == ("Greetings", [])
+    tell("got a trek", add("Has a Trek bike", "got a trek"))
+    tell("sold it", operation("end", "", "sold it", "Has a Trek"))
+    assert contents(ada) == []
+
+
+def test_a_message_that_the_model_refuses_holds_up_no_other(open_keeper, caplog):
+    def reply(prompt):
+        said = flat(prompt[-1])
+        known = [add(f"Keeps {what}", f"my {what}") for what in ("bees", "goats") if f"my {what}" in said]
+        return "I cannot help with that." if "unspeakable" in said else answer(*known)(prompt)
+
+    keeper = open_keeper(memory_model=Mind(*[reply] * 99), background=False, backoff=[0])
+    ada = keeper.user("ada")
+    say(ada, "my bees", "something unspeakable", "my goats")
+    keeper.settle()
+    assert (contents(ada), keeper.jobs(), caplog.text.count("passes it over")) == (["Keeps bees", "Keeps goats"], [], 1)
+
+
+def test_the_model_sees_procedures_and_so_can_update_them(ada, tell):
+    tell("we ship by make", add("Deploys with make", "we ship by make", kind="procedure"))
+    tell("argo took over", update("Deploys with Argo", "argo took over", "Deploys with make", kind="procedure"))
+    assert contents(ada) == ["Deploys with Argo"]
+
+
+def test_a_correction_made_in_a_project_reaches_as_far_as_what_it_corrects(keeper, ada, tell, mind):
+    tell("nuts make me swell", add("Allergic to nuts", "nuts make me swell", kind="safety"))
+    mind.replies = [answer(update("Allergic to cashews", "only cashews", "Allergic to nuts", kind="constraint"))]
+    ada.conversation("work", project="atlas").send("its only cashews really")
+    keeper.settle()
+    assert "Allergic to cashews" in told(ada, "Hello")
+
+
+@pytest.mark.parametrize("rules", [True])
+@pytest.mark.parametrize(
+    "read",
+    [
+        [],
+        [add("Has Verizon as carrier", "I moved to Verizon")],
+        [update("Has Verizon as carrier", "I moved to Verizon", "? I moved")],
+    ],
+)
+def test_the_verifier_undoes_a_rules_wrong_correction(ada, tell, mind, read):
+    tell("I live in Leeds.", add("Lives in Leeds", "I live in Leeds"))
+    mind.judge = lambda check: "both" if check.get("old") == ["Lives in Leeds"] else "yes"
+    tell("I moved to Verizon.", *read, where="later")
+    assert contents(ada) == ["Lives in Leeds", "Has Verizon as carrier" if read else "I moved to Verizon"]
+
+
+@pytest.mark.parametrize("rules", [True])
+def test_the_verifier_withdraws_a_rules_false_fact_that_the_model_passed_over(ada, tell, mind):
+    mind.judge = lambda check: "no"
+    tell("I live in Narnia.")
+    assert contents(ada) == []
+
+
+@pytest.mark.parametrize("declared", [[], ["my therapist"]])
+def test_a_fact_goes_when_a_message_that_lent_it_a_name_is_erased(database, keeper, ada, chat, mind, declared):
+    mind.replies = [answer(add("Sees Dr Quibble on Mondays", "i see her on mondays", needs=declared))]
+    say(ada, "my therapist: dr quibble", "i see her on mondays")
+    keeper.settle()
+    assert contents(ada) == ["Sees Dr Quibble on Mondays"]
+    ada.erase_message(chat.messages()[0].id)
+    assert ada.memories(None) == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.minds import add, answer, forget, operation
+from tests.minds import add, answer, forget, operation, update
 from tests.support import calls, flat, result, traces, user
 from tests.test_memory import elsewhere
 from tests.test_rules import contents, say
@@ -167,3 +167,70 @@ def test_with_no_model_a_turn_of_speech_or_another_request_loses_no_fact(open_ke
     bob = open_keeper().user("bob")
     say(bob, fact, then)
     assert contents(bob) == [fact.rstrip(".")]
+
+
+def about(word):
+    return lambda check: "yes" if check["type"] == "forget" or word in check.get("text", "") else "no"
+
+
+def test_a_fact_goes_with_its_message_even_if_one_answer_both_adds_it_and_forgets_that(keeper, ada, mind):
+    mind.replies = [answer(add("Owes Zebulon 2300", SECRET), forget("wipe it", SECRET))]
+    say(ada, SECRET, REQUEST)
+    keeper.settle()
+    assert (contents(ada), "Zebulon" in everywhere(ada)) == ([], False)
+
+
+def test_the_model_is_not_shown_what_a_rule_hid_from_another_conversation(keeper, ada, mind):
+    say(ada, "so my salary got cut to 41000")
+    say(ada, "Please forget my salary.", where="later")
+    keeper.settle()
+    assert (len(mind.prompts), "41000" in flat(mind.prompts)) == (1, False)
+
+
+def test_a_value_that_was_replaced_can_be_forgotten_and_the_new_one_stays(ada, tell, mind):
+    tell("home is the Harbor shelter", add("Lives at the Harbor shelter", "home is the Harbor shelter"))
+    tell("got a flat in Leeds", update("Lives in Leeds", "got a flat in Leeds", "Lives at"), where="b")
+    assert "Harbor" in flat(elsewhere(ada, "Where did I live before?").messages)
+    mind.judge = about("Harbor")
+    tell("wipe that bit about the shelter", forget("wipe that bit", words=["shelter"]), where="c")
+    assert (contents(ada), "Harbor" in flat(elsewhere(ada, "Where did I live before?").messages)) == (
+        ["Lives in Leeds"],
+        False,
+    )
+
+
+def test_later_echoes_and_a_forks_reply_are_hidden_and_erased(database, keeper, ada, chat, tell, mind, model):
+    tell(SECRET, add("Owes Zebulon 2300", SECRET))
+    model.replies = ["Start by calling Zebulon."]
+    chat.fork("copy").regenerate()
+    for step in range(14):
+        model.replies = [f"Step {step}: send Zebulon part of the 2300."]
+        tell(f"and step {step}?")
+    mind.judge = about("Zebulon")
+    tell("wipe that debt stuff", forget("wipe that", "Owes", words=["Zebulon"]), where="later")
+    assert ("Zebulon" in everywhere(ada), "and step 13?" in everywhere(ada)) == (False, True)
+    ada.erase_forgotten()
+    assert "Zebulon" not in flat([[m.text for m in each.messages()] for each in ada.conversations()])
+
+
+def test_erasing_for_good_keeps_another_fact_of_the_same_message(keeper, ada, tell, mind):
+    allergy = add("Allergic to nuts", "nuts make me swell", kind="safety")
+    tell(f"nuts make me swell and i {SECRET}", allergy, add("Owes Zebulon 2300", SECRET))
+    mind.judge = about("Zebulon")
+    tell("wipe that debt stuff", forget("wipe that", "Owes"), where="later")
+    ada.erase_forgotten()
+    keeper.rebuild()
+    assert [(m.content, m.quote) for m in ada.memories(None)] == [("Allergic to nuts", "nuts make me swell")]
+
+
+def test_inferred_state_stays_forgotten_in_a_fork_and_after_an_edit(ada, chat, tell, mind):
+    tell(SECRET, state=[{"field": "goal", "text": "Settle with Zebulon", "quote": SECRET}])
+    thanks = tell("thanks")
+    chat.fork("copy")
+    assert "Settle with Zebulon" in everywhere(ada)
+    mind.judge = about("Zebulon")
+    tell("wipe that debt stuff", forget("wipe that", words=["Zebulon"]), where="later")
+    chat.edit(thanks, "thx")
+    assert "Zebulon" not in everywhere(ada)
+    ada.conversation("later").rewind(None)
+    assert "Settle with Zebulon" in everywhere(ada)

@@ -364,3 +364,29 @@ def test_a_chat_only_disputes_what_the_application_vouched_for(ada):
         ["The user's plan is Free"],
         ["outranked"],
     )
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "I go by train now.",
+        "I live in sweatpants now.",
+        "I work for free now.",
+        "I work as a volunteer now and then.",
+        "My daughter is 10 minutes late now.",
+        "이제 행복하게 살아요.",
+    ],
+)
+def test_a_figure_of_speech_with_now_replaces_nothing(ada, later):
+    facts = ["My name is Ada", "I live in Leeds", "I work at Acme", "I work as a nurse", "My daughter is 8"]
+    say(ada, *facts)
+    say(ada, later, where="later")
+    assert contents(ada)[:5] == facts
+
+
+def test_a_rebuild_keeps_a_fact_whose_first_source_was_edited_away(keeper, ada, chat):
+    say(ada, "I am allergic to nuts.")
+    say(ada, "I am allergic to nuts.", where="later")
+    chat.rewind(None)
+    keeper.rebuild()
+    assert contents(ada) == ["I am allergic to nuts"]

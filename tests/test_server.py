@@ -125,6 +125,29 @@ def test_history_branches_memories_and_erasure(served, name):
     assert (http.delete(base).json(), http.get(f"{base}/memories").json()["data"]) == ({"existed": True}, [])
 
 
+def test_requests_to_forget_are_listed_and_erased_and_an_overview_may_be_missing(served, name):
+    http, base = served.http, f"/v1/users/{name}"
+    http.post(f"{chat_of(name)}/messages", json={"messages": [user("My locker is 12."), user("Forget my locker.")]})
+    (request,) = http.get(f"{base}/forget-requests").json()
+    assert (len(request["memory_ids"]), len(request["message_ids"])) == (1, 2)
+    assert http.get(f"{chat_of(name)}/overview").json() is None
+    assert http.delete(f"{base}/forget-requests").status_code == 200
+    assert (http.get(f"{base}/forget-requests").json(), "locker" in http.get(f"{base}/export").text) == ([], False)
+
+
+def test_a_users_key_cannot_change_what_the_application_vouches_for(served, name):
+    with Keeper(served.database, background=False) as keeper:
+        own, _ = keeper.keys.issue(user=name)
+        fact = keeper.user(name).remember("Is on the free plan", key="plan", method="application")
+        url, paid = f"/v1/users/{name}/memories", {"content": "Is on the paid plan"}
+        refused = [
+            served.http.patch(f"{url}/{fact.id}", json=paid, headers=bearer(own)),
+            served.http.post(url, json=paid | {"key": "plan"}, headers=bearer(own)),
+        ]
+        assert list(map(refusal, refused)) == [(403, "forbidden")] * 2
+        assert [memory.id for memory in keeper.user(name).memories()] == [fact.id]
+
+
 def test_every_route_needs_a_key_and_a_users_key_reaches_no_other_user(served, name):
     with Keeper(served.database, background=False) as keeper:
         (own, issued), (tenants, _) = keeper.keys.issue(user=name), keeper.keys.issue(tenant="other")

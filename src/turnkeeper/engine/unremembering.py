@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from turnkeeper.domain.memory import Claim, Outdated, Scope, Stated, Status
+from turnkeeper.domain.memory import Claim, Method, Outdated, Scope, Stated, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import curation, ledger, staleness
 from turnkeeper.engine.memory import propose, rederive, write
@@ -130,9 +130,10 @@ def salvage(runtime: Runtime, tx: Tx, doomed: Sequence[Version], gone: Gone) -> 
 
 
 def on_its_own(runtime: Runtime, tx: Tx, version: Version) -> Claim:
-    """Its claim as it can stand once its message is erased: with no more of its quote than is fit to keep."""
+    """Its claim as it can stand once its message is erased: as the user's own word, with what is left of its quote."""
     quote = staleness.without_hidden_facts(runtime, tx, version.claim.quote or "", version.said, 0, "assistant")
-    return replace(version.claim, source_ids=(), quote=quote or None, rests_on=(), corrects=())
+    claim = replace(version.claim, source_ids=(), quote=quote or None, rests_on=(), corrects=(), by_rule=False)
+    return claim if claim.vouched else replace(claim, method=Method.USER_CONFIRMED)
 
 
 def _mostly_in(text: str, known: set[str]) -> bool:

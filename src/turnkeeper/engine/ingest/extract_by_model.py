@@ -152,6 +152,7 @@ def _review(tx: Tx, batch: Batch, reviews: list[tuple[Guess, Question]], proposa
 
 
 def _read(runtime: Runtime, tx: Tx, share: float) -> Batch | None:
+    """A `share` of 0 is one message, with none around it."""
     if (first := log.first_unread(tx)) is None:
         return None
     conversation = conversations.numbered(tx, first.conversation or 0)
@@ -160,7 +161,7 @@ def _read(runtime: Runtime, tx: Tx, share: float) -> Batch | None:
     reviewed = [pair for pair in hide.decisions(tx) if pair[1].by_rule and pair[1].request in positions]
     earlier = model_batch.context_of(tx, first) if share else []
     shown = model_batch.shown(runtime, tx, earlier, messages, reviewed)
-    known = known_facts.choose(tx, scopes_of(tx, conversation), messages, int(known_facts.MOST_FACTS * share))
+    known = known_facts.choose(tx, scopes_of(tx, conversation), messages, int(known_facts.MOST_FACTS * (share or 1)))
     old = [shown.lines[name] for name, event in shown.events.items() if event.position < first.position]
     overview = overviews.of(tx, conversation)
     state: list[Json] = runtime.guard.screens.model.data(infer_state.entries(runtime, tx, conversation))
