@@ -5,6 +5,7 @@ import logging
 
 import pytest
 
+from tests.minds import Mind
 from tests.support import exchanges, in_processes, sql, user
 from turnkeeper import Keeper
 from turnkeeper.testing import ScriptedModel
@@ -64,7 +65,7 @@ def traced(number, barrier, database):
     logger.setLevel(logging.DEBUG)
 
     model = ScriptedModel("Juniperus is fine", ValueError("Juniperus"))
-    extractor = ScriptedModel(ValueError("Juniperus"), "Juniperus {", '{"operations": []}')
+    extractor = Mind(ValueError("Juniperus"), "Juniperus {")
     with Keeper(database, model=model, memory_model=extractor, backoff=[0, 0], background=False) as keeper:
         chat = keeper.user("ada").conversation("c")
         with trace.get_tracer("app").start_as_current_span("request"):
