@@ -102,6 +102,7 @@ def test_with_no_model_at_hand_it_writes_its_requests_and_takes_the_answers_back
     [
         (LIFE | {"questions": [{"text": "x", "needs": ["("]}]}, (), "line 1: A regular expression is malformed"),
         (LIFE | {"conversations": [{"id": "a", "at": "3/4/26", "messages": []}]}, (), "ISO 8601"),
+        (LIFE | {"questions": [{"text": "x", "need": ["y"]}]}, (), "'need', which should be 'needs'"),
         (LIFE | {"questions": []}, (), "no life with a question"),
         (LIFE | {"timezone": "Mars"}, (), "In the life 'one': The timezone"),
         (LIFE, ("--on", "2026-02-15"), "Pass a later --on"),

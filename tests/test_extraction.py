@@ -642,3 +642,11 @@ def test_a_fact_goes_when_a_message_that_lent_it_a_name_is_erased(database, keep
     assert contents(ada) == ["Sees Dr Quibble on Mondays"]
     ada.erase_message(chat.messages()[0].id)
     assert ada.memories(None) == []
+
+
+def test_editing_an_uncertain_correction_retires_its_own_sentence_too(ada, tell, mind):
+    tell("home is Porto", add("Lives in Porto", "home is Porto"))
+    mind.judge = lambda check: "unsure"
+    tell("sort of settling in Braga", update("Lives in Braga", "settling in Braga", "Lives in Porto"), where="later")
+    ada.edit(ada.memories("uncertain")[0].id, "Lives in Lagos")
+    assert [town in told(ada, "Where am I settling?") for town in ("Porto", "Braga", "Lagos")] == [False, False, True]

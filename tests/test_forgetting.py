@@ -234,3 +234,23 @@ def test_inferred_state_stays_forgotten_in_a_fork_and_after_an_edit(ada, chat, t
     assert "Zebulon" not in everywhere(ada)
     ada.conversation("later").rewind(None)
     assert "Settle with Zebulon" in everywhere(ada)
+
+
+def test_one_of_a_group_has_only_their_own_part_forgotten(keeper, ada, chat, mind):
+    wipe = operation("forget_all", "", "wipe all you know of me")
+    mind.replies = [answer(add("Keeps bees", "my bees"), add("Is vegetarian", "no meat for me")), answer(wipe)]
+    say(ada, "my bees")
+    chat.send([user("no meat for me", name="Cy")])
+    keeper.settle()
+    assert [(m.subject, m.content) for m in ada.memories()] == [(None, "Keeps bees"), ("Cy", "Is vegetarian")]
+    chat.send([user("wipe all you know of me", name="Cy")])
+    keeper.settle()
+    assert (contents(ada), "meat" in everywhere(ada), "my bees" in everywhere(ada)) == (["Keeps bees"], False, True)
+
+
+def test_with_no_model_another_mention_of_the_value_goes_too(open_keeper):
+    ada = open_keeper().user("ada")
+    say(ada, "My address is 9 Elm Street.")
+    say(ada, "Is 9 Elm Street far from the station?", where="b")
+    say(ada, "Please forget my address.", where="c")
+    assert "Elm" not in flat(elsewhere(ada, "Which street is far from the station?").messages)

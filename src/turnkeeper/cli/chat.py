@@ -8,10 +8,11 @@ from contextlib import suppress
 
 from turnkeeper import Conversation, InvalidInput, LimitExceeded, TurnkeeperError, User
 from turnkeeper.cli import options
-from turnkeeper.cli.memories import show_memories
+from turnkeeper.cli.memories import note_unread, show_memories
 from turnkeeper.cli.output import complain, say, say_table
 from turnkeeper.cli.plans import show_plan
 from turnkeeper.domain.inputs import MAX_TEXT_BYTES
+from turnkeeper.engine.keeper import Keeper
 
 _COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
 _KEYED = re.compile(r"([^\s=]+)\s+=\s+(.+)", re.DOTALL)
@@ -48,7 +49,7 @@ def chat(
         options.note_if_forgetful(keeper)
         owner = keeper.user(user, tenant=tenant)
         recent = owner.conversations() if conversation is None else [owner.conversation(conversation)]
-        session = _Session(owner, recent[0] if recent else owner.new_conversation())
+        session = _Session(keeper, owner, recent[0] if recent else owner.new_conversation())
         if sys.stdin.isatty():
             session.interact()
         else:
@@ -56,7 +57,8 @@ def chat(
 
 
 class _Session:
-    def __init__(self, user: User, conversation: Conversation) -> None:
+    def __init__(self, keeper: Keeper, user: User, conversation: Conversation) -> None:
+        self._keeper = keeper
         self._user = user
         self._chat = conversation
         self._leaving = False
@@ -126,6 +128,7 @@ class _Session:
         say(f"Remembered as {memory.id}" + (f", replacing {memory.supersedes}." if memory.supersedes else "."))
 
     def _memories(self, which: str) -> None:
+        note_unread(self._keeper, self._user)
         show_memories(self._user.memories(None if which == "all" else which or "active"))
 
     def _forget(self, name: str) -> None:

@@ -1,15 +1,18 @@
 """`turnkeeper memories` and `turnkeeper rebuild`."""
 
+import sys
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-from turnkeeper import ForgetRequest, InvalidInput, Memory, NotFound
+from turnkeeper import InvalidInput, Memory, NotFound
 from turnkeeper.cli import options
 from turnkeeper.cli.operations import report_jobs
 from turnkeeper.cli.output import say, say_json, say_table
+from turnkeeper.engine.keeper import Keeper
+from turnkeeper.engine.user import User
 
 
 class Action(StrEnum):
@@ -44,8 +47,10 @@ def memories(
         if action is Action.FORGET:
             owner.forget(memory_id)
             return say("Forgotten.")
+        if action in (Action.LIST, Action.REQUESTS):
+            note_unread(keeper, owner)
         if action is Action.REQUESTS:
-            return say_json(owner.forget_requests()) if as_json else _show_requests(owner.forget_requests())
+            return say_json(owner.forget_requests()) if as_json else _show_requests(owner)
         found = {
             Action.LIST: lambda: owner.memories(None if status == "all" else status, as_of=as_of),
             Action.SHOW: lambda: owner.versions(memory_id),
@@ -106,10 +111,23 @@ def rebuild(
         report_jobs(keeper)
 
 
-def _show_requests(found: Sequence[ForgetRequest]) -> None:
-    say_table([(each.id, str(each.at.date()), " ".join(each.memory_ids + each.message_ids)) for each in found])
-    if not found:
+def _show_requests(user: User) -> None:
+    requests = user.forget_requests()
+    for request in requests:
+        say(f"{request.id}  {request.at.date()}")
+        for identity, each in user.look_up([*request.memory_ids, *request.message_ids]).items():
+            say(f"  {identity}  {' '.join((each.content if isinstance(each, Memory) else each.text).split())[:100]}")
+    if not requests:
         say("Nothing is hidden on request.")
+
+
+def note_unread(keeper: Keeper, user: User) -> None:
+    if any((job.kind, job.tenant, job.user_id) == ("extract", user.tenant, user.id) for job in keeper.jobs()):
+        say(
+            "The memory model has yet to read some of this user's messages, which may add facts or ask to forget. "
+            "`turnkeeper worker --drain --model ...` reads them now.",
+            file=sys.stderr,
+        )
 
 
 def show_memories(found: Sequence[Memory]) -> None:

@@ -7,6 +7,7 @@ import typer
 
 from turnkeeper import InvalidInput, NotConfigured, NotFound
 from turnkeeper.cli import options
+from turnkeeper.cli.memories import note_unread
 from turnkeeper.cli.output import say
 
 
@@ -40,6 +41,7 @@ def erase(
         if not yes:
             typer.confirm(f"Erase {f'{parts[0]!r} of ' if parts else 'all of '}the user {user!r}?", abort=True)
         if forgotten:
+            note_unread(keeper, owner)
             return say(f"Requests erased: {owner.erase_forgotten():,}.")
         existed = chat.delete() if chat else owner.erase() if message is None else owner.erase_message(message)
     if not existed:

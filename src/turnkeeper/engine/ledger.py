@@ -206,7 +206,9 @@ def _elect(tx: Tx, slot: int, newcomers: Sequence[Version]) -> None:
             replaced = (loser.supersedes or replaced) if absorbed else loser.id
     for doubt in memories.holders(tx, [slot], Status.UNCERTAIN):
         if doubt.said < winner.said or (doubt.said == winner.said and newcomers and not winner.claim.by_rule):
-            memories.retire(tx, doubt.position, Status.SUPERSEDED.value, None)
+            overruled = winner.claim.vouched and not consolidate.same_fact(doubt.claim, winner.claim)
+            mark = mark_of(tx, doubt, Reason.SUPERSEDED, winner.said, winner.claim.content) if overruled else None
+            memories.retire(tx, doubt.position, Status.SUPERSEDED.value, mark)
     if winner.status not in (Status.ACTIVE, Status.REJECTED):
         memories.change(tx, winner.position, status=Status.ACTIVE.value, supersedes=replaced, retired=None, mark=None)
         make_findable(tx, winner)

@@ -121,6 +121,11 @@ def note(
     return event
 
 
+def speaker_of(tx: Tx, message: EventRow) -> str:
+    """The name that a group chat gives its writer, if any."""
+    return str(tx.decode(message.body).get("name") or "")
+
+
 def day_of(event: EventRow) -> date:
     return (from_micros(event.at) + timedelta(minutes=event.zone)).date()
 

@@ -12,7 +12,7 @@ from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine.ledger import searchable_text
 from turnkeeper.engine.memory import hide, write
-from turnkeeper.engine.place import day_of, scopes_of
+from turnkeeper.engine.place import day_of, scopes_of, speaker_of
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.search import Search
 from turnkeeper.memory import dates, standing, wording
@@ -47,10 +47,6 @@ class _Reader:
     @cached_property
     def conversation(self) -> ConversationRow:
         return conversations.numbered(self.tx, self.message.conversation or 0)
-
-    @cached_property
-    def speaker(self) -> str:
-        return str(self.tx.decode(self.message.body).get("name") or "")
 
     @cached_property
     def previous(self) -> EventRow | None:
@@ -96,6 +92,10 @@ class _Reader:
                 if request.covers(fact.claim.content)
                 or (fact in cited and words <= set(wording.meaning(searchable_text(fact))))
             ]
+            # A value of several words, such as an address, gives its fact away wherever it stands.
+            for stated in filter(None, (statements.fact_in(fact.claim.content) for fact in facts)):
+                others = self._earlier(stated.value, None) if " " in stated.value else ()
+                said += [each.position for each in others if stated.value.casefold() in tx.text(each.body).casefold()]
         if said or facts:
             hide.forget(tx, message, facts, said, by_rule=True)
         return None
@@ -124,7 +124,7 @@ class _Reader:
             standing=kind == "instruction" or (kind == "fact" and wording.is_standing(content)),
             dates=dates.resolve(content, day_of(self.message)),
             by_rule=True,
-            subject=self.speaker,
+            subject=speaker_of(self.tx, self.message),
         )
         return write.within(self.conversation, claim)
 
@@ -196,7 +196,7 @@ class _Reader:
             for fact in {fact.position: fact for fact in (*adjacent, *related)}.values()
             for claim in [fact.claim]
             if fact.status is Status.ACTIVE and fact.said < self.message.said and not claim.ends
-            if claim.subject.casefold() == self.speaker.casefold()
+            if claim.subject.casefold() == speaker_of(self.tx, self.message).casefold()
             # A user has one home, whether they told an agent or everyone.
             if memories.scope_of(tx, claim) in scopes or (anywhere and claim.scope is Scope.AGENT and not claim.vouched)
         ]

@@ -11,6 +11,7 @@ from turnkeeper.engine.ingest import guesses
 from turnkeeper.engine.ingest.known_facts import Known, text_of
 from turnkeeper.engine.ingest.model_batch import Shown
 from turnkeeper.engine.memory import write
+from turnkeeper.engine.place import speaker_of
 from turnkeeper.engine.runtime import Runtime
 from turnkeeper.engine.search import Search
 from turnkeeper.memory import dates, evidence, standing
@@ -67,6 +68,8 @@ def proposals(runtime: Runtime, tx: Tx, operations: Sequence[Operation], shown: 
         )
         source = source if source and source.role == "user" else None
         quote = shown.quote(operation.message, operation.quote)
+        if source and not operation.subject.strip():
+            operation = replace(operation, subject=speaker_of(tx, source))
         if operation.op == "end" and not operation.text.strip():
             operation = replace(operation, text=quote or "")
         if operation.op in STATING and not 0 < len(operation.text.strip()) <= _LONGEST_FACT:

@@ -7,6 +7,7 @@ from turnkeeper.domain.inputs import from_micros
 from turnkeeper.domain.memory import AnyChange, ForgetRequest, Hidden, Method, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import ledger, states
+from turnkeeper.engine.place import speaker_of
 from turnkeeper.memory import standing
 from turnkeeper.store import conversations, hidden, log, memories
 from turnkeeper.store.log import EventRow
@@ -32,10 +33,16 @@ def forget(tx: Tx, request: EventRow, facts: Iterable[Version], messages: Iterab
 
 
 def forget_everything(tx: Tx, request: EventRow, *, by_rule: bool) -> None:
-    """A rule may have misread the request, so it leaves what is dangerous to lose."""
+    """A rule may have misread the request, so it leaves what is dangerous to lose. One of a group speaks for one."""
     facts = memories.everything(tx, [Status.ACTIVE.value, Status.UNCERTAIN.value])
     facts = [fact for fact in facts if not (by_rule and standing.is_safety(fact.claim))]
-    forget(tx, request, facts, log.said_by_the_user(tx, request.said), by_rule=by_rule)
+    said = log.said_by_the_user(tx, request.said)
+    if speaker := speaker_of(tx, request):
+        theirs = [message.position for message in log.at_positions(tx, said) if speaker_of(tx, message) == speaker]
+        if len(theirs) < len(said):
+            said, cited = theirs, memories.citing(tx, theirs)
+            facts = [fact for fact in facts if fact in cited or fact.claim.subject.casefold() == speaker.casefold()]
+    forget(tx, request, facts, said, by_rule=by_rule)
 
 
 def decisions(tx: Tx) -> list[tuple[EventRow, Hidden]]:

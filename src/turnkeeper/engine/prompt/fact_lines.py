@@ -49,7 +49,7 @@ class FactLines:
             "method": str(claim.method),
             "source_ids": claim.source_ids,
         }
-        group = "always heed" if claim.standing else claim.category
+        group = "always heed" if claim.standing and "now over" not in labels else claim.category
         return Item(
             version.id,
             text,

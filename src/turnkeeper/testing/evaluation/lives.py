@@ -3,6 +3,7 @@
 import os
 import re
 from datetime import datetime
+from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -74,9 +75,18 @@ def read(path: Path, shape: type[Shape]) -> list[Shape]:
                 raise InvalidInput(value.problem)
             if value.data is not files.END:
                 found.append(msgspec.convert(value.data, shape, strict=False))
+                for question in value.data["questions"] if shape is Life else ():
+                    _check_spelling(question)
         except (msgspec.ValidationError, InvalidInput) as error:
             raise InvalidInput(f"{path}, {value.where}: {str(error).rstrip('.')}.") from None
     return found
+
+
+def _check_spelling(question: dict[str, Any]) -> None:
+    """A file may have fields of its own, but a misspelt one would hide a miss."""
+    for name in question.keys() - set(Question.__struct_fields__):
+        if (meant := get_close_matches(name.lower(), Question.__struct_fields__, 1, 0.8)) and meant[0] not in question:
+            raise InvalidInput(f"A question has the field {name!r}, which should be {meant[0]!r}")
 
 
 def read_lives(path: Path) -> list[Life]:
