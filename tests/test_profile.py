@@ -130,3 +130,11 @@ def test_signs_and_accents_make_another_fact(ada):
     for text in ("Tên là Hà", "Tên là Hạ", "tên là  hạ."):
         ada.remember(text)
     assert [memory.content for memory in ada.memories()] == ["Blood type is O-", "Writes C++", "Tên là Hà", "Tên là Hạ"]
+
+
+def test_hundreds_of_remembered_facts_do_not_shut_out_what_the_user_said(ada, tell):
+    tell("my bees swarmed", add("Keeps bees", "my bees"))
+    for number in range(200):
+        ada.remember(f"Bought item number {number} from the catalogue")
+    prompt = flat(elsewhere(ada, "Hello").messages)
+    assert ("Keeps bees" in prompt, "number 199 " in prompt, "number 0 " in prompt) == (True, True, False)

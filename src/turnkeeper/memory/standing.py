@@ -29,6 +29,8 @@ DAY = 86_400_000_000
 # Below this strength a memory is demoted: it enters a prompt only when a message is mostly about it.
 FADED = 0.3
 IMPORTANT = 0.7
+# The ranks in the profile of facts that are neither standing, important nor vouched for.
+ORDINARY = range(1, 1000)
 
 
 def status_at(stored: Status, claim: Claim, now: int) -> Status:
@@ -88,7 +90,7 @@ def profile_rank(claim: Claim) -> int:
     if claim.ends or (claim.type in _ONLY_WHEN_RELEVANT and not claim.standing and claim.scope is not Scope.SESSION):
         return 0
     tier = 2 if claim.standing or claim.scope is Scope.SESSION else int(claim.vouched or claim.importance >= IMPORTANT)
-    return 1000 * (tier + is_safety(claim)) + max(round(claim.importance * 100), 1)
+    return ORDINARY.stop * (tier + is_safety(claim)) + max(round(claim.importance * 100), 1)
 
 
 def signals(claim: Claim, strength: float) -> dict[str, float]:

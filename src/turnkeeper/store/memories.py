@@ -16,6 +16,7 @@ from turnkeeper.store.owners import Tx
 # retracted whatever becomes of its sources.
 FORGOTTEN, MERGED, WITHDRAWN = "forgotten", "merged", "withdrawn"
 _SHOWN_AS = {MERGED: Status.SUPERSEDED, WITHDRAWN: Status.RETRACTED, **{status.value: status for status in Status}}
+PLACED, ANY_RANK = range(1, 2**30), range(2**30)
 _NEVER = 2**62
 _SELECT = (
     "SELECT m.position, m.slot, m.status, m.contends, m.said, m.supersedes, m.updated, m.used, m.successes, "
@@ -174,10 +175,13 @@ def matching(
     return [row[1] for row in tx.session.read(_MATCHING, *parameters)]
 
 
-def current(tx: Tx, scopes: Sequence[int], limit: int, *, placed: bool = True) -> list[Version]:
-    """The active versions in these scopes, by their claim to the profile. Only if `placed` must they have one."""
-    condition = f"m.status = 'active' AND {'m.profile > 0 AND ' * placed}m.expires > ? AND m.scope IN [?]"
-    return select(tx, f"{condition} ORDER BY m.profile DESC, m.position DESC LIMIT ?", tx.now, list(scopes), limit)
+def current(tx: Tx, scopes: Sequence[int], limit: int, ranks: range = PLACED) -> list[Version]:
+    """The active versions in these scopes whose claim to the profile is among `ranks`, best first."""
+    # The first test is written out so that the partial index applies.
+    placed = "m.profile > 0 AND " if ranks.start else ""
+    condition = f"m.status = 'active' AND {placed}m.profile < ? AND m.expires > ? AND m.scope IN [?]"
+    order = "ORDER BY m.profile DESC, m.position DESC LIMIT ?"
+    return select(tx, f"{condition} {order}", ranks.stop, tx.now, list(scopes), limit)
 
 
 def newest(tx: Tx, scopes: Sequence[int], upto: int, limit: int) -> list[Version]:

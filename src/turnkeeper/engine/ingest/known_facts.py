@@ -50,7 +50,7 @@ def choose(tx: Tx, scopes: Sequence[int], messages: Sequence[EventRow], most: in
     guesses = [
         v for v in cited if v.claim.by_rule and v.status is Status.ACTIVE and not ids.isdisjoint(v.claim.source_ids)
     ]
-    loaded = memories.current(tx, scopes, _MOST_LOADED, placed=False)
+    loaded = memories.current(tx, scopes, _MOST_LOADED, memories.ANY_RANK)
     current = [version for version in _holding(tx, loaded) if version.claim.type is not MemoryType.EPISODE]
     chosen = current
     if len(current) > most:

@@ -1,6 +1,7 @@
 """Gathers what memory and recall offer one prompt. Corrections are resolved here, before assembly."""
 
 from collections.abc import Collection, Sequence
+from itertools import chain, zip_longest
 
 from turnkeeper.context.blocks import Item
 from turnkeeper.context.request import Correction, Knowledge
@@ -20,6 +21,7 @@ from turnkeeper.store.owners import Tx
 
 # More facts than this fit in no profile.
 _MOST_CURRENT = 120
+_MOST_AHEAD = 12
 _MOST_MATCHING, _MOST_NEWEST, _MESSAGE_CANDIDATES = 32, 16, 72
 _MOST_RELEVANT, _MOST_PAST, _MOST_DOUBTS = 24, 3, 3
 
@@ -106,7 +108,13 @@ def _candidates(
     terms, kin = search.terms(tx)
     close = search.alike(tx, upto or tx.owner.position)
     current = memories.current(tx, scopes, _MOST_CURRENT)
+    if (
+        len(current) == _MOST_CURRENT
+        and standing.profile_rank(current[_MOST_CURRENT // 2].claim) not in standing.ORDINARY
+    ):
+        current += memories.current(tx, scopes, _MOST_CURRENT // 2, standing.ORDINARY)
     found = {version.position: version for version in current}
+    current = list(found.values())
     matching = list(dict.fromkeys([*memories.matching(tx, terms, scopes, _MOST_MATCHING, kin), *close]))
     found |= {
         version.position: version for version in memories.at_positions(tx, [at for at in matching if at not in found])
@@ -184,6 +192,11 @@ def _profile(best_first: Sequence[Version], occasion: Occasion) -> list[Version]
         and not standing.is_sensitive(v.claim)
         and strength_of(v, occasion.now) >= standing.FADED
     ]
+    # Hundreds of facts from an application must not shut out all that the user has said, so the two take turns.
+    ordinary = [v for v in kept if standing.profile_rank(v.claim) in standing.ORDINARY]
+    higher = [v for v in kept if standing.profile_rank(v.claim) not in standing.ORDINARY]
+    ahead = sum(version.claim.standing for version in higher) + _MOST_AHEAD
+    kept = [*higher[:ahead], *filter(None, chain.from_iterable(zip_longest(higher[ahead:], ordinary)))]
     return sorted(kept, key=lambda version: (not version.claim.standing, standing.has_passed(version.claim, today)))
 
 
