@@ -25,7 +25,7 @@ JOB = "summarise"
 # How many of each lane's oldest and newest notes the model sees. It bounds the cost of a call.
 _SHOWN = 6
 # A window of N turns moves at every turn, and the messages that it drops are gathered into fewer calls.
-_LEAST_MESSAGES = 6
+_LEAST_MESSAGES = 16
 _CLOSABLE = (NoteKind.REMAINING, NoteKind.ATTEMPT)
 _LONGEST_ITEM = 800
 
