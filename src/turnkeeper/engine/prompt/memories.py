@@ -184,17 +184,12 @@ def _bearing(search: Search, usable: Sequence[Version], occasion: Occasion) -> l
 
 
 def _profile(best_first: Sequence[Version], occasion: Occasion) -> list[Version]:
-    today = occasion.today()
-    kept = [
-        v
-        for v in best_first
-        if standing.profile_rank(v.claim)
-        and not standing.is_sensitive(v.claim)
-        and strength_of(v, occasion.now) >= standing.FADED
-    ]
+    today, higher, ordinary = occasion.today(), list[Version](), list[Version]()
+    for version in best_first:
+        rank = standing.profile_rank(version.claim)
+        if rank and not standing.is_sensitive(version.claim) and strength_of(version, occasion.now) >= standing.FADED:
+            (ordinary if rank in standing.ORDINARY else higher).append(version)
     # Hundreds of facts from an application must not shut out all that the user has said, so the two take turns.
-    ordinary = [v for v in kept if standing.profile_rank(v.claim) in standing.ORDINARY]
-    higher = [v for v in kept if standing.profile_rank(v.claim) not in standing.ORDINARY]
     ahead = sum(version.claim.standing for version in higher) + _MOST_AHEAD
     kept = [*higher[:ahead], *filter(None, chain.from_iterable(zip_longest(higher[ahead:], ordinary)))]
     return sorted(kept, key=lambda version: (not version.claim.standing, standing.has_passed(version.claim, today)))
