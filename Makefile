@@ -23,7 +23,7 @@ bench: .venv/bench/.installed
 	.venv/bench/bin/python -m benchmarks.peers
 
 faults: .venv/.development
-	$(BIN)/python -m tests.faults $(ARGS)
+	$(BIN)/python -m tests.invariants.faults $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -m venv .venv </dev/null

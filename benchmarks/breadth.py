@@ -13,8 +13,8 @@ from pathlib import Path
 from mcp import Client, StdioServerParameters
 
 from benchmarks.workload import lines, print_table
-from tests import postgres
-from tests.serving import Served
+from tests.support import postgres
+from tests.support.serving import Served
 from turnkeeper import Keeper
 from turnkeeper.testing import MockOpenAIServer
 

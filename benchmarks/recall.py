@@ -12,7 +12,7 @@ from benchmarks import corpora
 from benchmarks.workload import print_table
 from turnkeeper import Keeper
 from turnkeeper.providers.embedders import embedder_for
-from turnkeeper.recall.terms import terms
+from turnkeeper.text.terms import terms
 
 BUDGETS = 1000, 2000, 4000
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.workload import Talk, p50_p99, print_table
-from tests.serving import KEY, Served
+from tests.support.serving import KEY, Served
 from turnkeeper.testing import MockOpenAIServer
 
 REPLY = Talk(2).sentences(4)

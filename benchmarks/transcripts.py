@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.workload import print_table
-from tests.support import TOKENIZERS, real_tokens
+from tests.support.basics import TOKENIZERS, real_tokens
 from turnkeeper import BudgetExceeded, Keeper
 from turnkeeper.testing import prompt_problems
 

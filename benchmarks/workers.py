@@ -12,7 +12,7 @@ from contextlib import suppress
 import psycopg
 
 from benchmarks.workload import Talk, p50_p99, print_table, timed
-from tests import postgres
+from tests.support import postgres
 from turnkeeper import Keeper
 
 SECONDS = 10

@@ -15,8 +15,8 @@ import numpy as np
 from benchmarks import corpora
 from benchmarks.workload import print_table
 from turnkeeper import Keeper
-from turnkeeper.engine import embedding, hits
-from turnkeeper.engine.search import Search
+from turnkeeper.engine import recall
+from turnkeeper.engine.search.query import Search
 from turnkeeper.recall import ranker
 from turnkeeper.store import log
 
@@ -53,15 +53,16 @@ def measure(folder, embedder):
 
 
 def shortlist(user, question):
-    embedded = embedding.query(user._runtime, question["question"])
-    with user._runtime.read(user._identity) as tx:
-        search = Search(user._runtime, tx, question["question"], tx.now, UTC, embedded)
+    engine = user._engine
+    embedded = engine.search.embeddings and engine.search.embeddings.query(user._identity, question["question"])
+    with engine.db.read(user._identity) as tx:
+        search = Search(engine.search, tx, question["question"], tx.now, UTC, embedded)
         index, focus, pool = search.prepare((), tx.owner.position)
         wanted = [event.position for event in log.with_ids(tx, question["evidence"]).values()]
-    if (found := ranker.candidates(index, search.query, focus, pool, hits.SHORTLIST)) is None:
+    if (found := ranker.candidates(index, search.query, focus, pool, recall.SHORTLIST)) is None:
         return (None,) * 4
     chosen, measured = found
-    signals, spare = np.array(list(measured.signals.values()), np.float32).T, (0, hits.SHORTLIST - len(chosen))
+    signals, spare = np.array(list(measured.signals.values()), np.float32).T, (0, recall.SHORTLIST - len(chosen))
     both = np.hstack([signals, signals * measured.among_people[:, None]])
     evidence = np.isin(index.position[chosen], wanted) / len(set(question["evidence"]))
     return list(measured.signals), np.pad(both, (spare, (0, 0))), np.pad(chosen > 0, spare), np.pad(evidence, spare)

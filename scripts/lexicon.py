@@ -17,7 +17,7 @@ from tokenizers import Tokenizer
 
 from turnkeeper.providers.embedders import OnnxEmbedder
 from turnkeeper.recall import lexicon
-from turnkeeper.recall.terms import key_of, terms
+from turnkeeper.text.terms import key_of, terms
 
 DIMENSIONS = 192
 FORMS = 3
@@ -76,9 +76,9 @@ def table(minilm, wordllama, dictionary):
     for number, vector in enumerate(vectors):
         cosines = vectors @ vector
         cosines[number] = 0
-        kin = np.argpartition(-cosines, lexicon.KIN)[: lexicon.KIN]
-        entries["kin"][number] = kin = kin[np.argsort(-cosines[kin])]
-        entries["closeness"][number] = 255 * np.interp(cosines[kin], (LEAST_COSINE, FULL_COSINE), (0, 1))
+        synonyms = np.argpartition(-cosines, lexicon.SYNONYMS)[: lexicon.SYNONYMS]
+        entries["kin"][number] = synonyms = synonyms[np.argsort(-cosines[synonyms])]
+        entries["closeness"][number] = 255 * np.interp(cosines[synonyms], (LEAST_COSINE, FULL_COSINE), (0, 1))
     return entries
 
 

@@ -1,13 +1,15 @@
 import os
+import subprocess
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests import postgres
-from tests.minds import Mind, answer
-from tests.serving import Served
-from tests.support import require
+from tests.support import postgres
+from tests.support.basics import require
+from tests.support.commands import COMMAND
+from tests.support.minds import Mind, answer
+from tests.support.serving import Served
 from turnkeeper import Keeper
 from turnkeeper.testing import FakeClock, MockOpenAIServer, ScriptedModel
 
@@ -126,3 +128,14 @@ def tell(keeper, ada, mind):
         return reply.plan.current_ids[0]
 
     return tell
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*arguments, lines="", **variables):
+        piped = lines.encode() if isinstance(lines, str) else lines
+        environment = os.environ | variables
+        done = subprocess.run([*COMMAND, *arguments], input=piped, capture_output=True, cwd=tmp_path, env=environment)
+        return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+    return run

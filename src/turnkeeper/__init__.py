@@ -1,5 +1,10 @@
 """Turnkeeper: the stateful backend and memory of an AI chat product."""
 
+from turnkeeper.api.conversation import Conversation, Preview
+from turnkeeper.api.keeper import Keeper
+from turnkeeper.api.stream import AsyncStream, Stream
+from turnkeeper.api.turn import Turn
+from turnkeeper.api.user import User
 from turnkeeper.context.tokens import estimate_tokens
 from turnkeeper.domain.errors import (
     BudgetExceeded,
@@ -46,15 +51,10 @@ from turnkeeper.domain.records import (
     Violation,
 )
 from turnkeeper.domain.session import Handoff, Overview, State, Summary, SummaryItem
-from turnkeeper.engine.conversation import Conversation, Preview
-from turnkeeper.engine.keeper import Keeper
-from turnkeeper.engine.stream import AsyncStream, Stream
-from turnkeeper.engine.turn import Turn
-from turnkeeper.engine.user import User
 from turnkeeper.providers.anthropic import AnthropicModel
 from turnkeeper.providers.embedders import OpenAIEmbedder
 from turnkeeper.providers.openai import OpenAIModel
-from turnkeeper.session.tools import FETCH_RESULT_TOOL
+from turnkeeper.session.tool_digests import FETCH_RESULT_TOOL
 
 __all__ = [
     "FETCH_RESULT_TOOL",

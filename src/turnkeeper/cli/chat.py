@@ -6,13 +6,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from turnkeeper import Conversation, InvalidInput, LimitExceeded, TurnkeeperError, User
+from turnkeeper import Conversation, InvalidInput, Keeper, LimitExceeded, TurnkeeperError, User
 from turnkeeper.cli import options
 from turnkeeper.cli.memories import note_unread, show_memories
 from turnkeeper.cli.output import complain, say, say_table
 from turnkeeper.cli.plans import show_plan
 from turnkeeper.domain.inputs import MAX_TEXT_BYTES
-from turnkeeper.engine.keeper import Keeper
 
 _COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
 _KEYED = re.compile(r"([^\s=]+)\s+=\s+(.+)", re.DOTALL)

@@ -7,12 +7,10 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper import InvalidInput, Memory, NotFound
+from turnkeeper import InvalidInput, Keeper, Memory, NotFound, User
 from turnkeeper.cli import options
 from turnkeeper.cli.operations import report_jobs
 from turnkeeper.cli.output import say, say_json, say_table
-from turnkeeper.engine.keeper import Keeper
-from turnkeeper.engine.user import User
 
 
 class Action(StrEnum):

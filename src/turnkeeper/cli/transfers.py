@@ -8,7 +8,7 @@ import typer
 from turnkeeper import InvalidInput, NotFound
 from turnkeeper.cli import options
 from turnkeeper.cli.output import say
-from turnkeeper.engine.restoring import is_an_export
+from turnkeeper.formats.archive import is_an_export
 
 
 def export(

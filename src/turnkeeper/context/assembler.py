@@ -13,13 +13,13 @@ from dataclasses import replace
 
 import msgspec
 
-from turnkeeper.context import briefing, window
+from turnkeeper.context import summary_order, window
 from turnkeeper.context.blocks import Block, Item, Section
 from turnkeeper.context.entries import MESSAGE_TOKENS, Entry, entry_for, json_tokens
+from turnkeeper.context.message_groups import MessageGroup, group, group_of
 from turnkeeper.context.request import Prompt, Request
 from turnkeeper.context.shorten import shorten
 from turnkeeper.context.tokens import CountTokens
-from turnkeeper.context.units import Unit, group, unit_of
 from turnkeeper.domain.errors import BudgetExceeded, InvalidInput
 from turnkeeper.domain.inputs import with_weekday
 from turnkeeper.domain.messages import Json
@@ -43,11 +43,11 @@ def extend(prompt: Prompt, steps: Sequence[Entry], boundary: int, count: CountTo
 
     A loop may run over several turns. What came up to this turn's `boundary` is then its history.
     """
-    units, excluded = group([step.signed or step for step in steps], count)
-    plan, tokens = prompt.plan, _tokens(units)
+    groups, excluded = group([step.signed or step for step in steps], count)
+    plan, tokens = prompt.plan, _tokens(groups)
     if plan.tokens + tokens > plan.budget or any(left.reason is Reason.ORPHANED for left in excluded):
         return None
-    added = _entries(units)
+    added = _entries(groups)
     new = [step for step in added if step.position > boundary]
     ids, current = plan.current_ids + _ids(added), plan.sections["current"] + tokens
     own_ids, own = (ids, current) if boundary == plan.boundary else (_ids(new), sum(step.tokens for step in new))
@@ -61,7 +61,7 @@ def extend(prompt: Prompt, steps: Sequence[Entry], boundary: int, count: CountTo
         excluded=plan.excluded + excluded,
     )
     encoded = msgspec.json.encode(prompt.messages + [step.message for step in added])
-    return Prompt(encoded, plan, prompt.anchor, prompt.reminders, [*prompt.loaded, *steps])
+    return Prompt(encoded, plan, prompt.window_start, prompt.reminders, [*prompt.loaded, *steps])
 
 
 class _Assembly:
@@ -75,11 +75,11 @@ class _Assembly:
         self.system_tokens = _REPLY_TOKENS + (MESSAGE_TOKENS + self.count(settings.system) if settings.system else 0)
         self.tool_tokens = json_tokens(settings.tools, self.count) if settings.tools else 0
         self.span = self.room = settings.budget - self.system_tokens - self.tool_tokens
-        units, self.excluded = group(request.entries, self.count)
+        groups, self.excluded = group(request.entries, self.count)
         self.excluded += request.knowledge.excluded
-        self.required, self.optional = self._split(units)
-        self.instructions = [unit_of(entry) for entry in request.instructions if not entry.blank]
-        self.anchor = request.anchor
+        self.required, self.optional = self._split(groups)
+        self.instructions = [group_of(entry) for entry in request.instructions if not entry.blank]
+        self.window_start = request.window_start
         self.hidden: set[int] = set()
         """Positions of the noted messages that the window is known to leave out."""
         self.unbriefed: list[Exclusion] = []
@@ -94,41 +94,45 @@ class _Assembly:
         self.blocks[Section.UNCERTAIN].discard((), noted)
         if not any(self.blocks[section].items for section in _REMINDING):
             self.blocks[Section.DATE].discard([0])
-        self.excluded += [Exclusion(identity, why) for unit, why in left for identity in _ids(unit.entries)]
-        units = sorted(self.required + kept, key=lambda unit: unit.position)
-        anchor = kept[0].position if kept else None
+        self.excluded += [Exclusion(identity, why) for group, why in left for identity in _ids(group.entries)]
+        groups = sorted(self.required + kept, key=lambda group: group.position)
+        window_start = kept[0].position if kept else None
         reminders = [item for section in _REMINDING for item in self.blocks[section].items]
         return Prompt(
-            msgspec.json.encode(self._lay_out(units)), self._plan(units), anchor, reminders, self.request.entries
+            msgspec.json.encode(self._lay_out(groups)),
+            self._plan(groups),
+            window_start,
+            reminders,
+            self.request.entries,
         )
 
-    def _split(self, units: list[Unit]) -> tuple[list[Unit], list[Unit]]:
+    def _split(self, groups: list[MessageGroup]) -> tuple[list[MessageGroup], list[MessageGroup]]:
         """Required are the input, the newest unit and the user's message that those follow from."""
         inputs = self.request.inputs
         for left in self.excluded:
             if left.reason is Reason.ORPHANED and left.id in self._current_ids():
                 raise InvalidInput("A tool result must directly follow the assistant message that made its call.")
-        if not units:
-            return ([] if self.settings.system else [unit_of(entry_for(0, "", _CUE, self.count))]), []
-        first = next((n for n in reversed(range(len(units))) if units[n].position <= self.request.boundary), 0)
-        required = {unit.position for unit in units[first:] if any(e.position in inputs for e in unit.entries)}
-        required.add(units[-1].position)
+        if not groups:
+            return ([] if self.settings.system else [group_of(entry_for(0, "", _CUE, self.count))]), []
+        first = next((n for n in reversed(range(len(groups))) if groups[n].position <= self.request.boundary), 0)
+        required = {group.position for group in groups[first:] if any(e.position in inputs for e in group.entries)}
+        required.add(groups[-1].position)
         last_input = max(inputs, default=self.request.boundary)
-        asked = (unit for unit in reversed(units) if unit.role == "user" and unit.position <= last_input)
+        asked = (group for group in reversed(groups) if group.role == "user" and group.position <= last_input)
         if question := next(asked, None):
             required.add(question.position)
-            units = self._without_repeats(units, question)
-        return [u for u in units if u.position in required], [u for u in units if u.position not in required]
+            groups = self._without_repeats(groups, question)
+        return [u for u in groups if u.position in required], [u for u in groups if u.position not in required]
 
-    def _without_repeats(self, units: list[Unit], question: Unit) -> list[Unit]:
+    def _without_repeats(self, groups: list[MessageGroup], question: MessageGroup) -> list[MessageGroup]:
         """Leave out unanswered copies of the question that stand just before it."""
-        end = start = next(n for n in reversed(range(len(units))) if units[n] is question)
-        while start and units[start - 1].entries[0].message == question.entries[0].message:
-            if units[start - 1].position in self.request.inputs:
+        end = start = next(n for n in reversed(range(len(groups))) if groups[n] is question)
+        while start and groups[start - 1].entries[0].message == question.entries[0].message:
+            if groups[start - 1].position in self.request.inputs:
                 break
             start -= 1
-        self.excluded += [Exclusion(unit.entries[0].id, Reason.DUPLICATE) for unit in units[start:end]]
-        return units[:start] + units[end:]
+        self.excluded += [Exclusion(group.entries[0].id, Reason.DUPLICATE) for group in groups[start:end]]
+        return groups[:start] + groups[end:]
 
     def _fit_required(self) -> None:
         """Shorten tool results first, and an earlier turn's question only if that is not enough."""
@@ -211,7 +215,7 @@ class _Assembly:
             self.room -= block.tokens
 
     def _fit_session(self, reserve: int) -> None:
-        given = self.request.briefing
+        given = self.request.session
         for section, items in (
             (Section.STATE, given.state),
             (Section.HANDOFF, given.handed),
@@ -221,39 +225,41 @@ class _Assembly:
                 self._fill(section, items, reserve, self.excluded)
         self.span -= self.blocks[Section.HANDOFF].tokens + self.blocks[Section.UNVERIFIED].tokens
         # The window seldom moves, so what lay before it last time has its room before the turn's own extras do.
-        start = (self.anchor or 0) if _tokens(self.optional) > self.room else 0
+        start = (self.window_start or 0) if _tokens(self.optional) > self.room else 0
         start = max(start, self.optional[0].position if self.optional else 0)
         self._brief(
-            {i.position for lane in given.lanes for i in lane if i.position < start} - _shown(self.required), reserve
+            {i.position for category in given.categories for i in category if i.position < start}
+            - _shown(self.required),
+            reserve,
         )
 
     def _settle_window(self) -> window.Window:
         """Notes take room from the window, which may then leave out more that needs a note. That only goes one way."""
-        lanes = self.request.briefing.lanes
+        categories = self.request.session.categories
         while True:
             chosen = self._window()
-            if not any(lanes):
+            if not any(categories):
                 return chosen
-            units = self.required + chosen.kept
+            groups = self.required + chosen.kept
             # A shortened result is its own digest.
-            seen = _shown(units) | {entry.position for entry in _entries(units) if entry.role == "tool"}
-            hidden = {item.position for lane in lanes for item in lane} - seen
+            seen = _shown(groups) | {entry.position for entry in _entries(groups) if entry.role == "tool"}
+            hidden = {item.position for category in categories for item in category} - seen
             if hidden <= self.hidden:
                 for section in (Section.SUMMARY, Section.DIGESTS):
                     self.blocks[section].discard(seen)
                 self.excluded += self.unbriefed
                 return chosen
-            self.anchor = chosen.kept[0].position if chosen.kept else None
+            self.window_start = chosen.kept[0].position if chosen.kept else None
             self._brief(hidden | self.hidden, min(_tokens(self.optional), self.room // 3))
 
     def _brief(self, hidden: set[int], reserve: int) -> None:
-        self.hidden, self.unbriefed, lanes = hidden, [], self.request.briefing.lanes
+        self.hidden, self.unbriefed, categories = hidden, [], self.request.session.categories
         for section, choose in (
-            ((Section.SUMMARY, briefing.summary), (Section.DIGESTS, briefing.digests)) if hidden else ()
+            ((Section.SUMMARY, summary_order.summary), (Section.DIGESTS, summary_order.digests)) if hidden else ()
         ):
             self.room += self.blocks[section].tokens
             self.blocks[section] = Block(section, self.count, self.settings.screen)
-            self._fill(section, choose(lanes, hidden), reserve, self.unbriefed)
+            self._fill(section, choose(categories, hidden), reserve, self.unbriefed)
 
     def _fit_corrections(self) -> set[str]:
         """History that states an old value enters only together with the fact that replaced it."""
@@ -265,7 +271,7 @@ class _Assembly:
                 continue
             newest = max(correction.stale)
             self._exclude([u for u in self.optional if u.position <= newest], Reason.SUPERSEDED)
-            self.optional = [unit for unit in self.optional if unit.position > newest]
+            self.optional = [group for group in self.optional if group.position > newest]
         self.room -= block.tokens
         return corrected
 
@@ -294,39 +300,41 @@ class _Assembly:
         return [item for item in excerpts if item.position not in shown]
 
     def _window(self) -> window.Window:
-        return window.choose(self.optional, self.room, self.span, self.settings.policy, self.anchor, self.count)
+        return window.choose(self.optional, self.room, self.span, self.settings.policy, self.window_start, self.count)
 
-    def _lay_out(self, units: list[Unit]) -> list[Json]:
+    def _lay_out(self, groups: list[MessageGroup]) -> list[Json]:
         system = self.settings.system
         context = "".join(self.blocks[section].render() for section in _BESIDE_CURRENT)
         earlier = "".join(self.blocks[section].render() for section in _BEFORE_HISTORY)
         # Nothing may come between a call and its results, so the context stays with the question.
-        beside = next((unit for unit in self.required if unit.role == "user"), units[-1] if units else None)
-        cut = next((n for n, unit in enumerate(units) if unit is beside), 0)
+        beside = next((group for group in self.required if group.role == "user"), groups[-1] if groups else None)
+        cut = next((n for n, group in enumerate(groups) if group is beside), 0)
         return [
             *([{"role": "system", "content": system}] if system else []),
             *(entry.message for entry in _entries(self.instructions)),
             *([{"role": "user", "content": earlier}] if earlier else []),
-            *(entry.message for entry in _entries(units[:cut])),
+            *(entry.message for entry in _entries(groups[:cut])),
             *([{"role": "user", "content": context}] if context else []),
-            *(entry.message for entry in _entries(units[cut:])),
+            *(entry.message for entry in _entries(groups[cut:])),
         ]
 
-    def _plan(self, units: list[Unit]) -> PromptPlan:
+    def _plan(self, groups: list[MessageGroup]) -> PromptPlan:
         boundary, blocks = self.request.boundary, self.blocks
-        entries = _entries(self.instructions + units)
+        entries = _entries(self.instructions + groups)
         current = [entry for entry in entries if entry.position > boundary]
         history = [entry for entry in entries if entry.position <= boundary]
         current_tokens = sum(entry.tokens for entry in current)
         sections = {
             "system": self.system_tokens + _tokens(self.instructions),
             "tools": self.tool_tokens,
-            "history": _tokens(units) - current_tokens,
+            "history": _tokens(groups) - current_tokens,
             **{section.name.lower(): block.tokens for section, block in blocks.items()},
             "current": current_tokens,
         }
         chosen = {section: [item.id for item in block.items] for section, block in blocks.items()}
-        disputes = [doubt for section in _REMINDING for item in blocks[section].items for doubt in item.doubts]
+        disputes = [
+            uncertain for section in _REMINDING for item in blocks[section].items for uncertain in item.uncertain_ids
+        ]
         placed = {identity for ids in (*chosen.values(), disputes) for identity in ids}
         reasons = {left.id: left for left in reversed(self.excluded) if left.id not in placed}
         for identity in _ids(entries):
@@ -350,12 +358,12 @@ class _Assembly:
     def _current_ids(self) -> set[str]:
         return {entry.id for entry in self.request.entries if entry.position > self.request.boundary}
 
-    def _exclude(self, units: Iterable[Unit], reason: Reason) -> None:
-        self.excluded += [Exclusion(identity, reason) for identity in _ids(_entries(units))]
+    def _exclude(self, groups: Iterable[MessageGroup], reason: Reason) -> None:
+        self.excluded += [Exclusion(identity, reason) for identity in _ids(_entries(groups))]
 
 
-def _entries(units: Iterable[Unit]) -> list[Entry]:
-    return [entry for unit in units for entry in unit.entries]
+def _entries(groups: Iterable[MessageGroup]) -> list[Entry]:
+    return [entry for group in groups for entry in group.entries]
 
 
 def _ids(entries: Iterable[Entry]) -> list[str]:
@@ -363,9 +371,9 @@ def _ids(entries: Iterable[Entry]) -> list[str]:
     return [entry.id for entry in entries if entry.id]
 
 
-def _shown(units: Iterable[Unit]) -> set[int]:
-    return {entry.position for entry in _entries(units) if not entry.shortened}
+def _shown(groups: Iterable[MessageGroup]) -> set[int]:
+    return {entry.position for entry in _entries(groups) if not entry.shortened}
 
 
-def _tokens(units: Iterable[Unit]) -> int:
-    return sum(unit.tokens for unit in units)
+def _tokens(groups: Iterable[MessageGroup]) -> int:
+    return sum(group.tokens for group in groups)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from turnkeeper.context.entries import MESSAGE_TOKENS
 from turnkeeper.context.shorten import clip_to
 from turnkeeper.context.tokens import CountTokens
-from turnkeeper.domain.memo import memoised
+from turnkeeper.domain.cache import memoised
 from turnkeeper.domain.plan import Exclusion, Reason
 
 
@@ -65,7 +65,7 @@ class Item(msgspec.Struct, frozen=True):
     """For a memory: why it is offered, how it was made, and from which messages."""
     group: str = ""
     """The heading that it stands under."""
-    doubts: tuple[str, ...] = ()
+    uncertain_ids: tuple[str, ...] = ()
     """The ids of the uncertain claims that its text quotes."""
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from turnkeeper.domain.memo import memoised
+from turnkeeper.domain.cache import memoised
 
 # Ids, codes, dates, addresses and paths: what a later call must copy exactly.
 IDENTIFIER = re.compile(

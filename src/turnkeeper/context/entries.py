@@ -32,17 +32,17 @@ class Entry(msgspec.Struct, frozen=True):
     signed: "Entry | None" = None
     """The same entry with its signed reasoning, if it has any."""
     shortened: bool = False
-    said: int = 0
+    said_at: int = 0
 
 
-def entry_for(position: int, identity: str, body: Json, count: CountTokens, said: int = 0) -> Entry:
+def entry_for(position: int, identity: str, body: Json, count: CountTokens, said_at: int = 0) -> Entry:
     message = _sendable(body)
     signed = None
     if body.get(_SIGNED):
         whole = {**message, _SIGNED: body[_SIGNED]}
         signed = Entry(position, identity, body["role"], whole, message_tokens(whole, count))
     tokens = message_tokens(message, count)
-    return Entry(position, identity, body["role"], message, tokens, is_blank(body), signed, said=said)
+    return Entry(position, identity, body["role"], message, tokens, is_blank(body), signed, said_at=said_at)
 
 
 def reworded(entry: Entry, message: Json, count: CountTokens, *, shortened: bool = False) -> Entry:

@@ -6,8 +6,8 @@ from datetime import date
 import msgspec
 
 from turnkeeper.context.blocks import Item
-from turnkeeper.context.briefing import Briefing
 from turnkeeper.context.entries import Entry
+from turnkeeper.context.summary_order import SessionContext
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.context.window import Policy
 from turnkeeper.domain.messages import Json
@@ -61,15 +61,15 @@ class Request(msgspec.Struct, frozen=True):
     instructions: Sequence[Entry] = ()
     """System messages that the conversation opened with."""
     knowledge: Knowledge = Knowledge()
-    anchor: int | None = None
-    briefing: Briefing = Briefing()
+    window_start: int | None = None
+    session: SessionContext = SessionContext()
 
 
 class Prompt(msgspec.Struct, frozen=True):
     encoded: bytes
     """The messages as JSON, so that no caller can change what another is given."""
     plan: PromptPlan
-    anchor: int | None
+    window_start: int | None
     """Where its window starts, for the next turn to start there too."""
     reminders: Sequence[Item] = ()
     """The memories, claims and excerpts that it holds."""

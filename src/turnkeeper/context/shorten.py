@@ -6,8 +6,8 @@ import msgspec
 
 from turnkeeper.context.digests import digest, identifiers
 from turnkeeper.context.entries import COUNTED_APART, REASONING, Entry, message_tokens, reworded
+from turnkeeper.context.message_groups import MessageGroup, group_of
 from turnkeeper.context.tokens import CountTokens
-from turnkeeper.context.units import Unit, unit_of
 from turnkeeper.domain.messages import Json, attachments_of, calls_of, text_of
 
 # No natural text has more characters than this per token, so a search need not look further.
@@ -29,12 +29,14 @@ def clip_to(text: str, tokens: int, count: CountTokens) -> str:
     return clip(text, _most(lambda keep: count(clip(text, keep)), tokens, len(text)))
 
 
-def shorten(units: Sequence[Unit], tokens: int, count: CountTokens, whole: Collection[int] = ()) -> list[Unit]:
+def shorten(
+    groups: Sequence[MessageGroup], tokens: int, count: CountTokens, whole: Collection[int] = ()
+) -> list[MessageGroup]:
     """`units` in `tokens` or, failing that, as small as they get. Entries at `whole` positions stay whole.
 
     Each entry gets an even share of the room, and what the small ones leave goes to the large ones.
     """
-    entries = [entry for unit in units for entry in unit.entries]
+    entries = [entry for group in groups for entry in group.entries]
     smallest = {
         index: min(entry, _clipped(entry, 0, count), key=lambda form: form.tokens)
         for index, entry in enumerate(entries)
@@ -48,7 +50,7 @@ def shorten(units: Sequence[Unit], tokens: int, count: CountTokens, whole: Colle
         entries[index] = _within(entries[index], least.tokens + share, count) if share else least
         spare -= entries[index].tokens - least.tokens
     forms = iter(entries)
-    return [unit_of(*(next(forms) for _ in unit.entries)) for unit in units]
+    return [group_of(*(next(forms) for _ in group.entries)) for group in groups]
 
 
 def _within(entry: Entry, tokens: int, count: CountTokens) -> Entry:

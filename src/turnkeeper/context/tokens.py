@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from turnkeeper.domain.memo import Table
+from turnkeeper.domain.cache import WordTable
 
 CountTokens = Callable[[str], int]
 
@@ -69,8 +69,8 @@ def _price(piece: str) -> float:
     return 0.6 + len(word) * 0.75
 
 
-_piece_prices = Table(_price)
-_word_prices = Table(lambda word: _price_of(f" {word}"))
+_piece_prices = WordTable(_price)
+_word_prices = WordTable(lambda word: _price_of(f" {word}"))
 
 
 def _price_of(text: str) -> float:

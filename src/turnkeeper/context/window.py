@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from turnkeeper.context.message_groups import MessageGroup
 from turnkeeper.context.shorten import shorten
 from turnkeeper.context.tokens import CountTokens
-from turnkeeper.context.units import Unit
 from turnkeeper.domain.plan import Reason
 
 Policy = Literal["contiguous", "skip"] | int
@@ -21,8 +21,8 @@ _SHORT_SHARES = (2, 4, 8)
 
 
 class Window(NamedTuple):
-    kept: list[Unit]
-    left: list[tuple[Unit, Reason]]
+    kept: list[MessageGroup]
+    left: list[tuple[MessageGroup, Reason]]
 
 
 def weight(tokens: int, budget: int) -> int:
@@ -31,70 +31,70 @@ def weight(tokens: int, budget: int) -> int:
 
 
 def choose(
-    units: Sequence[Unit], room: int, span: int, policy: Policy, anchor: int | None, count: CountTokens
+    groups: Sequence[MessageGroup], room: int, span: int, policy: Policy, window_start: int | None, count: CountTokens
 ) -> Window:
     """The newest of `units` that fit in `room`.
 
     `span` is the room before this turn's own input took its part, and `anchor` is where the last turn's
     window started.
     """
-    first = _last_turns(units, policy) if isinstance(policy, int) else 0
+    first = _last_turns(groups, policy) if isinstance(policy, int) else 0
     if policy == "skip":
-        kept = _skipping(units, room)
+        kept = _skipping(groups, room)
     else:
-        kept = _contiguous(units[first:], room, span, count)
-        if len(kept) < len(units) - first:
-            whole_turn = next((index for index, unit in enumerate(kept) if unit.role == "user"), 0)
-            kept = kept[_start(kept, room, span, anchor) if policy == "contiguous" else whole_turn :]
-    held = {unit.position for unit in kept}
+        kept = _contiguous(groups[first:], room, span, count)
+        if len(kept) < len(groups) - first:
+            whole_turn = next((index for index, group in enumerate(kept) if group.role == "user"), 0)
+            kept = kept[_start(kept, room, span, window_start) if policy == "contiguous" else whole_turn :]
+    held = {group.position for group in kept}
     left = [
-        (unit, Reason.OUTSIDE_WINDOW if index < first else Reason.OVER_BUDGET)
-        for index, unit in enumerate(units)
-        if unit.position not in held
+        (group, Reason.OUTSIDE_WINDOW if index < first else Reason.OVER_BUDGET)
+        for index, group in enumerate(groups)
+        if group.position not in held
     ]
     return Window(kept, left)
 
 
-def _last_turns(units: Sequence[Unit], turns: int) -> int:
-    starts = [index for index, unit in enumerate(units) if unit.role == "user"]
+def _last_turns(groups: Sequence[MessageGroup], turns: int) -> int:
+    starts = [index for index, group in enumerate(groups) if group.role == "user"]
     return starts[-turns] if len(starts) >= turns else 0
 
 
-def _skipping(units: Sequence[Unit], room: int) -> list[Unit]:
+def _skipping(groups: Sequence[MessageGroup], room: int) -> list[MessageGroup]:
     kept = []
-    for unit in reversed(units):
-        if unit.tokens <= room:
-            kept.append(unit)
-            room -= unit.tokens
+    for group in reversed(groups):
+        if group.tokens <= room:
+            kept.append(group)
+            room -= group.tokens
     return kept[::-1]
 
 
-def _contiguous(units: Sequence[Unit], room: int, span: int, count: CountTokens) -> list[Unit]:
-    kept: list[Unit] = []
-    for unit in reversed(units):
-        if unit.tokens > room:
+def _contiguous(groups: Sequence[MessageGroup], room: int, span: int, count: CountTokens) -> list[MessageGroup]:
+    kept: list[MessageGroup] = []
+    for group in reversed(groups):
+        if group.tokens > room:
             sizes = [size for share in _SHORT_SHARES if (size := span // share) <= room]
             if not sizes and kept:
                 break
-            (unit,) = shorten([unit], sizes[0] if sizes else room, count)
-            if unit.tokens > room:
+            (group,) = shorten([group], sizes[0] if sizes else room, count)
+            if group.tokens > room:
                 break
-        kept.append(unit)
-        room -= unit.tokens
+        kept.append(group)
+        room -= group.tokens
     return kept[::-1]
 
 
-def _start(kept: Sequence[Unit], room: int, span: int, anchor: int | None) -> int:
+def _start(kept: Sequence[MessageGroup], room: int, span: int, window_start: int | None) -> int:
     """Where in `kept` to start: at the anchor if it still serves, or else at a user's message."""
-    unused = room - sum(unit.tokens for unit in kept)
+    unused = room - sum(group.tokens for group in kept)
     stride = []
-    for index, unit in enumerate(kept):
+    for index, group in enumerate(kept):
         if unused > span * _MOST_UNUSED:
             break
-        if unit.position == anchor:
+        if group.position == window_start:
             return index
         if unused <= span * _STEP:
             stride.append(index)
-        unused += unit.tokens
+        unused += group.tokens
     starts = [index for index in stride if kept[index].role == "user"] or stride or [0]
-    return starts[0 if anchor is None else -1]
+    return starts[0 if window_start is None else -1]

@@ -1,10 +1,14 @@
-"""Long-term memory's records, and the changes to it that the log keeps."""
+"""Long-term memory's records, and the changes to it that the log keeps.
+
+A `field(name=...)` is the name under which a value is stored. It is part of the format, and cannot change.
+"""
 
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
 
 import msgspec
+from msgspec import field
 
 from turnkeeper.domain.plan import Reason
 
@@ -93,7 +97,7 @@ class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.method in (Method.USER_CONFIRMED, Method.APPLICATION)
 
 
-class Mark(msgspec.Struct, frozen=True, array_like=True):
+class Tombstone(msgspec.Struct, frozen=True, array_like=True):
     """How to recognise statements of a fact that no longer holds. Terms are keyed hashes, not words."""
 
     reason: Reason
@@ -114,9 +118,9 @@ class Change(msgspec.Struct, frozen=True, tag_field="change", tag=str.lower):
 
 class Stated(Change, frozen=True):
     claim: Claim
-    slot: int
+    fact_id: int = field(name="slot")
     sources: tuple[int, ...]
-    said: int | None = None
+    said_at: int | None = field(default=None, name="said")
     """None if someone vouches for it as of this event."""
     merges: tuple[int, ...] = ()
     """Slots that turned out to hold the same fact."""
@@ -125,7 +129,7 @@ class Stated(Change, frozen=True):
 class Repeated(Change, frozen=True):
     memory: int
     sources: tuple[int, ...]
-    said: int | None = None
+    said_at: int | None = field(default=None, name="said")
 
 
 class Rejected(Change, frozen=True):
@@ -138,13 +142,13 @@ class Reported(Change, frozen=True):
 
 
 class Forgotten(Change, frozen=True):
-    marks: dict[int, Mark | None]
+    tombstones: dict[int, Tombstone | None] = field(name="marks")
 
 
 class Outdated(Change, frozen=True):
     """What replaced these versions was erased. They stay replaced."""
 
-    marks: dict[int, Mark | None]
+    tombstones: dict[int, Tombstone | None] = field(name="marks")
 
 
 class Hidden(Change, frozen=True):
@@ -153,7 +157,7 @@ class Hidden(Change, frozen=True):
     request: int
     reason: Reason
     messages: tuple[int, ...]
-    marks: dict[int, Mark | None] = {}
+    tombstones: dict[int, Tombstone | None] = field(default_factory=dict, name="marks")
     """By the position of each version that it hides."""
     by_rule: bool = False
 
@@ -164,7 +168,7 @@ class Withdrawn(Change, frozen=True):
     memory: int
     request: int = 0
     """The message that says so, if editing that away should undo it."""
-    mark: Mark | None = None
+    tombstone: Tombstone | None = field(default=None, name="mark")
 
 
 AnyChange = Stated | Repeated | Rejected | Reported | Forgotten | Outdated | Hidden | Withdrawn

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from turnkeeper.domain.memory import Mark
+from turnkeeper.domain.memory import Tombstone
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +26,10 @@ class StateChange(msgspec.Struct, frozen=True, omit_defaults=True):
     """None removes one."""
     source_id: str | None = None
     """Set if the memory model made the change: the message that bears it out."""
-    said: int = 0
+    said_at: int = msgspec.field(default=0, name="said")
 
 
-class Workbench(msgspec.Struct, frozen=True, omit_defaults=True):
+class StoredState(msgspec.Struct, frozen=True, omit_defaults=True):
     """The sum of a conversation's changes."""
 
     fields: dict[str, Any] = {}
@@ -38,7 +38,7 @@ class Workbench(msgspec.Struct, frozen=True, omit_defaults=True):
     """The fields that the memory model set, each with when its evidence was said."""
 
 
-class NoteKind(StrEnum):
+class ItemKind(StrEnum):
     GOAL = "goal"
     CONSTRAINT = "constraint"
     DECISION = "decision"
@@ -52,20 +52,20 @@ class NoteKind(StrEnum):
     ISSUE = "issue"
 
 
-class Note(msgspec.Struct, frozen=True, omit_defaults=True):
+class StoredItem(msgspec.Struct, frozen=True, omit_defaults=True):
     """One line of a summary, one tool call's digest, or one item of a handoff."""
 
     id: str
     position: int
     """Of the message that it comes from or, for a handoff, follows."""
     number: int
-    kind: NoteKind
+    kind: ItemKind
     text: str
     source_ids: tuple[str, ...] = ()
     evidence: str = "user"
-    said: int = 0
+    said_at: int = msgspec.field(default=0, name="said")
     replaces: str | None = None
-    mark: Mark | None = None
+    tombstone: Tombstone | None = msgspec.field(default=None, name="mark")
     """How to recognise statements of what it replaces."""
     brief: str = ""
     """A shorter form, for when room is scarce."""
@@ -81,7 +81,7 @@ class Note(msgspec.Struct, frozen=True, omit_defaults=True):
 class Summarised(msgspec.Struct, frozen=True, omit_defaults=True):
     """What the memory model made of one batch, after the evidence check. Replaying it takes no model."""
 
-    notes: tuple[Note, ...] = ()
+    items: tuple[StoredItem, ...] = msgspec.field(default=(), name="notes")
     closes: tuple[tuple[int, int, int], ...] = ()
     """The position and number of each note that no longer holds, and the position of the message that says so."""
 
@@ -96,13 +96,13 @@ class Overview:
 
 class HandedOver(msgspec.Struct, frozen=True):
     sender: str
-    notes: tuple[Note, ...]
+    items: tuple[StoredItem, ...] = msgspec.field(name="notes")
 
 
 @dataclass(frozen=True, slots=True)
 class SummaryItem:
     id: str
-    kind: NoteKind
+    kind: ItemKind
     text: str
     source_ids: list[str]
     evidence: str

@@ -1,11 +1,14 @@
 """The records of Turnkeeper's own export, one to a line. docs/export.md describes them."""
 
+import os
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from turnkeeper.domain.plan import PromptPlan
+from turnkeeper.formats import files
 
 VERSION = 2
 Position = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
@@ -144,3 +147,10 @@ class End(Record, frozen=True):
 
 Row = Conversation | Event | Branch | Abandoned | Anchor | Turn | ErasedTurn | Secret | Reply | Grant | Author
 AnyRecord = Header | Owner | Row | Memory | End
+
+
+def is_an_export(path: str | os.PathLike[str]) -> bool:
+    return any(
+        isinstance(each.data, dict) and each.data.get("format") == "turnkeeper"
+        for each in islice(files.values(path), 1)
+    )

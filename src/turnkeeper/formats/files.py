@@ -114,7 +114,10 @@ def _values(text: IO[str]) -> Iterator[Value]:
 
 
 def _items(text: IO[str], buffer: str) -> Iterator[Value]:
-    """The end of each array is marked by a value that is `END`."""
+    """Feeds the standard decoder one item at a time. The end of each array is marked by a value that is `END`.
+
+    Streaming parsers such as ijson and json-stream stop at, or garble, the halves of emoji that real exports hold.
+    """
     decoder, at, number, inside = json.JSONDecoder(strict=False), 0, 1, False
     while True:
         at = _BETWEEN.match(buffer, at).end()  # type: ignore[union-attr]

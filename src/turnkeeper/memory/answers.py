@@ -45,20 +45,6 @@ def by_day(lines: Sequence[Line]) -> Json:
     return days
 
 
-def schema_of(shape: type[msgspec.Struct]) -> Json:
-    """Providers' strict modes want every field required, no others allowed, and no defaults."""
-    fields = {field.name: msgspec.json.schema(field.type) for field in msgspec.structs.fields(shape)}
-    return record(**{name: {"type": "string", **each} for name, each in fields.items()})
-
-
-def record(**properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-def list_of(items: Json) -> Json:
-    return {"type": "array", "items": items}
-
-
 def read(answer: str, key: str, *others: str) -> Json:
     """The JSON object with a list under `key`, past any reasoning or prose. Having none is never "nothing new".
 

@@ -7,7 +7,7 @@ from typing import TypedDict
 from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import InvalidInput, LimitExceeded
 from turnkeeper.domain.memory import Claim, MemoryType, Method, Scope
-from turnkeeper.memory import wording
+from turnkeeper.text import wording
 
 _MOST_CHARACTERS = 4000
 _MOST_SOURCES = 100

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import date, timedelta
 
-from turnkeeper.recall.dates import offsets
+from turnkeeper.text.dates import offsets
 
 
 def resolve(text: str, today: date) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from turnkeeper.domain.languages import loose
+from turnkeeper.text.patterns import loose
 
 LONGEST_QUOTE = 600
 # What chat clients wrap retrieved text and attachments in. One that is never closed runs to the end.

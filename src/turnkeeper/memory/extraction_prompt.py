@@ -9,6 +9,7 @@ import msgspec
 from turnkeeper.domain.errors import InvalidInput, LimitExceeded
 from turnkeeper.domain.inputs import check_id, check_text, well_formed
 from turnkeeper.domain.messages import Json
+from turnkeeper.domain.schemas import schema_of
 from turnkeeper.memory import answers
 from turnkeeper.memory.answers import Line, Request
 
@@ -78,14 +79,12 @@ class Progress(msgspec.Struct, frozen=True):
     done: bool = False
 
 
-class Answer(NamedTuple):
-    operations: list[Operation]
-    state: list[Progress]
-    title: str
-    summary: str
-    past: tuple[str, ...]
-    malformed: int
-    """How many operations could not be read."""
+class Answer(msgspec.Struct, frozen=True):
+    operations: list[Operation] = []
+    title: str = ""
+    summary: str = ""
+    past: tuple[str, ...] = ()
+    state: list[Progress] = []
 
 
 class Domain(NamedTuple):
@@ -99,14 +98,7 @@ class Domain(NamedTuple):
         return next((name for name in (*self.categories, *CATEGORIES) if name.casefold() == given.casefold()), "other")
 
 
-_TEXT = {"type": "string"}
-_SCHEMA = answers.record(
-    operations=answers.list_of(answers.schema_of(Operation)),
-    title=_TEXT,
-    summary=_TEXT,
-    past=answers.list_of(_TEXT),
-    state=answers.list_of(answers.schema_of(Progress)),
-)
+_SCHEMA = schema_of(Answer)
 
 
 def check_domain(instructions: str | None, categories: Mapping[str, str] | None) -> Domain:
@@ -142,13 +134,14 @@ def prompt(
     return answers.request(instructions, _SCHEMA, facts=facts, summary=summary, state=state, **shown)
 
 
-def read(answer: str) -> Answer:
-    data = answers.read(answer, "operations", "title", "summary", "past", "state")
+def read(answer: str) -> tuple[Answer, int]:
+    """With the number of operations that could not be read."""
+    data = answers.read(answer, *Answer.__struct_fields__)
     operations, malformed = answers.items(data["operations"], Operation)
     state, _ = answers.items(data.get("state"), Progress, required=False)
     past = [_line(word, 40) for word in data["past"][:12]] if isinstance(data.get("past"), list) else []
     title, summary = _line(data.get("title"), _LONGEST_TITLE), _line(data.get("summary"), _LONGEST_SUMMARY)
-    return Answer(operations, state, title, summary, tuple(filter(None, past)), malformed)
+    return Answer(operations, title, summary, tuple(filter(None, past)), state), malformed
 
 
 def day_in(text: str) -> date | None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from turnkeeper.domain.languages import says
-from turnkeeper.domain.memo import memoised
+from turnkeeper.domain.cache import memoised
 from turnkeeper.domain.memory import Claim, Method, Scope
 from turnkeeper.memory.rules.statements import fact_in
-from turnkeeper.recall.terms import fold, split_words, terms
+from turnkeeper.text.patterns import says
+from turnkeeper.text.terms import fold, split_words, terms
 
 # Most languages inflect the end of a word, so its start stands for all of its forms.
 _STEM = 5

@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from turnkeeper.domain.languages import english, korean
-from turnkeeper.domain.memo import memoised
-from turnkeeper.memory import wording
+from turnkeeper.domain.cache import memoised
+from turnkeeper.text import english, korean, wording
 
 
 def values(text: str) -> Iterator[tuple[str, re.Match[str]]]:
     """In order, each with its kind."""
     for found in _pattern().finditer(text):
         # "The" and "It" have capitals too.
-        if found.lastgroup != "name" or wording.meaning(found[0].split()[0]):
+        if found.lastgroup != "name" or wording.content_stems(found[0].split()[0]):
             yield found.lastgroup or "", found
 
 
@@ -27,7 +26,7 @@ def kinds_in(text: str) -> set[str]:
 
 @memoised(4096)
 def value_words(text: str) -> frozenset[str]:
-    return frozenset(wording.meaning(" ".join(found[0] for _, found in values(text))))
+    return frozenset(wording.content_stems(" ".join(found[0] for _, found in values(text))))
 
 
 @cache

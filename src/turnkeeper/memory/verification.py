@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 from turnkeeper.domain.errors import UnreadableAnswer
+from turnkeeper.domain.schemas import schema_of
 from turnkeeper.memory import answers, evidence
 from turnkeeper.memory.answers import Line, Request
 
@@ -64,14 +65,14 @@ class Check(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class _Given(msgspec.Struct):
     n: int
-    verdict: str
+    verdict: Annotated[str, msgspec.Meta(extra_json_schema={"enum": [each.value for each in Verdict]})]
 
 
-_SCHEMA = answers.record(
-    verdicts=answers.list_of(
-        answers.record(n={"type": "integer"}, verdict={"type": "string", "enum": [each.value for each in Verdict]})
-    )
-)
+class _Answer(msgspec.Struct):
+    verdicts: list[_Given]
+
+
+_SCHEMA = schema_of(_Answer)
 
 
 def prompt(lines: Sequence[Line], checks: Sequence[Check]) -> Request:

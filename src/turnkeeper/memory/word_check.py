@@ -9,12 +9,13 @@ from datetime import date
 from itertools import islice
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import english, pattern, says
 from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
 from turnkeeper.domain.plan import Reason
-from turnkeeper.memory import dates, entailment, evidence, wording
-from turnkeeper.memory.rules import corrections
-from turnkeeper.recall.terms import sentences
+from turnkeeper.memory import dates, evidence
+from turnkeeper.memory.rules import corrections, entailment
+from turnkeeper.text import english, wording
+from turnkeeper.text.patterns import pattern, says
+from turnkeeper.text.terms import sentences
 
 _NAMES_AND_NUMBERS = re.compile(r"(?<=\s)[A-Z]\w+|\b\d[\d,a-z]*")
 _LONGEST_QUOTE = 600
@@ -84,7 +85,7 @@ def _by_the_user(claim: Claim, sources: Sequence[Source], replaced: str | None) 
     objections = {_objection(content, reading, best) for reading in readings}
     if objections == {Reason.UNSUPPORTED}:
         # Words are a poor judge of a correction, so the sentence stays to be shown beside the fact that it doubts.
-        if replaced and (claim.quote or wanted.intersection(wording.meaning(best.text))):
+        if replaced and (claim.quote or wanted.intersection(wording.content_stems(best.text))):
             return Verdict(Status.UNCERTAIN, Reason.UNSUPPORTED, best.text[:_LONGEST_QUOTE], best.source)
         return Verdict(Status.REJECTED, Reason.UNSUPPORTED)
     if claim.scope is not Scope.SESSION and says("MOOD", content) and not wording.is_standing(content):
@@ -107,7 +108,7 @@ def _attributed(claim: Claim, sources: Sequence[Source]) -> Verdict | None:
     quote = claim.quote or ""
     if not 0 < len(quote) <= _LONGEST_QUOTE or says("ABOUT_A_PERSON", f"{claim.content} {quote}"):
         return None
-    if set(wording.meaning(claim.content)).isdisjoint(wording.meaning(quote)):
+    if set(wording.content_stems(claim.content)).isdisjoint(wording.content_stems(quote)):
         return None
     for number, source in enumerate(sources):
         if source.role in _ATTRIBUTIONS and (
@@ -141,7 +142,7 @@ def _objection(claim: str, sentence: str, passage: _Passage) -> Reason | None:
     wanted, parts = {token.stem for token in like} - {""}, wording.clauses(sentence)
     held = [{token.stem for token in wording.tokens(part, like)} for part in parts]
     said = set().union(*held)
-    if not wanted & said or not said.issuperset(wording.meaning(" ".join(_NAMES_AND_NUMBERS.findall(claim)))):
+    if not wanted & said or not said.issuperset(wording.content_stems(" ".join(_NAMES_AND_NUMBERS.findall(claim)))):
         return Reason.UNSUPPORTED
     start, end = _asserting_part(wanted & said, held)
     clause = " ".join(parts[start:end])

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 
-from turnkeeper.domain.languages import either, english, korean, loose, pattern
+from turnkeeper.text import english, korean
+from turnkeeper.text.patterns import either, loose, pattern
 
 Span = tuple[int, int]
 Detector = Callable[[str], Iterable[Span]]

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from turnkeeper.domain.cache import UNKNOWN_OWNER, OwnerCache
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.inputs import check_choice, check_id
-from turnkeeper.domain.memo import Memo
 from turnkeeper.privacy.detectors import BUILT_IN, NEVER_REMEMBERED, Detector, Span
 
 Rules = Mapping[str, str | Mapping[str, str]]
@@ -58,15 +58,15 @@ class Screen:
     def __init__(self, rules: Sequence[tuple[str, Detector, Action]] = ()) -> None:
         self.actions = {name: action for name, _, action in rules}
         self._rules = rules
-        self._found: Memo[list[Finding]] = Memo(2_000_000)
+        self._found: OwnerCache[list[Finding]] = OwnerCache(2_000_000)
 
     def __bool__(self) -> bool:
         return bool(self._rules)
 
     def find(self, text: str) -> list[Finding]:
-        if (found := self._found.get(text)) is None:
+        if (found := self._found.get(UNKNOWN_OWNER, text)) is None:
             found = [Finding(*span, name, action) for name, detect, action in self._rules for span in detect(text)]
-            self._found.put(text, found, len(text) + 100)
+            self._found.put(UNKNOWN_OWNER, text, found, len(text) + 100)
         return found
 
     def text(self, text: str) -> str:

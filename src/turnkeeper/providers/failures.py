@@ -54,7 +54,9 @@ def _detail(error: Any, messages: Sequence[Json]) -> str:
     detail = detail[:_MOST_DETAIL]
     texts = [" ".join(text_of(message).split()) for message in messages]
     everything = "\n".join(texts)
-    quoted = any(f"{mark}{text}{mark}" in detail for text in texts if 0 < len(text) < _ECHO for mark in "'\"")
+    quoted = any(
+        f"{tombstone}{text}{tombstone}" in detail for text in texts if 0 < len(text) < _ECHO for tombstone in "'\""
+    )
     if quoted or any(detail[at : at + _ECHO] in everything for at in range(len(detail) - _ECHO + 1)):
         return "its explanation quotes the prompt, so it is only in this error's __cause__."
     return detail

@@ -1,7 +1,8 @@
 """Whether a message may amend the one before it. That brings the two into a prompt together, and changes no fact."""
 
-from turnkeeper.domain.languages import english, pattern, says
-from turnkeeper.recall.terms import terms
+from turnkeeper.text import english
+from turnkeeper.text.patterns import pattern, says
+from turnkeeper.text.terms import terms
 
 
 def may_amend(old: str | None, following: str) -> bool:

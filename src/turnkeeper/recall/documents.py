@@ -4,9 +4,9 @@ from datetime import date
 from enum import IntEnum
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import english, korean, loose, pattern, says
-from turnkeeper.recall import dates
-from turnkeeper.recall.terms import key_of, keys, sentences, split_words, terms
+from turnkeeper.text import dates, english, korean
+from turnkeeper.text.patterns import loose, pattern, says
+from turnkeeper.text.terms import key_of, keys, sentences, split_words, terms
 
 # A text's sentences are dealt, in order, into at most this many stretches. A term's mask has a bit for each.
 STRETCHES = 16
@@ -36,7 +36,7 @@ class Origin(NamedTuple):
     position: int
     conversation: int = 0
     parent: int = 0
-    realm: int = 0
+    recall_scope: int = 0
 
 
 class Row(NamedTuple):
@@ -45,7 +45,7 @@ class Row(NamedTuple):
     position: int
     conversation: int
     parent: int
-    realm: int
+    recall_scope: int
     speaker: int
     day: int
     meant_first: int
@@ -95,8 +95,8 @@ def read(text: str, origin: Origin, day: date, role: str = "user", name: str | N
     ):
         traits |= trait if holds else 0
     meant = next(iter(dates.relative(start, day)), (0, 0)) if timed and role != "assistant" else (0, 0)
-    position, conversation, parent, realm = origin
-    place = position, conversation, parent, narrowed(realm), speaker_key(name), day.toordinal()
+    position, conversation, parent, recall_scope = origin
+    place = position, conversation, parent, narrowed(recall_scope), speaker_key(name), day.toordinal()
     return Document(Row(*place, *meant, len(masks), asking, traits), masks)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from turnkeeper.recall import lexicon
 from turnkeeper.recall.documents import narrowed
 from turnkeeper.recall.index import Index, Numbers
-from turnkeeper.recall.passages import Worth
+from turnkeeper.recall.passages import TermWeights
 from turnkeeper.recall.query import Query
 
 # Only this many of a long query's terms are looked up, the weightiest first, and fewer have their kin looked up.
@@ -37,13 +37,13 @@ class Focus(NamedTuple):
         """The cover at which a text is worth a prompt's tokens: a fair part of the query, or two rare terms."""
         return float(min(0.3, 1.8 * self.topical.max()))
 
-    def worth(self) -> Worth:
-        worth = self.closeness * self.weights[self.term]
-        order = worth.argsort(kind="stable")
+    def weights_by_key(self) -> TermWeights:
+        weights = self.closeness * self.weights[self.term]
+        order = weights.argsort(kind="stable")
         return dict(
             zip(
                 self.keys[order].tolist(),
-                zip(self.term[order].tolist(), worth[order].tolist(), strict=True),
+                zip(self.term[order].tolist(), weights[order].tolist(), strict=True),
                 strict=True,
             )
         )
@@ -59,25 +59,25 @@ def focus(index: Index, query: Query) -> Focus:
     holders = runs[:, 1].sum(axis=0)
     # No text can match an unknown term, so it should not make those that match the rest look irrelevant.
     rarity = _rarity(np.maximum(holders, 1), index.size) * np.where(holders, 1, 0.5)
-    weights = rarity * entries.telling * np.where(topical, 1, _FRAGMENT)
+    weights = rarity * entries.weight * np.where(topical, 1, _FRAGMENT)
     best = (-weights * (1 + topical)).argsort(kind="stable")[:_MOST_TERMS]
 
     term, place = entries.closeness[best[:_MOST_WITH_KIN]].nonzero()
-    kin = entries.kin[best[term], place]
-    kin_runs = index.runs(kin)
-    kin_holders = kin_runs[:, 1].sum(axis=0)
+    synonyms = entries.synonyms[best[term], place]
+    synonym_runs = index.runs(synonyms)
+    synonym_counts = synonym_runs[:, 1].sum(axis=0)
     # A common word is a poor stand-in for a rare one.
-    commonness = np.minimum(_rarity(kin_holders, index.size) / rarity[best[term]], 1)
-    closeness, held = entries.closeness[best[term], place] * commonness, kin_holders.nonzero()[0]
+    commonness = np.minimum(_rarity(synonym_counts, index.size) / rarity[best[term]], 1)
+    closeness, held = entries.closeness[best[term], place] * commonness, synonym_counts.nonzero()[0]
     weights = weights[best]
     about = weights * topical[best]
     return Focus(
         weights / weights.sum(),
         about / (about.sum() or 1),
-        np.concatenate([keys[best], kin[held]]),
+        np.concatenate([keys[best], synonyms[held]]),
         np.concatenate([np.arange(len(best)), term[held]]),
         np.concatenate([np.ones(len(best)), closeness[held]]),
-        np.concatenate([runs[:, :, best], kin_runs[:, :, held]], axis=2),
+        np.concatenate([runs[:, :, best], synonym_runs[:, :, held]], axis=2),
         sorted(named),
     )
 
@@ -85,8 +85,8 @@ def focus(index: Index, query: Query) -> Focus:
 def close_to(query: Query) -> list[int]:
     """The keys of the words that may stand in for the query's most telling ones."""
     entries = lexicon.look_up(np.array([key for key in query.keys if key in query.terms], np.uint32))
-    best = (-entries.telling).argsort(kind="stable")[:_MOST_WITH_KIN]
-    keys: list[int] = entries.kin[best][entries.closeness[best] >= CLOSE].tolist()
+    best = (-entries.weight).argsort(kind="stable")[:_MOST_WITH_KIN]
+    keys: list[int] = entries.synonyms[best][entries.closeness[best] >= CLOSE].tolist()
     return keys
 
 

@@ -33,7 +33,7 @@ class Index:
     ) -> None:
         self.parts, self.speakers = parts, speakers
         self._table = np.zeros((_FIELDS + 2, 1), np.int32) if table is None else table
-        self.position, self.conversation, self.parent, self.realm, self.speaker, self.day = self._table[:6]
+        self.position, self.conversation, self.parent, self.recall_scope, self.speaker, self.day = self._table[:6]
         self.meant_first, self.meant_last, self.length, self.asking, self.traits = self._table[6:_FIELDS]
         self.previous, self.following = self._table[_FIELDS:]
         self.size = self._table.shape[1] - 1

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 PATH = Path(__file__).with_name("lexicon.npy")
-KIN = 48
-ENTRY = np.dtype([("key", "<u4"), ("telling", "u1"), ("kin", "<u2", KIN), ("closeness", "u1", KIN)])
+SYNONYMS = 48
+ENTRY = np.dtype([("key", "<u4"), ("telling", "u1"), ("kin", "<u2", SYNONYMS), ("closeness", "u1", SYNONYMS)])
 
 
 class Entries(NamedTuple):
-    telling: NDArray[np.float64]
+    weight: NDArray[np.float64]
     """From 0 to 1. A word that the table lacks, such as a name, has 1."""
-    kin: NDArray[np.uint32]
+    synonyms: NDArray[np.uint32]
     """A row of keys for each word, the closest first."""
     closeness: NDArray[np.float64]
 

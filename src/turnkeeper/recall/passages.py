@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from turnkeeper.domain.memo import Memo
-from turnkeeper.recall.terms import keys, sentences, split_words
+from turnkeeper.domain.cache import UNKNOWN_OWNER, OwnerCache
+from turnkeeper.text.terms import keys, sentences, split_words
 
 CHARACTERS = 320
 
-Worth = Mapping[int, tuple[int, float]]
+TermWeights = Mapping[int, tuple[int, float]]
 """By key: the query's term that it stands for, and how much it counts."""
 
 
@@ -17,24 +17,24 @@ class Passage(NamedTuple):
     keys: frozenset[int]
 
 
-_passages: Memo[list[Passage]] = Memo(2_000_000)
+_passages: OwnerCache[list[Passage]] = OwnerCache(2_000_000)
 
 
-def best(text: str, worth: Worth) -> str | None:
+def best(text: str, weights: TermWeights) -> str | None:
     """The first of the passages that hold most of the query, if any holds some."""
     chosen, most = None, 0.0
     for passage in _cut(text):
-        held = dict(sorted(worth[key] for key in passage.keys.intersection(worth)))
+        held = dict(sorted(weights[key] for key in passage.keys.intersection(weights)))
         if (total := sum(held.values())) > most:
             chosen, most = passage.text, total
     return chosen
 
 
-def quoted(text: str, worth: Worth) -> str:
+def quoted(text: str, weights: TermWeights) -> str:
     """A message may be found by its place alone, and its start is then quoted."""
     if len(text) <= CHARACTERS or not text.strip():
         return text.strip()
-    return best(text, worth) or _cut(text)[0].text
+    return best(text, weights) or _cut(text)[0].text
 
 
 def spans(text: str, characters: int = CHARACTERS) -> list[tuple[int, int]]:
@@ -54,7 +54,9 @@ def spans(text: str, characters: int = CHARACTERS) -> list[tuple[int, int]]:
 
 
 def _cut(text: str) -> list[Passage]:
-    if (found := _passages.get(text)) is not None:
+    if (found := _passages.get(UNKNOWN_OWNER, text)) is not None:
         return found
     pieces = (text[start:end].strip() for start, end in spans(text))
-    return _passages.put(text, [Passage(each, frozenset(keys(split_words(each)))) for each in pieces], len(text) + 100)
+    return _passages.put(
+        UNKNOWN_OWNER, text, [Passage(each, frozenset(keys(split_words(each)))) for each in pieces], len(text) + 100
+    )

@@ -3,10 +3,10 @@
 from datetime import date
 from typing import NamedTuple
 
-from turnkeeper.domain.languages import english, korean, says
-from turnkeeper.recall import dates
-from turnkeeper.recall.dates import Span
-from turnkeeper.recall.terms import key_of, keys, split_words, terms
+from turnkeeper.text import dates, english, korean
+from turnkeeper.text.dates import Span
+from turnkeeper.text.patterns import says
+from turnkeeper.text.terms import key_of, keys, split_words, terms
 
 _CHARACTERS = 4000
 _MOST_KEYS = 128

@@ -40,7 +40,7 @@ class Pool(NamedTuple):
 class Ranked(NamedTuple):
     document: int
     score: float
-    cover: float
+    coverage: float
     relevant: bool
     """Whether it is worth a prompt's tokens."""
     parts: Numbers | None = None
@@ -58,14 +58,14 @@ class Ranked(NamedTuple):
 def pool_of(
     index: Index,
     *,
-    realm: int | None,
+    recall_scope: int | None,
     hidden: Numbers,
     aside: Numbers | None,
     similarity: Numbers | None,
     memories: Sequence[float],
 ) -> Pool:
     """`similarity` is that of the messages, and `memories` that of each document after them."""
-    visible = np.ones(index.size + 1, bool) if realm is None else index.realm == realm
+    visible = np.ones(index.size + 1, bool) if recall_scope is None else index.recall_scope == recall_scope
     visible[hidden] = visible[0] = False
     apart = None
     if aside is not None:
@@ -107,7 +107,9 @@ def rank(index: Index, query: Query, focus: Focus, pool: Pool, size: int, *, for
     # The shortlist is there to be chosen from. Its lower ranks are not worth a record each.
     order = order[(np.arange(len(order)) < size // 3) | (chosen[order] > index.size - pool.memories)]
     ranked = {
-        chosen.item(at): Ranked(chosen.item(at), scores.item(at), measured.cover.item(at), relevant.item(at), parts[at])
+        chosen.item(at): Ranked(
+            chosen.item(at), scores.item(at), measured.coverage.item(at), relevant.item(at), parts[at]
+        )
         for at in order.tolist()
     }
     for older, newer, link in updates.later_words(index, pool.visible, chosen, measured, order):
@@ -124,20 +126,22 @@ def rank(index: Index, query: Query, focus: Focus, pool: Pool, size: int, *, for
 
 def _verdicts(index: Index, query: Query, focus: Focus, measured: Measured) -> tuple[Numbers, Numbers]:
     """Which candidates are hits at all, and which are relevant."""
-    given, cover = measured.signals, measured.cover_with_question
+    given, coverage = measured.signals, measured.coverage_with_question
     on_the_day = given["date"] >= 0.8
-    relevant = (cover >= (math.inf if query.vague else max(focus.enough, 1e-9))) | (on_the_day & (not query.terms))
+    relevant = (coverage >= (math.inf if query.vague else max(focus.enough, 1e-9))) | (on_the_day & (not query.terms))
     relevant |= given["embedding"] >= max(_STANDS_OUT, math.sqrt(2 * math.log(index.size)) + 0.3)
     words = given["terms"] + given["meaning"] + given["reply"]
     in_context = given["speaker"] & (given["nearby"] > 0)
-    return relevant | (cover > 0) | (words >= 0.25) | in_context | on_the_day | (given["embedding"] >= _ALIKE), relevant
+    return relevant | (coverage > 0) | (words >= 0.25) | in_context | on_the_day | (
+        given["embedding"] >= _ALIKE
+    ), relevant
 
 
 def _rough(index: Index, query: Query, focus: Focus, found: Holders, damp: Numbers, pool: Pool) -> Numbers:
-    worth = focus.weights[focus.term] * np.where(
+    weights = focus.weights[focus.term] * np.where(
         np.arange(len(focus.term)) < len(focus.weights), 1, 0.5 * focus.closeness
     )
-    own = np.bincount(found.document, worth.take(found.key), index.size + 1) * (2.2 / (1 + damp) + 0.3)
+    own = np.bincount(found.document, weights.take(found.key), index.size + 1) * (2.2 / (1 + damp) + 0.3)
     own /= own.max() or 1
     before, after = own.take(index.previous), own.take(index.following)
     two_away = np.maximum(before.take(index.previous), after.take(index.following))

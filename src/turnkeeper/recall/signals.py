@@ -26,9 +26,9 @@ class Measured(NamedTuple):
     """Each has a value for each candidate."""
     among_people: Numbers
     """Whether it is part of talk between named people, rather than of a user's with an assistant."""
-    cover: Numbers
+    coverage: Numbers
     """The share of what the query is about that it holds."""
-    cover_with_question: Numbers
+    coverage_with_question: Numbers
     held: Numbers
     """By candidate and term, whether it has that very term."""
     around: Numbers
@@ -62,11 +62,11 @@ def measure(index: Index, query: Query, focus: Focus, found: Holders, damp: Numb
         around[:, REACH - step] = index.previous.take(around[:, REACH - step + 1])
         around[:, REACH + step] = index.following.take(around[:, REACH + step - 1])
     # Only the candidates and their surroundings get a slot. A document that is listed twice keeps one of its two.
-    slots = np.zeros(index.size + 1, np.intp)
-    slots[around.ravel()] = np.arange(1, around.size + 1)
-    slots[0] = 0
-    at, weights = slots.take(around), focus.weights
-    near, masks = _matches(focus, found, slots, around.size + 1)
+    fact_ids = np.zeros(index.size + 1, np.intp)
+    fact_ids[around.ravel()] = np.arange(1, around.size + 1)
+    fact_ids[0] = 0
+    at, weights = fact_ids.take(around), focus.weights
+    near, masks = _matches(focus, found, fact_ids, around.size + 1)
     own, earlier, before, after = (at[:, REACH + step] for step in (0, -2, -1, 1))
     nearness, its_masks = near[own], masks[own]
 
@@ -109,12 +109,12 @@ def measure(index: Index, query: Query, focus: Focus, found: Holders, damp: Numb
     return Measured(signals, people, *covers, its_masks > 0, around)
 
 
-def _matches(focus: Focus, found: Holders, slots: Numbers, size: int) -> tuple[Numbers, Numbers]:
+def _matches(focus: Focus, found: Holders, fact_ids: Numbers, size: int) -> tuple[Numbers, Numbers]:
     """By slot and term: how close its closest word is, and the stretches that hold the term itself."""
     terms = len(focus.weights)
-    kept = slots.take(found.document).nonzero()[0]
+    kept = fact_ids.take(found.document).nonzero()[0]
     key = found.key.take(kept)
-    cells = slots.take(found.document.take(kept)) * terms + focus.term.take(key)
+    cells = fact_ids.take(found.document.take(kept)) * terms + focus.term.take(key)
     near, masks = np.zeros(size * terms), np.zeros(size * terms, np.uint16)
     np.maximum.at(near, cells, focus.closeness.take(key))
     exact = (key < terms).nonzero()[0]

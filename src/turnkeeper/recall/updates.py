@@ -31,7 +31,7 @@ class Later(NamedTuple):
 def later_words(index: Index, visible: Numbers, chosen: Numbers, measured: Measured, order: Numbers) -> Iterator[Later]:
     traits, speakers, length = index.traits[chosen], index.speaker[chosen], index.length[chosen]
     when = index.day[chosen].astype(np.int64) << 32 | chosen
-    stated = (traits & (Trait.STATING | Trait.ASSISTANT | Trait.MEMORY) == Trait.STATING) & (measured.cover > 0)
+    stated = (traits & (Trait.STATING | Trait.ASSISTANT | Trait.MEMORY) == Trait.STATING) & (measured.coverage > 0)
     correcting, dated = traits & Trait.CORRECTING > 0, measured.signals["date"]
     asked = (index.asking[chosen] > 0) & (traits & Trait.ASSISTANT > 0)
     for at in order[:_STATEMENTS][asked[order[:_STATEMENTS]]].tolist():

@@ -22,7 +22,7 @@ class Embedded(NamedTuple):
     """Its products with unrelated sentences. A user with few messages has too few to measure likeness against."""
 
 
-class Likeness(NamedTuple):
+class Similarity(NamedTuple):
     positions: Numbers
     is_memory: Numbers
     deviations: Numbers
@@ -65,7 +65,7 @@ class Vectors(NamedTuple):
             positions[-1],
         )
 
-    def likeness(self, query: Embedded, upto: int) -> Likeness | None:
+    def similarity(self, query: Embedded, upto: int) -> Similarity | None:
         if not (end := int(self.positions.searchsorted(upto, "right"))):
             return None
         products = np.concatenate([part @ query.vector for part in self.parts])[:end]
@@ -73,7 +73,7 @@ class Vectors(NamedTuple):
         everything = np.concatenate([query.background, products], dtype=np.float64)
         everything -= round(everything.sum() / len(everything))
         spread = max(round((np.square(everything).sum() / len(everything)) ** 0.5), 0.02 * _SCALE**2)
-        return Likeness(self.positions[:end], self.is_memory[:end], everything[len(query.background) :] / spread)
+        return Similarity(self.positions[:end], self.is_memory[:end], everything[len(query.background) :] / spread)
 
 
 def packed(vectors: object, count: int) -> Numbers:

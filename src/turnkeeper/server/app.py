@@ -12,12 +12,12 @@ from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from turnkeeper import Keeper
+from turnkeeper.api.completions import Completions
 from turnkeeper.domain.errors import TurnkeeperError
 from turnkeeper.domain.inputs import MAX_REQUEST_BYTES, check_size
-from turnkeeper.engine import scratch
-from turnkeeper.engine.keeper import Keeper
 from turnkeeper.server import completions, conversations, memories, problems, turns, users
-from turnkeeper.server.callers import Door
+from turnkeeper.server.callers import Authenticator
 from turnkeeper.server.encoding import as_json
 from turnkeeper.server.schemas import Problem
 
@@ -44,7 +44,7 @@ def create_app(
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
         await keeper.aclose()
-        app.state.scratch.close()
+        app.state.completions.close()
 
     app = FastAPI(
         title="Turnkeeper",
@@ -63,14 +63,14 @@ def create_app(
             for status in ("4XX", "5XX")
         },
     )
-    app.state.door = Door(keeper, api_key, allow_origins, user_rate, tenant_rate)
-    app.state.scratch = scratch.beside(keeper._runtime)
+    app.state.authenticator = Authenticator(keeper, api_key, allow_origins, user_rate, tenant_rate)
+    app.state.completions = Completions(keeper)
     for module in (completions, turns, conversations, memories, users):
         app.include_router(module.router)
     app.mount("/inspector", StaticFiles(directory=_INSPECTOR))
     problems.handle(app)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST_BYTES)
-    app.add_middleware(_Gate, door=app.state.door)
+    app.add_middleware(_Gate, authenticator=app.state.authenticator)
     if allow_origins:
         app.add_middleware(
             CORSMiddleware, allow_origins=allow_origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
@@ -100,8 +100,8 @@ def create_app(
 class _Gate:
     """A stranger's body is never read, and no route can be added without the check."""
 
-    def __init__(self, app: ASGIApp, door: Door) -> None:
-        self._app, self._door = app, door
+    def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
+        self._app, self._authenticator = app, authenticator
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
@@ -115,7 +115,7 @@ class _Gate:
             scope["path"], request = scope["raw_path"].decode("latin-1"), Request(scope)
             scheme, _, secret = request.headers.get("authorization", "").partition(" ")
             try:
-                request.state.key = await self._door.admit(
+                request.state.key = await self._authenticator.admit(
                     request, secret.strip() if scheme.lower() == "bearer" else ""
                 )
                 check_size(int(request.headers.get("content-length") or 0))

@@ -11,17 +11,16 @@ from cachetools import LRUCache
 from fastapi import Depends, Header, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from turnkeeper import Conversation, Keeper, User
+from turnkeeper.api.completions import Completions
 from turnkeeper.domain.errors import Forbidden, InvalidInput, RateLimited, Unauthorized
 from turnkeeper.domain.records import ApiKey
-from turnkeeper.engine.conversation import Conversation
-from turnkeeper.engine.keeper import Keeper
-from turnkeeper.engine.user import User
 
 _OPERATOR = ApiKey("operator", "default", None, None, datetime.fromtimestamp(0, UTC), None)
 _ACCESS: dict[str, bool | Literal["read"]] = {"on": True, "read": "read", "off": False}
 
 
-class Door:
+class Authenticator:
     """Rates are counted by each process apart, in requests a minute. 0 is no limit."""
 
     def __init__(
@@ -59,6 +58,11 @@ class Caller(NamedTuple):
     keeper: Keeper
     key: ApiKey
     request: Request
+
+    @property
+    def completions(self) -> Completions:
+        completions: Completions = self.request.app.state.completions
+        return completions
 
     def header(self, *names: str) -> str | None:
         given = next(filter(None, map(self.request.headers.get, names)), None)
@@ -103,7 +107,7 @@ async def _caller(
     request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 ) -> Caller:
     """The key was checked before the body was read. `bearer` is here for the OpenAPI document."""
-    return Caller(request.app.state.door.keeper, request.state.key, request)
+    return Caller(request.app.state.authenticator.keeper, request.state.key, request)
 
 
 Calling = Annotated[Caller, Depends(_caller)]

@@ -6,12 +6,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Response
 
+from turnkeeper import AsyncStream
 from turnkeeper.domain.errors import InvalidInput, TurnkeeperError
 from turnkeeper.domain.inputs import check_json
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.records import Begun
-from turnkeeper.engine.asynchrony import offload
-from turnkeeper.engine.stream import AsyncStream
 from turnkeeper.server import schemas
 from turnkeeper.server.callers import Caller, Calling, TheChat
 from turnkeeper.server.encoding import as_json, event, events, with_text
@@ -31,12 +30,11 @@ def unquoted(key: str | None) -> str | None:
 
 
 def options_for(caller: Caller, parameters: Json | None) -> Json:
-    model = caller.keeper._runtime.config.model
     allowed = check_json(
         {name: value for name, value in (parameters or {}).items() if name not in _THE_SERVERS and value is not None},
         "options",
     )
-    return model.options_for(allowed) if model else {}
+    return caller.completions.options_for(allowed)
 
 
 def failure(error: Exception) -> Json:
@@ -57,7 +55,7 @@ async def send(caller: Calling, chat: TheChat, body: schemas.Sent, idempotency_k
     }
     if body.stream:
         return _streamed(await chat.astream(**arguments))
-    return as_json(with_text(await offload(chat._runtime, lambda: chat._send(chat._ask(**arguments)))))
+    return as_json(with_text(await chat.asend(**arguments)))
 
 
 @router.get("/stream", responses=_STREAMS, response_class=Response)

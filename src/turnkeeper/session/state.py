@@ -7,7 +7,7 @@ import msgspec
 
 from turnkeeper.domain.errors import InvalidInput, LimitExceeded
 from turnkeeper.domain.inputs import check_id, check_payload
-from turnkeeper.domain.session import State, StateChange, Workbench
+from turnkeeper.domain.session import State, StateChange, StoredState
 
 MAX_STATE_BYTES = 2**16
 LISTS = ("tasks", "questions", "options")
@@ -37,26 +37,26 @@ def combined(first: StateChange, second: StateChange) -> StateChange:
     return StateChange(first.fields | second.fields, first.values | second.values)
 
 
-def applied(bench: Workbench, change: StateChange) -> Workbench:
+def applied(stored: StoredState, change: StateChange) -> StoredState:
     """A cleared field stays, as None, to show that the application has taken charge of it."""
-    inferred = {name: said for name, said in bench.inferred.items() if name not in change.fields}
+    inferred = {name: said for name, said in stored.inferred.items() if name not in change.fields}
     if change.source_id:
-        inferred |= dict.fromkeys(change.fields, change.said)
-    values = {name: value for name, value in (bench.values | change.values).items() if value is not None}
-    return Workbench(bench.fields | change.fields, values, inferred)
+        inferred |= dict.fromkeys(change.fields, change.said_at)
+    values = {name: value for name, value in (stored.values | change.values).items() if value is not None}
+    return StoredState(stored.fields | change.fields, values, inferred)
 
 
-def check_fits(bench: Workbench) -> Workbench:
-    if len(msgspec.json.encode(bench)) > MAX_STATE_BYTES:
+def check_fits(stored: StoredState) -> StoredState:
+    if len(msgspec.json.encode(stored)) > MAX_STATE_BYTES:
         raise LimitExceeded("The state would be over its limit of 64 KB. Keep large data in your own store.")
-    return bench
+    return stored
 
 
-def inferring(bench: Workbench, name: str, text: str, *, done: bool) -> dict[str, Any]:
+def inferring(stored: StoredState, name: str, text: str, *, done: bool) -> dict[str, Any]:
     """The fields that change if the memory model has its way. What the application set, it never touches."""
-    if name in bench.fields and name not in bench.inferred:
+    if name in stored.fields and name not in stored.inferred:
         return {}
-    held = bench.fields.get(name)
+    held = stored.fields.get(name)
     if name in LISTS:
         others = [entry for entry in held or () if entry != text]
         new: Any = others if done else [*others, text][-20:]
@@ -66,12 +66,12 @@ def inferring(bench: Workbench, name: str, text: str, *, done: bool) -> dict[str
     return {name: text} if held != text else {}
 
 
-def as_state(bench: Workbench) -> State:
-    return State(**{name: value for name, value in bench.fields.items() if value is not None}, values=bench.values)
+def as_state(stored: StoredState) -> State:
+    return State(**{name: value for name, value in stored.fields.items() if value is not None}, values=stored.values)
 
 
-def lines(bench: Workbench) -> Iterator[tuple[str, str]]:
+def lines(stored: StoredState) -> Iterator[tuple[str, str]]:
     """(name, text) of all that is set. The order is fixed, so that the same state gives the same prompt."""
-    fields = [(name, bench.fields[name]) for name in _SHAPES if bench.fields.get(name) not in (None, "", [])]
-    for name, value in [*fields, *sorted(bench.values.items())]:
+    fields = [(name, stored.fields[name]) for name in _SHAPES if stored.fields.get(name) not in (None, "", [])]
+    for name, value in [*fields, *sorted(stored.values.items())]:
         yield name, value if isinstance(value, str) else msgspec.json.encode(value).decode()

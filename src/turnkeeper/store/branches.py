@@ -6,7 +6,7 @@ from turnkeeper.domain.messages import INSTRUCTION_ROLES
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.database import Row
 from turnkeeper.store.log import COLUMNS, IS_LIVE, EventRow
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.transaction import Tx
 
 END = 2**62
 

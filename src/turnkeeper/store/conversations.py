@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 import msgspec
+from msgspec import field
 
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.transaction import Tx
 
 # A caller who has not asked again for this many seconds is taken to be gone.
 _PATIENCE = 2.0
@@ -29,16 +30,16 @@ class ConversationRow(msgspec.Struct):
     preamble: int = 0
     answered: int = 0
     turn: str | None = None
-    anchor: int | None = None
+    window_start: int | None = field(default=None, name="anchor")
     frame: bytes | None = None
-    noted: int = 0
-    annotated: int = 0
+    summary_cursor: int = field(default=0, name="noted")
+    has_summary: int = field(default=0, name="annotated")
     state: bytes | None = None
     model_cursor: int = 0
     overview: bytes | None = None
 
 
-_COLUMNS = ", ".join(ConversationRow.__struct_fields__)
+_COLUMNS = ", ".join(ConversationRow.__struct_encode_fields__)
 
 
 class Occupancy(msgspec.Struct, frozen=True):
@@ -87,9 +88,9 @@ def save(tx: Tx, row: ConversationRow) -> None:
         preamble=row.preamble,
         answered=row.answered,
         turn=row.turn,
-        anchor=row.anchor,
+        anchor=row.window_start,
         frame=row.frame,
-        noted=row.noted,
+        noted=row.summary_cursor,
     )
 
 
@@ -102,9 +103,9 @@ def settle_head(tx: Tx, row: ConversationRow) -> None:
     row.turn = row.frame = None
 
 
-def annotate(tx: Tx, row: ConversationRow) -> None:
+def note_has_summary(tx: Tx, row: ConversationRow) -> None:
     """Like the state, this may change while a turn holds its own copy of the row, so `save` leaves it alone."""
-    row.annotated = 1
+    row.has_summary = 1
     tx.update("tk_conversations", "id = ?", row.id, annotated=1)
 
 
@@ -133,7 +134,7 @@ def newest_first(tx: Tx) -> list[ConversationRow]:
     ]
 
 
-def stand_in_line(tx: Tx, conversation: int, caller: int) -> None:
+def join_queue(tx: Tx, conversation: int, caller: int) -> None:
     """Take the last place, or keep the place that `caller` has."""
     tx.write(
         "INSERT INTO tk_waiters SELECT ?, ?, coalesce(max(ticket), 0) + 1, ?, {now} FROM tk_waiters "
@@ -146,7 +147,7 @@ def stand_in_line(tx: Tx, conversation: int, caller: int) -> None:
     )
 
 
-def leave_line(tx: Tx, conversation: int, caller: int) -> None:
+def leave_queue(tx: Tx, conversation: int, caller: int) -> None:
     """Also clears away callers who died while they waited."""
     tx.write(
         "DELETE FROM tk_waiters WHERE owner = ? AND conversation = ? AND (caller = ? OR abs({now} - renewed) > 60)",

@@ -26,7 +26,7 @@ class Mode(Enum):
     DURABLE = auto()
 
 
-class Session(ABC):
+class RawTransaction(ABC):
     """One transaction."""
 
     failure: ClassVar[type[Exception]]
@@ -56,7 +56,7 @@ class Database(ABC):
     """What each `{word}` in a query or migration stands for."""
 
     @abstractmethod
-    def transaction(self, mode: Mode) -> AbstractContextManager[Session]:
+    def transaction(self, mode: Mode) -> AbstractContextManager[RawTransaction]:
         """Commits if the block ends normally. Raises our errors, never the driver's."""
 
     @abstractmethod
@@ -72,22 +72,22 @@ class Database(ABC):
     def after_fork(self, *, child: bool) -> None: ...
 
     @abstractmethod
-    def _version(self, session: Session, *, lock: bool) -> int:
+    def _version(self, raw: RawTransaction, *, lock: bool) -> int:
         """The schema's version, or 0. With `lock`, no other worker migrates until the session ends."""
 
     def migrate(self) -> None:
-        with self.transaction(Mode.READ) as session:
-            if self._checked_version(session, lock=False) == SCHEMA_VERSION:
+        with self.transaction(Mode.READ) as raw:
+            if self._checked_version(raw, lock=False) == SCHEMA_VERSION:
                 return
-        with self.transaction(Mode.DURABLE) as session:
-            for version in range(self._checked_version(session, lock=True) + 1, SCHEMA_VERSION + 1):
+        with self.transaction(Mode.DURABLE) as raw:
+            for version in range(self._checked_version(raw, lock=True) + 1, SCHEMA_VERSION + 1):
                 for name in (f"{version:04}.sql", f"{version:04}.{self.dialect}.sql"):
                     if (path := _MIGRATIONS / name).exists():
-                        session.script(path.read_text().format_map(self.words))
-                session.write("INSERT INTO tk_schema VALUES (?)", version)
+                        raw.script(path.read_text().format_map(self.words))
+                raw.write("INSERT INTO tk_schema VALUES (?)", version)
 
-    def _checked_version(self, session: Session, *, lock: bool) -> int:
-        version = self._version(session, lock=lock)
+    def _checked_version(self, raw: RawTransaction, *, lock: bool) -> int:
+        version = self._version(raw, lock=lock)
         if version > SCHEMA_VERSION:
             raise SchemaTooNew(
                 f"The database has schema version {version}, and this Turnkeeper knows only up to "

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from turnkeeper.store.database import Session
+from turnkeeper.store.database import RawTransaction
 from turnkeeper.store.log import IS_LIVE
-from turnkeeper.store.notes import ON_BRANCH
-from turnkeeper.store.owners import Identity, Tx
+from turnkeeper.store.owners import Identity
+from turnkeeper.store.summary_items import ON_BRANCH
+from turnkeeper.store.transaction import Tx
 
 _BY_CONVERSATION = "tk_branches", "tk_anchors", "tk_notes", "tk_unsummarised", "tk_waiters"
 OWNED = (
@@ -17,7 +18,7 @@ OWNED = (
 
 
 def owner(tx: Tx) -> None:
-    _bury_turns(tx, "TRUE")
+    _record_erased_turns(tx, "TRUE")
     for table in OWNED:
         tx.write(f"DELETE FROM {table} WHERE owner = ?")
 
@@ -40,7 +41,7 @@ def conversation(tx: Tx, number: int) -> None:
     for table in _BY_CONVERSATION:
         tx.write(f"DELETE FROM {table} WHERE owner = ? AND conversation = ?", number)
     tx.write("DELETE FROM tk_conversations WHERE owner = ? AND number = ?", number)
-    tx.owner.erased += 1
+    tx.owner.erased_count += 1
 
 
 def bequeath(tx: Tx, number: int) -> None:
@@ -78,12 +79,12 @@ def bridge(tx: Tx, parents: Mapping[int, int]) -> None:
     for position, parent in tx.read(sql, min(heirs, default=0), list(heirs)) if heirs else ():
         if position not in heirs:
             tx.update("tk_events", "position = ?", position, parent=heirs[parent])
-    for (anchor,) in (
+    for (attached_to,) in (
         tx.read("SELECT DISTINCT anchor FROM tk_anchors WHERE owner = ? AND anchor IN [?]", list(heirs))
         if heirs
         else ()
     ):
-        tx.update("tk_anchors", "anchor = ?", anchor, anchor=heirs[anchor])
+        tx.update("tk_anchors", "anchor = ?", attached_to, anchor=heirs[attached_to])
 
 
 def events(tx: Tx, positions: Sequence[int]) -> None:
@@ -93,7 +94,7 @@ def events(tx: Tx, positions: Sequence[int]) -> None:
             tx.write(
                 f"DELETE FROM {table} WHERE owner = ? AND {columns.get(table, 'position')} IN [?]", list(positions)
             )
-        tx.owner.erased += len(positions)
+        tx.owner.erased_count += len(positions)
         tx.secrets = None
 
 
@@ -105,11 +106,11 @@ def secrets(tx: Tx) -> frozenset[int]:
 
 def add_secrets(tx: Tx, position: int, words: Iterable[int]) -> None:
     tx.insert("tk_secrets", [(position, word) for word in set(words)])
-    tx.owner.secrets, tx.secrets = 1, None
+    tx.owner.has_secrets, tx.secrets = 1, None
 
 
-def idle_conversations(session: Session, before: int) -> list[tuple[Identity, str]]:
-    rows = session.read(
+def idle_conversations(raw: RawTransaction, before: int) -> list[tuple[Identity, str]]:
+    rows = raw.read(
         "SELECT o.owner, o.tenant, o.name, c.id FROM tk_owners o CROSS JOIN tk_conversations c "
         f"WHERE c.owner = o.owner AND {_IDLE}",
         before,
@@ -123,10 +124,10 @@ def is_idle(tx: Tx, conversation: str, before: int) -> bool:
     )
 
 
-def with_old_memories(session: Session, before: int) -> list[Identity]:
+def with_old_memories(raw: RawTransaction, before: int) -> list[Identity]:
     old = "SELECT 1 FROM tk_memories m WHERE m.owner = o.owner AND m.said < ? AND m.status <> 'forgotten' LIMIT 1"
     sql = f"SELECT owner, tenant, name FROM tk_owners o WHERE o.remembered > 0 AND ({old}) IS NOT NULL"
-    return [Identity(*row) for row in session.read(sql, before)]
+    return [Identity(*row) for row in raw.read(sql, before)]
 
 
 _IDLE = (
@@ -135,14 +136,14 @@ _IDLE = (
 )
 
 
-def _bury_turns(tx: Tx, which: str, *parameters: object) -> None:
+def _record_erased_turns(tx: Tx, which: str, *parameters: object) -> None:
     """One with no key can be asked for again only by its own worker."""
     wanted = f"owner = ? AND {which} AND (fingerprint <> 0 OR status = 'running')"
     tx.write(f"INSERT INTO tk_erased SELECT owner, id FROM tk_turns WHERE {wanted} ON CONFLICT DO NOTHING", *parameters)
 
 
 def _delete_turns(tx: Tx, which: str, *parameters: object) -> None:
-    _bury_turns(tx, which, *parameters)
+    _record_erased_turns(tx, which, *parameters)
     turns = f"SELECT id FROM tk_turns WHERE owner = ? AND {which}"
     tx.write(f"DELETE FROM tk_chunks WHERE owner = ? AND turn IN ({turns})", tx.identity.key, *parameters)
     tx.write(f"DELETE FROM tk_turns WHERE owner = ? AND {which}", *parameters)

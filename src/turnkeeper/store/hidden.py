@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from turnkeeper.domain.plan import Reason
 from turnkeeper.store import memories
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.transaction import Tx
 
 
 def add_request(tx: Tx, message: int, decision: int, *, holds: bool) -> None:
@@ -21,10 +21,10 @@ def holding(tx: Tx) -> list[int]:
     return [at for (at,) in tx.read("SELECT decision FROM tk_requests WHERE owner = ? AND holds = 1 ORDER BY decision")]
 
 
-def add(tx: Tx, messages: Iterable[int], decision: int, reason: Reason, said: int) -> None:
+def add(tx: Tx, messages: Iterable[int], decision: int, reason: Reason, said_at: int) -> None:
     tx.insert("tk_hidden", [(position, decision, reason.value) for position in set(messages)])
-    tx.owner.retired = max(tx.owner.retired, said)
-    memories.remarked(tx)
+    tx.owner.last_retired_at = max(tx.owner.last_retired_at, said_at)
+    memories.tombstones_changed(tx)
 
 
 def last_forgetting(tx: Tx, conversation: int) -> int:

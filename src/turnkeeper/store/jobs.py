@@ -3,14 +3,15 @@
 import msgspec
 
 from turnkeeper.domain.records import Job
-from turnkeeper.store.database import Session
-from turnkeeper.store.owners import Identity, Tx
+from turnkeeper.store.database import RawTransaction
+from turnkeeper.store.owners import Identity
+from turnkeeper.store.transaction import Tx
 
 _WITH_OWNER = "FROM tk_jobs j JOIN tk_owners o ON o.owner = j.owner"
 _RESTED = "due IS NULL AND deadline <= {now}"
 
 
-class Claim(msgspec.Struct, frozen=True):
+class JobLease(msgspec.Struct, frozen=True):
     identity: Identity
     kind: str
     lease: int
@@ -23,7 +24,7 @@ def queue(tx: Tx, kind: str, delay: float = 0) -> None:
         "INSERT INTO tk_jobs VALUES (?, ?, {now} + ?, NULL, 0, NULL, ?, NULL) ON CONFLICT DO NOTHING",
         kind,
         delay,
-        tx.guard.trace(),
+        tx.trace(),
     )
     tx.queued = True
 
@@ -36,7 +37,7 @@ def queue_when_idle(tx: Tx, kind: str, idle: float, longest: float) -> None:
         "SET due = CASE WHEN excluded.due < tk_jobs.deadline THEN excluded.due ELSE tk_jobs.deadline END, "
         "deadline = CASE WHEN excluded.deadline < tk_jobs.deadline THEN excluded.deadline ELSE tk_jobs.deadline END "
         "WHERE tk_jobs.attempts = 0 AND tk_jobs.deadline IS NOT NULL",
-        *(kind, float(idle), tx.guard.trace(), float(longest)),
+        *(kind, float(idle), tx.trace(), float(longest)),
     )
     tx.queued = True
 
@@ -49,14 +50,14 @@ def restart(tx: Tx) -> None:
     )
 
 
-def hasten(session: Session) -> None:
+def hasten(raw: RawTransaction) -> None:
     """End the wait of jobs that were only gathering work. One that failed still backs off."""
-    session.write("UPDATE tk_jobs SET due = {now} WHERE attempts = 0 AND due > {now}")
+    raw.write("UPDATE tk_jobs SET due = {now} WHERE attempts = 0 AND due > {now}")
 
 
-def due(session: Session, kinds: list[str], limit: int) -> list[tuple[Identity, str, float]]:
+def due(raw: RawTransaction, kinds: list[str], limit: int) -> list[tuple[Identity, str, float]]:
     """The jobs that come due first, each with the seconds until it does."""
-    rows = session.read(
+    rows = raw.read(
         f"SELECT o.owner, o.tenant, o.name, j.kind, j.due - {{now}} {_WITH_OWNER} "
         "WHERE j.due IS NOT NULL AND j.kind IN [?] ORDER BY j.due LIMIT ?",
         kinds,
@@ -65,20 +66,20 @@ def due(session: Session, kinds: list[str], limit: int) -> list[tuple[Identity, 
     return [(Identity(*row[:3]), row[3], row[4]) for row in rows]
 
 
-def claim(session: Session, identity: Identity, kind: str, lease: int, lasts: float) -> Claim | None:
+def take_lease(raw: RawTransaction, identity: Identity, kind: str, lease: int, lasts: float) -> JobLease | None:
     """The attempt is counted now, so that a job which kills its worker is parked too."""
-    rows = session.read(
+    rows = raw.read(
         "UPDATE tk_jobs SET due = {now} + ?, lease = ?, attempts = attempts + 1 "
         "WHERE owner = ? AND kind = ? AND due <= {now} RETURNING attempts, trace",
         *(lasts, lease, identity.key, kind),
     )
-    return Claim(identity, kind, lease, *rows[0]) if rows else None
+    return JobLease(identity, kind, lease, *rows[0]) if rows else None
 
 
-def renew(session: Session, held: Claim, lasts: float) -> bool:
+def renew(raw: RawTransaction, held: JobLease, lasts: float) -> bool:
     """Whether the claim still holds. If it does, its row stays locked until the transaction ends."""
     sql = "UPDATE tk_jobs SET due = {now} + ? WHERE owner = ? AND kind = ? AND lease = ? RETURNING 1"
-    return bool(session.read(sql, lasts, held.identity.key, held.kind, held.lease))
+    return bool(raw.read(sql, lasts, held.identity.key, held.kind, held.lease))
 
 
 def finish(tx: Tx, kind: str, *, more: bool) -> None:
@@ -88,32 +89,30 @@ def finish(tx: Tx, kind: str, *, more: bool) -> None:
         queue(tx, kind)
 
 
-def fail(session: Session, held: Claim, error: str, delay: float | None, rest: float | None = None) -> None:
+def fail(raw: RawTransaction, held: JobLease, error: str, delay: float | None, rest: float | None = None) -> None:
     """With no `delay`, the job is parked: for `rest` seconds, or else until someone sees to it."""
-    session.write(
+    raw.write(
         "UPDATE tk_jobs SET due = {now} + ?, deadline = {now} + ?, lease = NULL, error = ? "
         "WHERE owner = ? AND kind = ? AND lease = ?",
         *(delay, rest, error, held.identity.key, held.kind, held.lease),
     )
 
 
-def any_rested(session: Session) -> bool:
-    return bool(session.read(f"SELECT 1 FROM tk_jobs WHERE {_RESTED} LIMIT 1"))
+def any_rested(raw: RawTransaction) -> bool:
+    return bool(raw.read(f"SELECT 1 FROM tk_jobs WHERE {_RESTED} LIMIT 1"))
 
 
-def wake_rested(session: Session, attempts: int) -> None:
-    session.write(f"UPDATE tk_jobs SET due = {{now}}, deadline = NULL, attempts = ? WHERE {_RESTED}", attempts)
+def wake_rested(raw: RawTransaction, attempts: int) -> None:
+    raw.write(f"UPDATE tk_jobs SET due = {{now}}, deadline = NULL, attempts = ? WHERE {_RESTED}", attempts)
 
 
-def listed(session: Session) -> list[Job]:
+def listed(raw: RawTransaction) -> list[Job]:
     status = (
         "CASE WHEN due IS NULL THEN 'parked' WHEN lease IS NOT NULL AND due > {now} THEN 'running' ELSE 'pending' END"
     )
     sql = f"SELECT o.tenant, o.name, j.kind, {status}, j.attempts, j.error {_WITH_OWNER} ORDER BY 1, 2, 3"
-    return [Job(*row) for row in session.read(sql)]
+    return [Job(*row) for row in raw.read(sql)]
 
 
-def unpark(session: Session) -> int:
-    return len(
-        session.read("UPDATE tk_jobs SET due = {now}, deadline = NULL, attempts = 0 WHERE due IS NULL RETURNING 1")
-    )
+def unpark(raw: RawTransaction) -> int:
+    return len(raw.read("UPDATE tk_jobs SET due = {now}, deadline = NULL, attempts = 0 WHERE due IS NULL RETURNING 1"))

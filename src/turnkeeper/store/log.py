@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.transaction import Tx
 
 _FIELDS = "position id conversation turn kind role realm parent cancelled imported at zone said body"
 COLUMNS = ", ".join(f"e.{field}" for field in _FIELDS.split())
@@ -34,13 +34,13 @@ class EventRow(msgspec.Struct, frozen=True):
     turn: str | None
     kind: str
     role: str | None
-    realm: int | None
+    recall_scope: int | None
     parent: int | None
     cancelled: int
     imported: int
     at: int
     zone: int
-    said: int
+    said_at: int
     body: bytes
 
 
@@ -53,7 +53,7 @@ def new_event(
     turn: str | None = None,
     identity: str | None = None,
     role: str | None = None,
-    realm: int | None = None,
+    recall_scope: int | None = None,
     parent: int | None = None,
     cancelled: bool = False,
     imported: bool = False,
@@ -66,19 +66,21 @@ def new_event(
     if undated:
         at, said = tx.now, position
     elif at is None:
-        at, said = tx.now, max(tx.now, tx.owner.said + 1)
-        tx.owner.said = said
+        at, said = tx.now, max(tx.now, tx.owner.last_said_at + 1)
+        tx.owner.last_said_at = said
     else:
-        said = min(at, max(tx.now, tx.owner.said))
+        said = min(at, max(tx.now, tx.owner.last_said_at))
     identity = (
-        identity or f"{'msg' if role else 'mem' if kind == 'memory' else 'evt'}_{tx.digest(_SALT):012x}{position:x}"
+        identity or f"{'msg' if role else 'mem' if kind == 'memory' else 'evt'}_{tx.keyed_hash(_SALT):012x}{position:x}"
     )
     body = tx.encode(data)
-    spoken = realm is not None and role in ("user", "assistant")
-    tx.owner.unindexed += spoken * cost_to_index(body)
+    spoken = recall_scope is not None and role in ("user", "assistant")
+    tx.owner.unindexed_bytes += spoken * cost_to_index(body)
     tx.wrote_text |= spoken or kind == "memory"
     flags = int(cancelled), int(imported)
-    return EventRow(position, identity, conversation, turn, kind, role, realm, parent, *flags, at, zone, said, body)
+    return EventRow(
+        position, identity, conversation, turn, kind, role, recall_scope, parent, *flags, at, zone, said, body
+    )
 
 
 def cost_to_index(body: bytes) -> int:
@@ -95,56 +97,60 @@ def add(tx: Tx, *events: EventRow) -> None:
     tx.insert("tk_events", map(msgspec.structs.astuple, events))
 
 
-def select(tx: Tx, condition: str, *parameters: object) -> list[EventRow]:
+def _select(tx: Tx, condition: str, *parameters: object) -> list[EventRow]:
     rows = tx.read(f"SELECT {COLUMNS} FROM tk_events e WHERE e.owner = ? AND {condition}", *parameters)
     return [EventRow(*row) for row in rows]
 
 
 def with_ids(tx: Tx, identities: Sequence[str], *, live: bool = False) -> dict[str, EventRow]:
     """With `live`, only messages that some conversation's live branch holds."""
-    rows = select(tx, f"e.id IN [?] AND {IS_LIVE if live else 'TRUE'}", list(identities)) if identities else []
+    rows = _select(tx, f"e.id IN [?] AND {IS_LIVE if live else 'TRUE'}", list(identities)) if identities else []
     return {row.id: row for row in rows}
 
 
 def at_positions(tx: Tx, positions: Sequence[int], *, live: bool = False) -> list[EventRow]:
     condition = f"e.position IN [?] AND {IS_LIVE if live else 'TRUE'}"
     # Sorted here: to sort by an index, PostgreSQL 15 would walk all of it rather than look up each position.
-    return sorted(select(tx, condition, list(positions)) if positions else [], key=lambda event: event.position)
+    return sorted(_select(tx, condition, list(positions)) if positions else [], key=lambda event: event.position)
 
 
 def of_conversation(tx: Tx, conversation: int, after: int, limit: int) -> list[EventRow]:
-    return select(tx, "e.conversation = ? AND e.position > ? ORDER BY e.position LIMIT ?", conversation, after, limit)
+    return _select(tx, "e.conversation = ? AND e.position > ? ORDER BY e.position LIMIT ?", conversation, after, limit)
 
 
 def searchable(tx: Tx, after: int, limit: int, upto: int = 2**62) -> list[EventRow]:
     """What the user and the assistant said in conversations that feed recall, on any branch, oldest first."""
-    return select(
+    return _select(
         tx, f"e.position > ? AND e.position <= ? AND {_SPOKEN} ORDER BY e.position LIMIT ?", after, upto, limit
     )
 
 
 def embeddable(tx: Tx, after: int, limit: int) -> list[EventRow]:
-    return select(tx, f"e.position > ? AND ({_SPOKEN} OR e.kind = 'memory') ORDER BY e.position LIMIT ?", after, limit)
+    return _select(tx, f"e.position > ? AND ({_SPOKEN} OR e.kind = 'memory') ORDER BY e.position LIMIT ?", after, limit)
 
 
 def from_the_user(tx: Tx, after: int, limit: int) -> list[EventRow]:
-    return select(tx, f"e.position > ? AND {_OWN_WORDS} ORDER BY e.position LIMIT ?", after, limit)
+    return _select(tx, f"e.position > ? AND {_OWN_WORDS} ORDER BY e.position LIMIT ?", after, limit)
 
 
-def newest_unread(tx: Tx, last: int, realm: int, limit: int) -> list[EventRow]:
+def newest_unread(tx: Tx, last: int, recall_scope: int, limit: int) -> list[EventRow]:
     """What the user said, up to a position, that the memory model has yet to read."""
     condition = f"{_UNREAD} AND e.position <= ? AND e.realm = ? AND e.role = 'user' ORDER BY e.position DESC LIMIT ?"
-    return select(tx, condition, tx.owner.unread, 0, last, realm, limit)
+    return _select(tx, condition, tx.owner.first_unread, 0, last, recall_scope, limit)
 
 
 def first_unread(tx: Tx) -> EventRow | None:
     condition = f"{_UNREAD} AND e.role = 'user' ORDER BY e.position LIMIT 1"
-    return next(iter(select(tx, condition, tx.owner.unread, tx.owner.imports)), None) if tx.owner.unread else None
+    return (
+        next(iter(_select(tx, condition, tx.owner.first_unread, tx.owner.imports_upto)), None)
+        if tx.owner.first_unread
+        else None
+    )
 
 
 def for_the_model(tx: Tx, conversation: int, first: int, imports: int, limit: int) -> list[EventRow]:
     """A conversation's messages from `first` on. Imported ones count only up to the position `imports`."""
-    return select(
+    return _select(
         tx, f"e.conversation = ? AND {_READABLE} ORDER BY e.position LIMIT ?", conversation, first, imports, limit
     )
 
@@ -165,13 +171,13 @@ def replies_to(tx: Tx, messages: Sequence[int]) -> list[EventRow]:
     found: list[EventRow] = []
     while messages:
         condition = "e.position > ? AND e.parent IN [?] AND e.role IN ('assistant', 'tool')"
-        found += (replies := select(tx, condition, min(messages), list(messages)))
+        found += (replies := _select(tx, condition, min(messages), list(messages)))
         messages = [reply.position for reply in replies]
     return found
 
 
 def last_usage(tx: Tx, conversation: int) -> EventRow | None:
-    rows = select(tx, "e.conversation = ? AND e.kind = 'usage' ORDER BY e.position DESC LIMIT 1", conversation)
+    rows = _select(tx, "e.conversation = ? AND e.kind = 'usage' ORDER BY e.position DESC LIMIT 1", conversation)
     return rows[0] if rows else None
 
 
@@ -195,7 +201,7 @@ def rewrite(tx: Tx, position: int, data: object) -> None:
 
 def of_kinds(tx: Tx, kinds: Sequence[str]) -> Iterator[EventRow]:
     after = 0
-    while page := select(
+    while page := _select(
         tx, "e.position > ? AND e.kind IN [?] ORDER BY e.position LIMIT 500", after, list(map(str, kinds))
     ):
         yield from page

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from turnkeeper.domain.cache import OwnerCache
 from turnkeeper.domain.inputs import to_micros
-from turnkeeper.domain.memo import Memo
-from turnkeeper.domain.memory import Claim, Mark, Scope, Stated, Status
+from turnkeeper.domain.memory import Claim, Scope, Stated, Status, Tombstone
 from turnkeeper.store.database import Row
 from turnkeeper.store.log import IS_LIVE
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.transaction import Tx
 
 # Statuses that callers never see: a version that keeps only its mark, one that another absorbed, and one that is
 # retracted whatever becomes of its sources.
@@ -18,6 +18,8 @@ FORGOTTEN, MERGED, WITHDRAWN = "forgotten", "merged", "withdrawn"
 _SHOWN_AS = {MERGED: Status.SUPERSEDED, WITHDRAWN: Status.RETRACTED, **{status.value: status for status in Status}}
 PLACED, ANY_RANK = range(1, 2**30), range(2**30)
 _NEVER = 2**62
+# Queries use the schema's names. A fact's id is in the column `slot`.
+_COLUMN_OF = {"eligible": "contends", "said_at": "said", "tombstone": "mark", "retired_at": "retired"}
 _SELECT = (
     "SELECT m.position, m.slot, m.status, m.contends, m.said, m.supersedes, m.updated, m.used, m.successes, "
     "m.failures, e.id, e.at, e.body FROM tk_memories m CROSS JOIN tk_events e WHERE m.owner = ? AND e.owner = m.owner "
@@ -31,16 +33,16 @@ _MATCHING = (
     "GROUP BY memory ORDER BY sum(worth) DESC, memory DESC LIMIT ?"
 )
 
-Marked = tuple[int, Mark]
-_claims: Memo[Claim] = Memo(8_000_000)
+FactTombstone = tuple[int, Tombstone]
+_claims: OwnerCache[Claim] = OwnerCache(8_000_000)
 
 
 class Version(msgspec.Struct, frozen=True):
     position: int
-    slot: int
+    fact_id: int
     status: Status
-    contends: bool
-    said: int
+    eligible: bool
+    said_at: int
     supersedes: str | None
     updated: int
     used: int
@@ -61,47 +63,47 @@ class Version(msgspec.Struct, frozen=True):
 def scope_key(tx: Tx, scope: Scope, identity: str | None, project: str | None = None) -> int:
     if scope is Scope.USER or scope is Scope.ORG:
         return 0
-    return tx.digest(f"{scope}\0{identity}" + (f"\0{project}" if project else "")) + 1
+    return tx.keyed_hash(f"{scope}\0{identity}" + (f"\0{project}" if project else "")) + 1
 
 
 def scope_of(tx: Tx, claim: Claim) -> int:
     return scope_key(tx, claim.scope, claim.scope_id, claim.project)
 
 
-def select(tx: Tx, condition: str, *parameters: object) -> list[Version]:
+def _select(tx: Tx, condition: str, *parameters: object) -> list[Version]:
     versions = []
-    for position, slot, status, contends, *rest, body in tx.read(_SELECT + condition, *parameters):
+    for position, fact_id, status, eligible, *rest, body in tx.read(_SELECT + condition, *parameters):
         flags = status == MERGED, status == WITHDRAWN
-        fields: Row = position, slot, _SHOWN_AS[status], bool(contends), *rest, _claim(tx, body), *flags
+        fields: Row = position, fact_id, _SHOWN_AS[status], bool(eligible), *rest, _claim(tx, body), *flags
         versions.append(Version(*fields))
     return versions
 
 
 def add(tx: Tx, version: Version, profile: int) -> None:
-    row = version.position, version.slot, version.status.value, int(version.contends), version.said, profile, None
+    row = version.position, version.fact_id, version.status.value, int(version.eligible), version.said_at, profile, None
     tx.insert(
         "tk_memories", [(*row, version.updated, None, None, version.expires, scope_of(tx, version.claim), 0, 0, 0)]
     )
-    tx.owner.remembered = version.position
+    tx.owner.last_memory_position = version.position
 
 
-def bury(tx: Tx, position: int, mark: Mark | None) -> None:
+def delete_text(tx: Tx, position: int, tombstone: Tombstone | None) -> None:
     """Leave only a version's mark. In a rebuild it has no row yet, since its text is gone from the log."""
     tx.write("DELETE FROM tk_memories WHERE owner = ? AND position = ?", position)
     tx.insert("tk_memories", [(position, 0, FORGOTTEN, 0, 0, 0, None, tx.now, None, None, 0, 0, 0, 0, 0)])
-    retire(tx, position, FORGOTTEN, mark)
-    add_sources(tx, position, mark.sources if mark else ())
+    deactivate(tx, position, FORGOTTEN, tombstone)
+    add_sources(tx, position, tombstone.sources if tombstone else ())
 
 
-def mark_at(tx: Tx, position: int) -> Mark | None:
-    ((mark,),) = tx.read("SELECT mark FROM tk_memories WHERE owner = ? AND position = ?", position)
-    return msgspec.msgpack.decode(mark, type=Mark) if mark else None
+def tombstone_at(tx: Tx, position: int) -> Tombstone | None:
+    ((tombstone,),) = tx.read("SELECT mark FROM tk_memories WHERE owner = ? AND position = ?", position)
+    return msgspec.msgpack.decode(tombstone, type=Tombstone) if tombstone else None
 
 
-def move(tx: Tx, slots: Sequence[int], into: int) -> None:
-    for slot in slots:
-        tx.update("tk_memories", "slot = ?", slot, slot=into)
-        remarked(tx)
+def move(tx: Tx, fact_ids: Sequence[int], into: int) -> None:
+    for fact_id in fact_ids:
+        tx.update("tk_memories", "slot = ?", fact_id, slot=into)
+        tombstones_changed(tx)
 
 
 def clear(tx: Tx) -> list[tuple[int, int]]:
@@ -109,9 +111,13 @@ def clear(tx: Tx) -> list[tuple[int, int]]:
     used = tx.read("SELECT position, used FROM tk_memories WHERE owner = ? AND used > 0")
     for table in ("tk_memories", "tk_sources", "tk_memory_terms", "tk_requests", "tk_hidden"):
         tx.write(f"DELETE FROM {table} WHERE owner = ?")
-    tx.owner.remembered = tx.owner.retired = 0
-    remarked(tx)
+    tx.owner.last_memory_position = tx.owner.last_retired_at = 0
+    tombstones_changed(tx)
     return used
+
+
+def set_last_used(tx: Tx, position: int, moment: int) -> None:
+    tx.update("tk_memories", "position = ?", position, used=moment)
 
 
 def touch(tx: Tx, positions: list[int]) -> None:
@@ -120,9 +126,10 @@ def touch(tx: Tx, positions: list[int]) -> None:
 
 
 def change(tx: Tx, position: int, **values: object) -> None:
-    tx.update("tk_memories", "position = ?", position, updated=tx.now, **values)
-    if "mark" in values:
-        remarked(tx)
+    columns = {_COLUMN_OF.get(name, name): value for name, value in values.items()}
+    tx.update("tk_memories", "position = ?", position, updated=tx.now, **columns)
+    if "tombstone" in values:
+        tombstones_changed(tx)
 
 
 def set_terms(tx: Tx, position: int, terms: Iterable[int], expires: int = _NEVER, scope: int = 0) -> None:
@@ -130,49 +137,63 @@ def set_terms(tx: Tx, position: int, terms: Iterable[int], expires: int = _NEVER
     tx.insert("tk_memory_terms", [(term, position, expires, scope) for term in set(terms)])
 
 
-def retire(tx: Tx, position: int, status: str, mark: Mark | None) -> None:
-    change(tx, position, status=status, retired=mark and mark.before, mark=mark and msgspec.msgpack.encode(mark))
+def deactivate(tx: Tx, position: int, status: str, tombstone: Tombstone | None) -> None:
+    change(
+        tx,
+        position,
+        status=status,
+        retired_at=tombstone and tombstone.before,
+        tombstone=tombstone and msgspec.msgpack.encode(tombstone),
+    )
     set_terms(tx, position, ())
-    if mark:
-        tx.owner.retired = max(tx.owner.retired, mark.before)
+    if tombstone:
+        tx.owner.last_retired_at = max(tx.owner.last_retired_at, tombstone.before)
 
 
 def at_positions(tx: Tx, positions: Sequence[int]) -> list[Version]:
-    found = select(tx, "m.position IN [?]", list(positions)) if positions else []
+    found = _select(tx, "m.position IN [?]", list(positions)) if positions else []
     return sorted(found, key=lambda version: version.position)
 
 
 def everything(tx: Tx, statuses: Sequence[str]) -> list[Version]:
-    return select(tx, "m.status IN [?] ORDER BY m.position", list(statuses))
+    return _select(tx, "m.status IN [?] ORDER BY m.position", list(statuses))
 
 
-def in_slot(tx: Tx, slot: int) -> list[Version]:
-    return select(tx, "m.slot = ?", slot)
+def every_version(tx: Tx) -> list[Version]:
+    return _select(tx, "TRUE ORDER BY m.position")
 
 
-def holders(tx: Tx, slots: Sequence[int], status: Status = Status.ACTIVE) -> list[Version]:
+def said_before(tx: Tx, moment: int) -> list[Version]:
+    return _select(tx, "m.said < ?", moment)
+
+
+def versions_of(tx: Tx, fact_id: int) -> list[Version]:
+    return _select(tx, "m.slot = ?", fact_id)
+
+
+def of_facts(tx: Tx, fact_ids: Sequence[int], status: Status = Status.ACTIVE) -> list[Version]:
     """The status is written out so that the partial indexes apply."""
-    found = select(tx, f"m.status = '{status.value}' AND m.slot IN [?]", list(slots)) if slots else []
+    found = _select(tx, f"m.status = '{status.value}' AND m.slot IN [?]", list(fact_ids)) if fact_ids else []
     return sorted(found, key=lambda version: version.position)
 
 
-def latest_contender(tx: Tx, slot: int) -> Version | None:
-    found = select(tx, "m.slot = ? AND m.contends = 1 ORDER BY m.said DESC, m.position DESC LIMIT 1", slot)
+def latest_eligible(tx: Tx, fact_id: int) -> Version | None:
+    found = _select(tx, "m.slot = ? AND m.contends = 1 ORDER BY m.said DESC, m.position DESC LIMIT 1", fact_id)
     return found[0] if found else None
 
 
-def predecessors(tx: Tx, slot: int, limit: int) -> list[Version]:
+def predecessors(tx: Tx, fact_id: int, limit: int) -> list[Version]:
     """Earlier values of a fact, the latest first."""
     condition = "m.slot = ? AND m.contends = 1 AND m.status = 'superseded' AND m.mark IS NOT NULL"
-    return select(tx, f"{condition} ORDER BY m.said DESC, m.position DESC LIMIT ?", slot, limit)
+    return _select(tx, f"{condition} ORDER BY m.said DESC, m.position DESC LIMIT ?", fact_id, limit)
 
 
 def matching(
-    tx: Tx, terms: Sequence[int], scopes: Sequence[int] | None, limit: int, kin: Sequence[int] = ()
+    tx: Tx, terms: Sequence[int], scopes: Sequence[int] | None, limit: int, synonyms: Sequence[int] = ()
 ) -> list[int]:
     """Positions of the versions that hold most of `terms`, in these scopes or in any."""
-    parameters = list(kin), tx.identity.key, [*terms, *kin], tx.now, scopes is None, list(scopes or ()), limit
-    return [row[1] for row in tx.session.read(_MATCHING, *parameters)]
+    parameters = list(synonyms), tx.identity.key, [*terms, *synonyms], tx.now, scopes is None, list(scopes or ()), limit
+    return [row[1] for row in tx.raw.read(_MATCHING, *parameters)]
 
 
 def current(tx: Tx, scopes: Sequence[int], limit: int, ranks: range = PLACED) -> list[Version]:
@@ -181,20 +202,20 @@ def current(tx: Tx, scopes: Sequence[int], limit: int, ranks: range = PLACED) ->
     placed = "m.profile > 0 AND " if ranks.start else ""
     condition = f"m.status = 'active' AND {placed}m.profile < ? AND m.expires > ? AND m.scope IN [?]"
     order = "ORDER BY m.profile DESC, m.position DESC LIMIT ?"
-    return select(tx, f"{condition} {order}", ranks.stop, tx.now, list(scopes), limit)
+    return _select(tx, f"{condition} {order}", ranks.stop, tx.now, list(scopes), limit)
 
 
 def newest(tx: Tx, scopes: Sequence[int], upto: int, limit: int) -> list[Version]:
     """Those of the last few versions, of any status, that are in these scopes."""
     latest = "SELECT position FROM tk_memories WHERE owner = ? AND position <= ? ORDER BY position DESC LIMIT ?"
-    found = select(tx, f"m.position IN ({latest}) AND m.scope IN [?]", tx.identity.key, upto, limit, list(scopes))
+    found = _select(tx, f"m.position IN ({latest}) AND m.scope IN [?]", tx.identity.key, upto, limit, list(scopes))
     return sorted(found, key=lambda version: -version.position)
 
 
-def marks(tx: Tx) -> list[Marked]:
+def all_tombstones(tx: Tx) -> list[FactTombstone]:
     """(slot, mark) of every version that no longer holds, oldest first."""
     rows = tx.read("SELECT position, slot, mark FROM tk_memories WHERE owner = ? AND retired IS NOT NULL")
-    return [(slot, msgspec.msgpack.decode(mark, type=Mark)) for _, slot, mark in sorted(rows)]
+    return [(fact_id, msgspec.msgpack.decode(tombstone, type=Tombstone)) for _, fact_id, tombstone in sorted(rows)]
 
 
 def add_sources(tx: Tx, position: int, sources: Iterable[int]) -> None:
@@ -207,7 +228,7 @@ class Source(msgspec.Struct, frozen=True):
 
     position: int
     id: str
-    said: int
+    said_at: int
     is_message: bool
     live: bool
 
@@ -230,8 +251,10 @@ def citing(tx: Tx, messages: Sequence[int]) -> list[Version]:
 
 
 def _claim(tx: Tx, body: bytes) -> Claim:
-    return _claims.get(body) or _claims.put(body, tx.decode(body, Stated).claim, 3 * len(body))
+    return _claims.get(tx.identity.key, body) or _claims.put(
+        tx.identity.key, body, tx.decode(body, Stated).claim, 3 * len(body)
+    )
 
 
-def remarked(tx: Tx) -> None:
-    tx.owner.marked = secrets.randbits(62)
+def tombstones_changed(tx: Tx) -> None:
+    tx.owner.tombstones_version = secrets.randbits(62)

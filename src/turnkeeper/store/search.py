@@ -3,8 +3,8 @@
 import secrets
 from collections.abc import Sequence
 
-from turnkeeper.store.database import Session
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.database import RawTransaction
+from turnkeeper.store.transaction import Tx
 
 
 def segments(tx: Tx, first: int = 0, last: int = 2**62) -> list[tuple[int, bytes]]:
@@ -32,12 +32,12 @@ def abandon(tx: Tx, left: Sequence[int], returned: Sequence[int]) -> None:
     if left or returned:
         tx.write("DELETE FROM tk_abandoned WHERE owner = ? AND position IN [?]", [*left, *returned])
         tx.insert("tk_abandoned", [(position,) for position in left])
-        tx.owner.branched = secrets.randbits(62)
+        tx.owner.branches_version = secrets.randbits(62)
 
 
 def revise(tx: Tx) -> None:
     """Tell every worker that what it has cached of this owner is out of date."""
-    tx.owner.revision = secrets.randbits(62)
+    tx.owner.index_version = secrets.randbits(62)
 
 
 def clear(tx: Tx, keeping: int | None) -> None:
@@ -68,11 +68,11 @@ def empty_vectors(tx: Tx, positions: Sequence[int]) -> None:
     tx.update("tk_vectors", "position IN [?]", list(positions), body=tx.seal(b""))
 
 
-def embedders(session: Session, name: str) -> list[tuple[int, bytes]]:
-    return session.read("SELECT space, probe FROM tk_embedders WHERE name = ? ORDER BY space", name)
+def embedders(raw: RawTransaction, name: str) -> list[tuple[int, bytes]]:
+    return raw.read("SELECT space, probe FROM tk_embedders WHERE name = ? ORDER BY space", name)
 
 
-def add_embedder(session: Session, name: str, probe: bytes) -> None:
+def add_embedder(raw: RawTransaction, name: str, probe: bytes) -> None:
     """Of two workers that add one at once, one fails, and finds the other's when it looks again."""
     sql = "INSERT INTO tk_embedders SELECT coalesce(max(space), 0) + 1, ?, ? FROM tk_embedders WHERE TRUE"
-    session.write(f"{sql} ON CONFLICT DO NOTHING", name, probe)
+    raw.write(f"{sql} ON CONFLICT DO NOTHING", name, probe)

@@ -1,18 +1,19 @@
 """Users' roles in projects and orgs, and who wrote what those hold."""
 
-from turnkeeper.store.database import Session
-from turnkeeper.store.owners import Identity, Tx
+from turnkeeper.store.database import RawTransaction
+from turnkeeper.store.owners import Identity
+from turnkeeper.store.transaction import Tx
 
 
 def grants(tx: Tx) -> list[tuple[str, str, str]]:
     """(scope, name, role) of each."""
-    return sorted(tx.read("SELECT scope, name, role FROM tk_grants WHERE owner = ?")) if tx.owner.grants else []
+    return sorted(tx.read("SELECT scope, name, role FROM tk_grants WHERE owner = ?")) if tx.owner.has_grants else []
 
 
 def grant(tx: Tx, scope: str, name: str, role: str | None) -> None:
     tx.write("DELETE FROM tk_grants WHERE owner = ? AND scope = ? AND name = ?", scope, name)
     tx.insert("tk_grants", [(scope, name, role)] if role else [])
-    tx.owner.grants = 1
+    tx.owner.has_grants = 1
 
 
 def sign(tx: Tx, author: Identity) -> None:
@@ -20,9 +21,9 @@ def sign(tx: Tx, author: Identity) -> None:
     tx.insert("tk_authors", [(at, author.key) for at in range(tx.committed + 1, tx.owner.position + 1)])
 
 
-def written_to(session: Session, author: Identity) -> list[Identity]:
+def written_to(raw: RawTransaction, author: Identity) -> list[Identity]:
     sql = "SELECT owner, tenant, name FROM tk_owners WHERE owner IN (SELECT owner FROM tk_authors WHERE author = ?)"
-    return [Identity(*row) for row in session.read(sql, author.key)]
+    return [Identity(*row) for row in raw.read(sql, author.key)]
 
 
 def unsign(tx: Tx, author: Identity) -> list[int]:

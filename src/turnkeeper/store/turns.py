@@ -7,8 +7,8 @@ import msgspec
 
 from turnkeeper.domain.errors import Erased
 from turnkeeper.domain.plan import PromptPlan
-from turnkeeper.store.database import Session
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.database import RawTransaction
+from turnkeeper.store.transaction import Tx
 
 
 class TurnStatus(StrEnum):
@@ -100,10 +100,10 @@ def end(tx: Tx, turn: TurnRow, status: TurnStatus, reply: int | None = None, pla
         tx.write("DELETE FROM tk_chunks WHERE owner = ? AND turn = ?", turn.id)
 
 
-def renew(session: Session, owner: bytes, identity: str, lease: int) -> None:
+def renew(raw: RawTransaction, owner: bytes, identity: str, lease: int) -> None:
     """Needs no lock on the owner: a takeover that races with this changes `lease`, and wins."""
     sql = "UPDATE tk_turns SET renewed = {now} WHERE owner = ? AND id = ? AND lease = ? AND status = 'running'"
-    session.write(sql, owner, identity, lease)
+    raw.write(sql, owner, identity, lease)
 
 
 def ask_to_cancel(tx: Tx, identity: str) -> None:

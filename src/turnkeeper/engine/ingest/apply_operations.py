@@ -7,18 +7,18 @@ from msgspec.structs import replace
 
 from turnkeeper.domain.memory import Claim, Hidden, MemoryType, Method, Status, Withdrawn
 from turnkeeper.domain.plan import Reason
-from turnkeeper.engine import ledger
+from turnkeeper.engine.ingest import forget
 from turnkeeper.engine.ingest.operations import STATING, Proposal, Target
-from turnkeeper.engine.memory import hide, write
-from turnkeeper.engine.runtime import Runtime
-from turnkeeper.memory import evidence, standing
+from turnkeeper.engine.ingest.runtime import IngestRuntime
+from turnkeeper.engine.memory import change_log, supersede, write
+from turnkeeper.memory import eligibility, evidence
 from turnkeeper.memory.extraction_prompt import day_in
 from turnkeeper.memory.verification import Verdict
-from turnkeeper.recall.terms import terms
 from turnkeeper.store import conversations, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.transaction import Tx
+from turnkeeper.text.terms import terms
 
 _TYPES = {
     "style": MemoryType.PREFERENCE,
@@ -32,7 +32,11 @@ _MOST_WORDS, _LONGEST_NAME = 24, 64
 
 
 def apply(
-    runtime: Runtime, tx: Tx, proposals: Sequence[Proposal], shown: Sequence[EventRow], past_words: tuple[str, ...]
+    runtime: IngestRuntime,
+    tx: Tx,
+    proposals: Sequence[Proposal],
+    shown: Sequence[EventRow],
+    past_words: tuple[str, ...],
 ) -> list[Version]:
     """Gives the claims that it stored. `shown` are the messages that the model saw."""
     for proposal in proposals:
@@ -53,7 +57,7 @@ def forgets(proposal: Proposal) -> bool:
 
 
 def _state(
-    runtime: Runtime, tx: Tx, proposal: Proposal, shown: Sequence[EventRow], past_words: tuple[str, ...]
+    runtime: IngestRuntime, tx: Tx, proposal: Proposal, shown: Sequence[EventRow], past_words: tuple[str, ...]
 ) -> Version:
     source, questions, last = proposal.source, proposal.questions, shown[-1]
     claim = _claim(runtime, tx, proposal, source or last)
@@ -65,7 +69,7 @@ def _state(
         reason = Reason.UNSUPPORTED if source else Reason.NO_PROVENANCE
         refused = replace(claim, verdict=Status.REJECTED, reason=reason, quote=None, ends=False)
         refused = replace(refused, rests_on=_drawn_on(tx, claim, source or last, offered))
-        return write.admit(runtime, tx, refused, source or last)
+        return write.admit(tx, refused, source or last)
     if proposal.quote and any(each.verdict.holds for each in own):
         targets = [each.target for each in questions if each.target and each.verdict is Verdict.YES]
     else:
@@ -73,7 +77,7 @@ def _state(
         reason = Reason.UNVERIFIED if proposal.quote else Reason.UNSUPPORTED
         claim = replace(claim, verdict=Status.UNCERTAIN, reason=reason)
     # An earlier operation may have changed the fact. Whatever holds its slot now is what this one replaces.
-    replaced = memories.holders(tx, [target.slot for target in targets if isinstance(target, Version)])
+    replaced = memories.of_facts(tx, [target.fact_id for target in targets if isinstance(target, Version)])
     claim = replace(
         claim,
         ends=claim.ends and bool(replaced),
@@ -81,19 +85,19 @@ def _state(
         past_words=past_words if replaced else (),
         rests_on=_drawn_on(tx, claim, source, [*replaced, *offered]),
     )
-    version = write.admit(runtime, tx, claim, source, replaced)
+    version = write.admit(tx, claim, source, replaced)
     if version.status is Status.ACTIVE:
         # The new fact stands, but whether it replaces these is in doubt, so each is shown as disputed.
         unsure = [each.target for each in own if isinstance(each.target, Version) and each.verdict is Verdict.UNSURE]
-        for old in memories.holders(tx, [each.slot for each in unsure if each.slot != version.slot]):
-            doubt = replace(claim, verdict=Status.UNCERTAIN, reason=Reason.UNVERIFIED, corrects=())
-            write.admit(runtime, tx, doubt, source, [old])
+        for old in memories.of_facts(tx, [each.fact_id for each in unsure if each.fact_id != version.fact_id]):
+            uncertain = replace(claim, verdict=Status.UNCERTAIN, reason=Reason.UNVERIFIED, corrects=())
+            write.admit(tx, uncertain, source, [old])
     return version
 
 
-def _claim(runtime: Runtime, tx: Tx, proposal: Proposal, source: EventRow) -> Claim:
+def _claim(runtime: IngestRuntime, tx: Tx, proposal: Proposal, source: EventRow) -> Claim:
     operation, conversation = proposal.operation, conversations.numbered(tx, source.conversation or 0)
-    category, until = runtime.config.domain.category(operation.category), day_in(operation.until)
+    category, until = runtime.memory.domain.category(operation.category), day_in(operation.until)
     ends = operation.op == "end"
     claim = Claim(
         " ".join(operation.text.split()),
@@ -101,7 +105,7 @@ def _claim(runtime: Runtime, tx: Tx, proposal: Proposal, source: EventRow) -> Cl
         _TYPES.get(operation.kind, MemoryType.FACT),
         source_ids=(source.id,),
         quote=proposal.quote or evidence.opening(tx.text(source.body)),
-        importance=standing.IMPORTANT if category in _CORE and not operation.subject else 0.5,
+        importance=eligibility.IMPORTANT if category in _CORE and not operation.subject else 0.5,
         standing=operation.kind in ("safety", "constraint", "style") and not ends,
         found_by=" ".join(word[:_LONGEST_NAME] for word in operation.words[:_MOST_WORDS]),
         subject=operation.subject.strip()[:_LONGEST_NAME],
@@ -141,25 +145,27 @@ def _retract(tx: Tx, proposal: Proposal) -> None:
     if source is None or proposal.quote is None:
         return
     for version in memories.at_positions(tx, [each.position for each in named if isinstance(each, Version)]):
-        if version.status is not Status.ACTIVE or version.said > source.said:
+        if version.status is not Status.ACTIVE or version.said_at > source.said_at:
             continue
         if version.claim.method is Method.APPLICATION:
-            doubt = Claim(proposal.quote, Method.EXTRACTED, source_ids=(source.id,), quote=proposal.quote, ends=True)
-            doubt = write.within(conversations.numbered(tx, source.conversation or 0), doubt)
-            write.store(tx, doubt, [source], source.said, version.slot)
+            uncertain = Claim(
+                proposal.quote, Method.EXTRACTED, source_ids=(source.id,), quote=proposal.quote, ends=True
+            )
+            uncertain = write.within(conversations.numbered(tx, source.conversation or 0), uncertain)
+            write.store(tx, uncertain, [source], source.said_at, version.fact_id)
         elif source.id in version.claim.source_ids:
-            ledger.record(tx, Withdrawn(version.position))
+            change_log.record(tx, Withdrawn(version.position))
         else:
-            mark = ledger.mark_of(tx, version, Reason.RETRACTED, source.said)
-            ledger.record(tx, Withdrawn(version.position, source.position, mark))
+            tombstone = supersede.tombstone_for(tx, version, Reason.RETRACTED, source.said_at)
+            change_log.record(tx, Withdrawn(version.position, source.position, tombstone))
     if messages := tuple(each.position for each in named if isinstance(each, EventRow)):
-        ledger.record(tx, Hidden(source.position, Reason.RETRACTED, messages))
+        change_log.record(tx, Hidden(source.position, Reason.RETRACTED, messages))
 
 
 def _forget(tx: Tx, proposal: Proposal) -> None:
     assert proposal.source is not None
     if proposal.operation.op == "forget_all":
-        hide.forget_everything(tx, proposal.source, by_rule=False)
+        forget.hide_everything(tx, proposal.source, by_rule=False)
         return
     mentions = [
         (each.sibling.stored if each.sibling else each.target, each.verdict)
@@ -169,13 +175,13 @@ def _forget(tx: Tx, proposal: Proposal) -> None:
     facts = [
         target
         for target, verdict in mentions
-        if isinstance(target, Version) and (verdict.holds or not standing.is_safety(target.claim))
+        if isinstance(target, Version) and (verdict.holds or not eligibility.is_safety(target.claim))
     ]
     messages = [
         target.position
         for target, _ in mentions
-        if isinstance(target, EventRow) and target.said <= proposal.source.said
+        if isinstance(target, EventRow) and target.said_at <= proposal.source.said_at
     ]
-    hide.forget(
+    forget.hide(
         tx, proposal.source, memories.at_positions(tx, [fact.position for fact in facts]), messages, by_rule=False
     )

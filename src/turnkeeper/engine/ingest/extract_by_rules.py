@@ -6,24 +6,27 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from turnkeeper.domain.languages import says
 from turnkeeper.domain.memory import Claim, MemoryType, Method, Scope, Status
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
-from turnkeeper.engine.ledger import searchable_text
-from turnkeeper.engine.memory import hide, write
-from turnkeeper.engine.place import day_of, scopes_of, speaker_of
-from turnkeeper.engine.runtime import Runtime
-from turnkeeper.engine.search import Search
-from turnkeeper.memory import dates, standing, wording
+from turnkeeper.engine.core.conversation_ref import scopes_of
+from turnkeeper.engine.core.events import day_of, speaker_of
+from turnkeeper.engine.ingest import forget
+from turnkeeper.engine.ingest.runtime import IngestRuntime
+from turnkeeper.engine.memory import write
+from turnkeeper.engine.search.memory_index import searchable_text
+from turnkeeper.engine.search.query import Search
+from turnkeeper.memory import dates, eligibility
 from turnkeeper.memory.rules import corrections, requests, statements
 from turnkeeper.memory.rules.requests import Forget
-from turnkeeper.recall.terms import sentences
 from turnkeeper.store import branches, conversations, log, memories
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.transaction import Tx
+from turnkeeper.text import wording
+from turnkeeper.text.patterns import says
+from turnkeeper.text.terms import sentences
 
 _CONFIDENCE = 0.95
 _MOST_SENTENCES, _MOST_HIDDEN = 12, 40
@@ -31,7 +34,7 @@ _MOST_SENTENCES, _MOST_HIDDEN = 12, 40
 _PLAY_LASTS = 100
 
 
-def notice(runtime: Runtime, tx: Tx, message: EventRow) -> None:
+def extract(runtime: IngestRuntime, tx: Tx, message: EventRow) -> None:
     reader = _Reader(runtime, tx, message)
     if (request := requests.to_forget(reader.text)) and not reader.playing:
         reader.forget(request)
@@ -41,7 +44,7 @@ def notice(runtime: Runtime, tx: Tx, message: EventRow) -> None:
 
 
 class _Reader:
-    def __init__(self, runtime: Runtime, tx: Tx, message: EventRow) -> None:
+    def __init__(self, runtime: IngestRuntime, tx: Tx, message: EventRow) -> None:
         self.runtime, self.tx, self.message, self.text = runtime, tx, message, tx.text(message.body)
 
     @cached_property
@@ -67,22 +70,22 @@ class _Reader:
         else:
             stated = [wanted] if wanted else list(statements.stated_in(sentence, self.text))
             if not stated:
-                self._doubt(sentence)
+                self._keep_as_uncertain(sentence)
         for content in stated if stated and not self.playing else ():
             self._keep(self._claim(content, sentence, important=bool(wanted)))
 
     def forget(self, request: Forget) -> None:
         tx, message = self.tx, self.message
         if request.what == "everything":
-            return hide.forget_everything(tx, message, by_rule=True)
+            return forget.hide_everything(tx, message, by_rule=True)
         if request.what == "this":
-            return hide.forget(tx, message, [], [], by_rule=True)
+            return forget.hide(tx, message, [], [], by_rule=True)
         if request.what == "last":
             said = [self.previous.position] if self.previous else []
-            facts = [fact for fact in memories.citing(tx, said) if not standing.is_safety(fact.claim)]
+            facts = [fact for fact in memories.citing(tx, said) if not eligibility.is_safety(fact.claim)]
         else:
             said = [e.position for e in self._earlier(request.words, None) if request.covers(tx.text(e.body)[:3000])]
-            cited, words = memories.citing(tx, said), set(wording.meaning(request.words))
+            cited, words = memories.citing(tx, said), set(wording.content_stems(request.words))
             facts = [
                 fact
                 for fact in (
@@ -90,24 +93,24 @@ class _Reader:
                     *write.former(tx, request.words, _MOST_HIDDEN),
                 )
                 if request.covers(fact.claim.content)
-                or (fact in cited and words <= set(wording.meaning(searchable_text(fact))))
+                or (fact in cited and words <= set(wording.content_stems(searchable_text(fact))))
             ]
             # A value of several words, such as an address, gives its fact away wherever it stands.
             for stated in filter(None, (statements.fact_in(fact.claim.content) for fact in facts)):
                 others = self._earlier(stated.value, None) if " " in stated.value else ()
                 said += [each.position for each in others if stated.value.casefold() in tx.text(each.body).casefold()]
         if said or facts:
-            hide.forget(tx, message, facts, said, by_rule=True)
+            forget.hide(tx, message, facts, said, by_rule=True)
         return None
 
-    def _earlier(self, words: str, realm: int | None) -> list[EventRow]:
+    def _earlier(self, words: str, recall_scope: int | None) -> list[EventRow]:
         """The message before, and those that search finds for these words."""
-        search = Search(self.runtime, self.tx, words, self.message.at, UTC)
-        if self.runtime.config.recall:
-            search.rank((), upto=self.message.position - 1, realm=realm, size=3 * _MOST_HIDDEN)
+        search = Search(self.runtime.search, self.tx, words, self.message.at, UTC)
+        if self.runtime.search.recall:
+            search.rank((), upto=self.message.position - 1, recall_scope=recall_scope, size=3 * _MOST_HIDDEN)
         found = {*(at for at, _ in search.messages), self.previous.position if self.previous else 0}
         events = log.at_positions(self.tx, sorted(found), live=True)
-        return [event for event in events if event.said <= self.message.said and event.realm is not None]
+        return [event for event in events if event.said_at <= self.message.said_at and event.recall_scope is not None]
 
     def _claim(self, content: str, sentence: str, *, important: bool = False) -> Claim:
         fact = statements.fact_in(content)
@@ -120,7 +123,7 @@ class _Reader:
             source_ids=(self.message.id,),
             quote=sentence,
             confidence=_CONFIDENCE,
-            importance=standing.IMPORTANT if important else 0.5,
+            importance=eligibility.IMPORTANT if important else 0.5,
             standing=kind == "instruction" or (kind == "fact" and wording.is_standing(content)),
             dates=dates.resolve(content, day_of(self.message)),
             by_rule=True,
@@ -129,15 +132,15 @@ class _Reader:
         return write.within(self.conversation, claim)
 
     def _keep(self, claim: Claim, replaced: Sequence[Version] = ()) -> None:
-        if claim.confidence >= self.runtime.config.confidence[claim.type] and write.screened(self.tx, claim):
-            write.admit(self.runtime, self.tx, claim, self.message, replaced)
+        if claim.confidence >= self.runtime.memory.confidence[claim.type] and write.screened(self.tx, claim):
+            write.admit(self.tx, claim, self.message, replaced)
 
     def _correct(self, text: str, sentence: str) -> bool:
         if not (corrections.is_explicit(text) and self._is_asserted(text, sentence)):
             return False
         found = [
             (content, fact)
-            for fact, adjacent, alone in (self._candidates(text) if self.tx.owner.remembered else ())
+            for fact, adjacent, alone in (self._candidates(text) if self.tx.owner.last_memory_position else ())
             if (content := corrections.revise(fact.claim.content, text, adjacent=adjacent, alone=alone))
         ]
         if not found:
@@ -153,7 +156,7 @@ class _Reader:
     def _correct_a_message(self, text: str, sentence: str) -> bool:
         """What "Thursday, not Tuesday" corrects may never have become a fact. It must be all that a message said."""
         found = []
-        for message in self._earlier(text, self.message.realm):
+        for message in self._earlier(text, self.message.recall_scope):
             said = list(statements.own_sentences(self.tx.text(message.body))) if message.role == "user" else []
             if len(said) == 1 and statements.is_asserted(said[0], said[0], said[0]):
                 old, adjacent = statements.trimmed(said[0]), message == self.previous
@@ -164,17 +167,17 @@ class _Reader:
         self._keep(replace(self._claim(found[0][0], sentence), corrects=tuple(at for _, at in found)))
         return True
 
-    def _doubt(self, sentence: str) -> None:
+    def _keep_as_uncertain(self, sentence: str) -> None:
         """With no model to read it, what may be a correction is kept, to be shown beside the facts. It retires none."""
-        if self.runtime.config.memory_model or not self.tx.owner.remembered or not says("CHANGING", sentence):
+        if self.runtime.memory.model or not self.tx.owner.last_memory_position or not says("CHANGING", sentence):
             return
         if not self._is_asserted(sentence, sentence) or wording.is_question(sentence) or self.playing:
             return
-        words = set(wording.meaning(sentence))
+        words = set(wording.content_stems(sentence))
         about = [
             f
             for f, *_ in self._candidates(sentence)
-            if 2 * len(words.intersection(its := wording.meaning(f.claim.content))) >= len(its) > 0
+            if 2 * len(words.intersection(its := wording.content_stems(f.claim.content))) >= len(its) > 0
         ]
         claim = replace(
             self._claim(statements.trimmed(sentence), sentence), verdict=Status.UNCERTAIN, reason=Reason.UNVERIFIED
@@ -195,7 +198,7 @@ class _Reader:
             (fact, fact in adjacent, alone)
             for fact in {fact.position: fact for fact in (*adjacent, *related)}.values()
             for claim in [fact.claim]
-            if fact.status is Status.ACTIVE and fact.said < self.message.said and not claim.ends
+            if fact.status is Status.ACTIVE and fact.said_at < self.message.said_at and not claim.ends
             if claim.subject.casefold() == speaker_of(self.tx, self.message).casefold()
             # A user has one home, whether they told an agent or everyone.
             if memories.scope_of(tx, claim) in scopes or (anywhere and claim.scope is Scope.AGENT and not claim.vouched)

@@ -6,16 +6,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnkeeper.domain.memory import Hidden, Status, Withdrawn
-from turnkeeper.engine import ledger, states
 from turnkeeper.engine.ingest.known_facts import Known, text_of
-from turnkeeper.engine.ingest.model_batch import Shown
-from turnkeeper.engine.memory import write
-from turnkeeper.memory import wording
+from turnkeeper.engine.memory import change_log, write
+from turnkeeper.engine.memory.model_batch import Shown
+from turnkeeper.engine.session import stored_state
 from turnkeeper.memory.verification import Check, Verdict
 from turnkeeper.store import log, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.transaction import Tx
+from turnkeeper.text import wording
 
 
 class Guess(NamedTuple):
@@ -30,7 +30,7 @@ def reworded_by(known: Known, source: EventRow, quote: str, text: str) -> Iterat
         content = fact.claim.content
         if fact.position in known.guesses and source.id in fact.claim.source_ids:
             same_words = quote.rstrip(".!") in content or content in quote
-            if same_words and not set(wording.meaning(text)).isdisjoint(wording.meaning(content)):
+            if same_words and not set(wording.content_stems(text)).isdisjoint(wording.content_stems(content)):
                 yield fact
 
 
@@ -39,7 +39,7 @@ def to_review(tx: Tx, shown: Shown, known: Known, decisions: Sequence[tuple[Even
     found = [Guess(Check("forget", names[pair[1].request]), pair) for pair in decisions if pair[1].request in names]
     for fact in known.facts.values():
         if fact.position in known.guesses and (name := names.get(fact.claim.source_ids[0])):
-            old = tuple(map(text_of, memories.predecessors(tx, fact.slot, 1)))
+            old = tuple(map(text_of, memories.predecessors(tx, fact.fact_id, 1)))
             found.append(Guess(Check("fact", name, text=text_of(fact), old=old), fact))
     return found
 
@@ -49,25 +49,25 @@ def settle(tx: Tx, guess: Guess, verdict: Verdict) -> Version | None:
     if isinstance(guess.made, tuple):
         decision, hidden = guess.made
         if verdict is Verdict.NO:
-            ledger.record(tx, Withdrawn(decision.position))
-            ledger.rebuild(tx)
-            states.realign_all(tx)
+            change_log.record(tx, Withdrawn(decision.position))
+            change_log.rebuild(tx)
+            stored_state.realign_all(tx)
         else:
-            ledger.record(tx, replace(hidden, marks={}, by_rule=False))
+            change_log.record(tx, replace(hidden, tombstones={}, by_rule=False))
         return None
     fact = guess.made
     if verdict is Verdict.YES or verdict is Verdict.UNSURE or (verdict is Verdict.BOTH and not guess.check.old):
         return fact
-    ledger.record(tx, Withdrawn(fact.position))
+    change_log.record(tx, Withdrawn(fact.position))
     if verdict is Verdict.NO:
         return None
     sources = list(log.with_ids(tx, fact.claim.source_ids, live=True).values())
     apart = replace(fact.claim, key=None, found_by="", corrects=())
-    return write.store(tx, apart, sources, fact.said, tx.digest(f"apart\0{fact.id}"))
+    return write.store(tx, apart, sources, fact.said_at, tx.keyed_hash(f"apart\0{fact.id}"))
 
 
-def drop_doubts(tx: Tx, messages: Sequence[EventRow]) -> None:
+def drop_uncertain(tx: Tx, messages: Sequence[EventRow]) -> None:
     """What the rules only suspected, the model has now read for itself."""
     for version in memories.citing(tx, [message.position for message in messages]):
         if version.claim.by_rule and version.status is Status.UNCERTAIN:
-            ledger.record(tx, Withdrawn(version.position))
+            change_log.record(tx, Withdrawn(version.position))

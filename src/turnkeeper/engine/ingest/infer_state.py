@@ -4,26 +4,25 @@ from collections.abc import Sequence
 
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.session import StateChange
-from turnkeeper.engine import briefings, states
-from turnkeeper.engine.ingest.model_batch import Shown
 from turnkeeper.engine.ingest.operations import Question
-from turnkeeper.engine.runtime import Runtime
+from turnkeeper.engine.memory.model_batch import Shown
+from turnkeeper.engine.session import current, stored_state
 from turnkeeper.memory.extraction_prompt import Progress
 from turnkeeper.memory.verification import Check, Verdict
 from turnkeeper.session import state
 from turnkeeper.store import branches, conversations
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.transaction import Tx
 
 _MOST_SHOWN, _LONGEST = 30, 600
 
 
-def entries(runtime: Runtime, tx: Tx, conversation: ConversationRow) -> list[Json]:
+def entries(tx: Tx, conversation: ConversationRow) -> list[Json]:
     """What the model itself has put in the state. The application's state is not sent to it."""
-    bench, found = briefings.workbench(runtime, tx, conversation, branches.END), []
-    for name in bench.inferred:
-        held = bench.fields[name] if name in state.LISTS else [bench.fields[name]]
+    stored, found = current.current_state(tx, conversation, branches.END), []
+    for name in stored.inferred:
+        held = stored.fields[name] if name in state.LISTS else [stored.fields[name]]
         found += [{"field": name, "text": text} for text in held or () if text]
     return found[-_MOST_SHOWN:]
 
@@ -42,7 +41,7 @@ def apply(tx: Tx, progress: Progress, source: EventRow, verdict: Verdict) -> Non
     number = source.conversation or 0
     if not verdict.holds or not branches.holds(tx, number, source.position):
         return
-    text = tx.guard.loggable(tx.guard.memorable(tx, progress.text, mask=True))
-    bench = states.current(tx, conversations.numbered(tx, number))
-    if fields := state.inferring(bench, progress.field, text, done=progress.done):
-        states.change(tx, number, StateChange(fields, {}, source.id, source.said), anchor=source.position)
+    text = tx.redactor.for_log(tx.redactor.for_memory(tx, progress.text, mask=True))
+    stored = stored_state.current(tx, conversations.numbered(tx, number))
+    if fields := state.inferring(stored, progress.field, text, done=progress.done):
+        stored_state.change(tx, number, StateChange(fields, {}, source.id, source.said_at), attached_to=source.position)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from turnkeeper.domain.memory import MemoryType, Status
 from turnkeeper.engine.memory import write
-from turnkeeper.memory import dates, evidence, standing
+from turnkeeper.memory import dates, eligibility, evidence
 from turnkeeper.store import memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.transaction import Tx
 
 # An update seldom shares a word with its fact, so the model sees every fact while there are no more than this.
 MOST_FACTS = 150
@@ -30,8 +30,8 @@ class Known(NamedTuple):
         """By category, and then by id."""
         found: dict[str, dict[str, str]] = {}
         for name, version in self.facts.items():
-            doubt = "? " if version.position in self.guesses else ""
-            found.setdefault(version.claim.category or "other", {})[name] = doubt + tx.guard.for_a_model(
+            uncertain = "? " if version.position in self.guesses else ""
+            found.setdefault(version.claim.category or "other", {})[name] = uncertain + tx.redactor.for_model(
                 text_of(version)
             )
         return found
@@ -40,7 +40,7 @@ class Known(NamedTuple):
 def text_of(version: Version) -> str:
     claim = version.claim
     text = evidence.abridged(dates.annotated(claim.content, claim.dates), _LONGEST)
-    return dates.with_days(standing.attributed(claim.subject, text), until=claim.until, on=claim.on)
+    return dates.with_days(eligibility.attributed(claim.subject, text), until=claim.until, on=claim.on)
 
 
 def choose(tx: Tx, scopes: Sequence[int], messages: Sequence[EventRow], most: int) -> Known:
@@ -63,8 +63,8 @@ def choose(tx: Tx, scopes: Sequence[int], messages: Sequence[EventRow], most: in
 
 def _likeliest(current: Sequence[Version], hits: Sequence[Version], most: int) -> list[Version]:
     """The hits, what matters to every turn, and then the categories in play, newest first."""
-    newest = sorted(current, key=lambda version: (version.claim.vouched, -version.said, -version.position))
-    core = [v for v in newest if v.claim.standing or v.claim.importance >= standing.IMPORTANT][: most // 5]
+    newest = sorted(current, key=lambda version: (version.claim.vouched, -version.said_at, -version.position))
+    core = [v for v in newest if v.claim.standing or v.claim.importance >= eligibility.IMPORTANT][: most // 5]
     in_play = [name for name, _ in Counter(hit.claim.category for hit in hits).most_common()]
     by_category = _by_turns([[v for v in newest if v.claim.category == name] for name in in_play])
     ordered = chain(hits, core, _by_turns([by_category, newest]))
@@ -72,7 +72,7 @@ def _likeliest(current: Sequence[Version], hits: Sequence[Version], most: int) -
 
 
 def _holding(tx: Tx, versions: Sequence[Version]) -> list[Version]:
-    return [v for v in versions if standing.status_at(v.status, v.claim, tx.now) is Status.ACTIVE]
+    return [v for v in versions if eligibility.status_at(v.status, v.claim, tx.now) is Status.ACTIVE]
 
 
 def _by_turns(queues: Sequence[Sequence[Version]]) -> list[Version]:

@@ -7,21 +7,21 @@ from datetime import UTC
 from msgspec.structs import replace
 
 from turnkeeper.domain.memory import Status
+from turnkeeper.engine.core.events import speaker_of
 from turnkeeper.engine.ingest import guesses
 from turnkeeper.engine.ingest.known_facts import Known, text_of
-from turnkeeper.engine.ingest.model_batch import Shown
+from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.engine.memory import write
-from turnkeeper.engine.place import speaker_of
-from turnkeeper.engine.runtime import Runtime
-from turnkeeper.engine.search import Search
-from turnkeeper.memory import dates, evidence, standing
+from turnkeeper.engine.memory.model_batch import Shown
+from turnkeeper.engine.search.query import Search
+from turnkeeper.memory import dates, eligibility, evidence
 from turnkeeper.memory.extraction_prompt import Operation
 from turnkeeper.memory.verification import Check, Verdict
-from turnkeeper.recall.terms import terms
 from turnkeeper.store import memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.transaction import Tx
+from turnkeeper.text.terms import terms
 
 _MOST_MENTIONS, _MOST_SIMILAR, _MOST_KNOWN = 10, 3, 4
 _LONGEST_MENTION, _LONGEST_FACT = 500, 1000
@@ -55,7 +55,9 @@ class Proposal:
     stored: Version | None = None
 
 
-def proposals(runtime: Runtime, tx: Tx, operations: Sequence[Operation], shown: Shown, known: Known) -> list[Proposal]:
+def proposals(
+    runtime: IngestRuntime, tx: Tx, operations: Sequence[Operation], shown: Shown, known: Known
+) -> list[Proposal]:
     """In the order in which their messages were said."""
     named: dict[str, Target] = {**shown.events, **known.facts}
     changing = (name for operation in operations if operation.op != "add" for name in operation.targets)
@@ -104,7 +106,7 @@ def _of_a_change(
             yield Question(Check("retract", operation.message, quote, old=(old,)), target)
         return
     text = dates.with_days(
-        standing.attributed(operation.subject, operation.text), until=operation.until, on=operation.on
+        eligibility.attributed(operation.subject, operation.text), until=operation.until, on=operation.on
     )
     background = _background(proposal, known, " ".join([*lines.values(), *olds]))
     also = tuple(name for name, event in shown.events.items() if event in proposal.needs)
@@ -123,7 +125,7 @@ def _of_a_change(
         for version in similar:
             if (
                 version.position not in seen
-                and standing.status_at(version.status, version.claim, tx.now) is Status.ACTIVE
+                and eligibility.status_at(version.status, version.claim, tx.now) is Status.ACTIVE
             ):
                 yield Question(replace(check, old=(text_of(version),)), version)
 
@@ -138,7 +140,7 @@ def _background(proposal: Proposal, known: Known, said: str) -> list[Version]:
 
 
 def _of_forgetting(
-    runtime: Runtime, tx: Tx, proposal: Proposal, shown: Shown, others: Sequence[Proposal]
+    runtime: IngestRuntime, tx: Tx, proposal: Proposal, shown: Shown, others: Sequence[Proposal]
 ) -> Iterator[Question]:
     """What is to be forgotten may have been said in other chats too, which the model cannot see. Search finds those."""
     operation, source = proposal.operation, proposal.source
@@ -156,10 +158,10 @@ def _of_forgetting(
         for name, event in shown.events.items()
         if event in proposal.targets
     }
-    if runtime.config.recall:
-        search = Search(runtime, tx, query, source.at, UTC)
-        search.rank((), upto=tx.owner.position, realm=None, size=9 * _MOST_MENTIONS)
-        matching = [pair for pair in search.messages if pair[1].cover][:_MOST_MENTIONS]
+    if runtime.search.recall:
+        search = Search(runtime.search, tx, query, source.at, UTC)
+        search.rank((), upto=tx.owner.position, recall_scope=None, size=9 * _MOST_MENTIONS)
+        matching = [pair for pair in search.messages if pair[1].coverage][:_MOST_MENTIONS]
         mentions = {
             each.message.position: (each.message, each.text) for each in search.read(matching) if each.text
         } | mentions

@@ -6,80 +6,85 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnkeeper.domain.records import Kind
-from turnkeeper.domain.session import Note, NoteKind, Summarised
-from turnkeeper.engine import briefings, noting
-from turnkeeper.engine.ingest import model_batch
-from turnkeeper.engine.ingest.model_batch import Shown
-from turnkeeper.engine.place import note
-from turnkeeper.engine.runtime import Runtime
+from turnkeeper.domain.session import ItemKind, StoredItem, Summarised
+from turnkeeper.engine.core.events import append_event
+from turnkeeper.engine.ingest.runtime import IngestRuntime
+from turnkeeper.engine.memory import model_batch
+from turnkeeper.engine.memory.model_batch import Shown
+from turnkeeper.engine.session import current, summary_writer
 from turnkeeper.memory.verification import Check, Verdict
-from turnkeeper.recall.terms import sentences
-from turnkeeper.session import extracts, reversals, summariser
-from turnkeeper.session.summariser import Noted
-from turnkeeper.store import branches, conversations, jobs, notes
+from turnkeeper.session import reversals, summary_prompt, summary_rules
+from turnkeeper.session.summary_prompt import ProposedItem
+from turnkeeper.store import branches, conversations, jobs, summary_items
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
-from turnkeeper.store.owners import Identity, Tx
+from turnkeeper.store.owners import Identity
+from turnkeeper.store.transaction import Tx
+from turnkeeper.text.terms import sentences
 
 JOB = "summarise"
 # How many of each lane's oldest and newest notes the model sees. It bounds the cost of a call.
 _SHOWN = 6
 # A window of N turns moves at every turn, and the messages that it drops are gathered into fewer calls.
 _LEAST_MESSAGES = 16
-_CLOSABLE = (NoteKind.REMAINING, NoteKind.ATTEMPT)
+_CLOSABLE = (ItemKind.REMAINING, ItemKind.ATTEMPT)
 _LONGEST_ITEM = 800
 
 
 class _Item(NamedTuple):
-    noted: Noted
+    noted: ProposedItem
     source: EventRow
     quote: str
-    old: Note | None
+    old: StoredItem | None
     verdict: Verdict
 
 
-def queue(runtime: Runtime, tx: Tx, conversation: int, upto: int, *, imports: bool = False) -> None:
+def queue(runtime: IngestRuntime, tx: Tx, conversation: int, upto: int, *, imports: bool = False) -> None:
     """Imported messages cost money, so they are summarised only on request."""
-    notes.want_summary(tx, conversation, upto, upto if imports else 0)
-    model_batch.queue(runtime, tx, JOB, now=imports)
+    summary_items.want_summary(tx, conversation, upto, upto if imports else 0)
+    model_batch.queue(runtime.memory, tx, JOB, now=imports)
 
 
-def start_over(runtime: Runtime, tx: Tx, conversation: ConversationRow) -> None:
-    notes.drop_summaries(tx, conversation.number)
-    noting.rebuild(tx, conversation)
-    if runtime.config.memory_model:
+def start_over(runtime: IngestRuntime, tx: Tx, conversation: ConversationRow) -> None:
+    summary_items.drop_summaries(tx, conversation.number)
+    summary_writer.rebuild(tx, conversation)
+    if runtime.memory.model:
         queue(runtime, tx, conversation.number, conversation.head, imports=True)
 
 
-def run(runtime: Runtime, identity: Identity, finish: Callable[[Tx, bool], None]) -> None:
-    with runtime.read(identity) as tx:
-        number, upto, imports = wanted = notes.wanted_summary(tx) or (0, 0, 0)
-        start = notes.summarised(tx, number)
+def run(runtime: IngestRuntime, identity: Identity, finish: Callable[[Tx, bool], None]) -> None:
+    with runtime.db.read(identity) as tx:
+        number, upto, imports = wanted = summary_items.wanted_summary(tx) or (0, 0, 0)
+        start = summary_items.summarised(tx, number)
         found = branches.spoken(tx, number, start, upto, imports, model_batch.MOST_MESSAGES)
         batch = model_batch.within_a_call(tx, found, model_batch.MOST_CHARACTERS)
-        shown, end = model_batch.shown(runtime, tx, [], batch), batch[-1].position if batch else 0
-        known = briefings.holding(runtime, tx, [n for n in noting.current(tx, number, _SHOWN) if n.position <= end], [])
-    model, answer = runtime.config.memory_model, None
+        shown, end = model_batch.shown(tx, [], batch), batch[-1].position if batch else 0
+        known = current.still_valid(
+            tx, [n for n in summary_writer.current(tx, number, _SHOWN) if n.position <= end], []
+        )
+    model, answer = runtime.memory.model, None
     if model and len(found) >= (1 if imports else _LEAST_MESSAGES):
-        screened = [replace(each, text=tx.guard.for_a_model(each.text)) for each in known]
-        said = model_batch.ask(model, summariser.prompt(screened, list(shown.lines.values())))
-        answer = _verified(runtime, summariser.read(said), shown, known)
-    with runtime.write(identity, since=tx) as tx:
+        screened = [replace(each, text=tx.redactor.for_model(each.text)) for each in known]
+        said = model_batch.ask(model, summary_prompt.prompt(screened, list(shown.lines.values())))
+        answer = _verified(runtime, summary_prompt.read(said), shown, known)
+    with runtime.db.write(identity, since=tx) as tx:
         # First, since after an erasure the conversation may be gone.
         finish(tx, True)
         if answer is None:
-            notes.summary_done(tx, *wanted)
+            summary_items.summary_done(tx, *wanted)
         # After an edit or a fresh start meanwhile, the batch is read again as it now stands.
-        elif notes.summarised(tx, number) == start and branches.holds(tx, number, end):
+        elif summary_items.summarised(tx, number) == start and branches.holds(tx, number, end):
             conversation = conversations.numbered(tx, number)
             summarised = _summarised(tx, number, answer, end)
-            notes.anchor(tx, number, note(tx, number, Kind.SUMMARY, summarised), end)
-            noting.summarise(tx, conversation, summarised)
-        jobs.finish(tx, JOB, more=notes.wanted_summary(tx) is not None)
+            summary_items.attach(tx, number, append_event(tx, number, Kind.SUMMARY, summarised), end)
+            summary_writer.summarise(tx, conversation, summarised)
+        jobs.finish(tx, JOB, more=summary_items.wanted_summary(tx) is not None)
 
 
-def _verified(runtime: Runtime, noted: Sequence[Noted], shown: Shown, known: Sequence[Note]) -> list[_Item]:
-    items, checks, by_id = [], [], summariser.by_id(known)
+def _verified(
+    runtime: IngestRuntime, noted: Sequence[ProposedItem], shown: Shown, known: Sequence[StoredItem]
+) -> list[_Item]:
+    items, checks, by_id = [], [], summary_prompt.by_id(known)
     for each in noted:
         if (quote := shown.quote(each.message, each.quote)) is None or not 0 < len(each.text) <= _LONGEST_ITEM:
             continue
@@ -92,39 +97,39 @@ def _verified(runtime: Runtime, noted: Sequence[Noted], shown: Shown, known: Seq
         else:
             continue
         items.append(_Item(each, source, quote, old, Verdict.UNSURE))
-    verdicts = model_batch.verify(runtime, list(shown.lines.values()), checks)
+    verdicts = model_batch.verify(runtime.memory, list(shown.lines.values()), checks)
     return [item._replace(verdict=verdict) for item, verdict in zip(items, verdicts, strict=True)]
 
 
 def _summarised(tx: Tx, conversation: int, items: Sequence[_Item], end: int) -> Summarised:
     """Where the verifier cannot tell, the speaker's own sentence stands in for the model's, and reverses nothing."""
-    made: dict[str, Note] = {}
+    made: dict[str, StoredItem] = {}
     closes = []
-    held = {each.id: each for each in noting.current(tx, conversation)}
+    held = {each.id: each for each in summary_writer.current(tx, conversation)}
     for claim, source, quote, old, verdict in items:
-        if verdict is Verdict.NO or tx.guard.memorable(tx, claim.text) != claim.text:
+        if verdict is Verdict.NO or tx.redactor.for_memory(tx, claim.text) != claim.text:
             continue
         # A note is named after its sentence, so the model and the rules never note one twice.
         offset, sentence = _sentence_of(tx.text(source.body), quote)
-        text, identity = claim.text if verdict.holds else sentence, noting.note_id(source, offset)
+        text, identity = claim.text if verdict.holds else sentence, summary_writer.item_id(source, offset)
         old = old if verdict is Verdict.YES else None
         closes += [(old.position, old.number, source.position)] if old else []
         extract = held.get(identity)
         # An extract that is no longer held was reversed since, and must not come back in the model's words.
-        gone = extract is None and notes.is_closed(tx, conversation, source.position, offset)
+        gone = extract is None and summary_items.is_closed(tx, conversation, source.position, offset)
         if (
             claim.kind == "done"
             or gone
-            or (extract is None and any(extracts.repeats(n.text, text) for n in held.values()))
+            or (extract is None and any(summary_rules.repeats(n.text, text) for n in held.values()))
         ):
             continue
-        kind = NoteKind(claim.kind)
+        kind = ItemKind(claim.kind)
         if source.role != "user" and kind not in _CLOSABLE:
-            kind = NoteKind.DETAIL
-        new = Note(identity, source.position, offset, kind, text, (source.id,), source.role or "", source.said)
+            kind = ItemKind.DETAIL
+        new = StoredItem(identity, source.position, offset, kind, text, (source.id,), source.role or "", source.said_at)
         if extract:
-            new = noting.refiled(extract, kind)
-        made[identity] = noting.replacing(tx, new, old) if old and old.kind not in _CLOSABLE else new
+            new = summary_writer.with_kind(extract, kind)
+        made[identity] = summary_writer.replacing(tx, new, old) if old and old.kind not in _CLOSABLE else new
     later = [each for each in held.values() if each.position > end and reversals.may_reverse(each.text)]
     for each in later:
         if old := reversals.reversed_by(each.text, [new for new in made.values() if new.id not in held], 0):
@@ -139,6 +144,6 @@ def _sentence_of(text: str, quote: str) -> tuple[int, str]:
     return (spans[0][0], text[spans[0][0] : spans[-1][1]][:_LONGEST_ITEM]) if spans else (start, quote)
 
 
-def _may_close(old: Note, source: EventRow, claim: Noted) -> bool:
+def _may_close(old: StoredItem, source: EventRow, claim: ProposedItem) -> bool:
     """Anyone's word can finish a subtask. Only the user takes back what the user laid down."""
     return old.kind in _CLOSABLE or old.evidence != "user" or (source.role == "user" and claim.kind != "done")

@@ -6,22 +6,21 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnkeeper.domain.errors import ModelError
-from turnkeeper.domain.languages import says
 from turnkeeper.domain.memory import Claim, Rejected, Scope, Status
 from turnkeeper.domain.plan import Reason
-from turnkeeper.engine import curation, ledger
-from turnkeeper.engine.ingest import model_batch
-from turnkeeper.engine.memory import write
-from turnkeeper.engine.place import day_of
-from turnkeeper.engine.runtime import Runtime
-from turnkeeper.engine.signals import log as logger
-from turnkeeper.memory import consolidate, dates, evidence, word_check
+from turnkeeper.engine.core.events import day_of
+from turnkeeper.engine.core.telemetry import logger
+from turnkeeper.engine.memory import change_log, model_batch, read, write
+from turnkeeper.engine.memory.runtime import MemoryRuntime
+from turnkeeper.memory import compare, dates, evidence, word_check
 from turnkeeper.memory.verification import Check, Verdict
 from turnkeeper.providers.callables import resolve
 from turnkeeper.store import conversations, log, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
-from turnkeeper.store.owners import Identity, Tx
+from turnkeeper.store.owners import Identity
+from turnkeeper.store.transaction import Tx
+from turnkeeper.text.patterns import says
 
 _MOST_VERIFIED = 8
 
@@ -29,44 +28,44 @@ _MOST_VERIFIED = 8
 class Verified(NamedTuple):
     verdicts: Mapping[int, Verdict]
     """By the position of each cited message."""
-    rival: Version | None
+    existing: Version | None
 
 
-def propose(runtime: Runtime, identity: Identity, claim: Claim, replaces: str | None) -> Version:
+def propose(runtime: MemoryRuntime, identity: Identity, claim: Claim, replaces: str | None) -> Version:
     verified = _verify(runtime, identity, claim, replaces)
-    with runtime.write(identity) as tx:
-        version = judged_and_stored(runtime, tx, claim, _rival(tx, claim, replaces), verified)
+    with runtime.db.write(identity) as tx:
+        version = judged_and_stored(runtime, tx, claim, _existing(tx, claim, replaces), verified)
     return ask_second_opinion(runtime, identity, version)
 
 
 def judged_and_stored(
-    runtime: Runtime, tx: Tx, claim: Claim, rival: Version | None = None, verified: Verified | None = None
+    runtime: MemoryRuntime, tx: Tx, claim: Claim, existing: Version | None = None, verified: Verified | None = None
 ) -> Version:
-    claim, source, verdict = judge(runtime, tx, claim, rival, verified)
-    if rival and not consolidate.same_fact(rival.claim, claim):
+    claim, source, verdict = judge(runtime, tx, claim, existing, verified)
+    if existing and not compare.same_fact(existing.claim, claim):
         # The verdict is on the fact as it stood. If that has changed since, only words can judge.
-        by_model = verdict and verified and verified.rival and verified.rival.position == rival.position
-        both = verdict is Verdict.BOTH if by_model else consolidate.coexists(rival.claim, claim)
-        if both or not consolidate.may_replace(rival.claim, claim):
-            claim, rival = replace(claim, key=None), None
-    return write.admit(runtime, tx, claim, source, [rival] if rival else [])
+        by_model = verdict and verified and verified.existing and verified.existing.position == existing.position
+        both = verdict is Verdict.BOTH if by_model else compare.coexists(existing.claim, claim)
+        if both or not compare.may_replace(existing.claim, claim):
+            claim, existing = replace(claim, key=None), None
+    return write.admit(tx, claim, source, [existing] if existing else [])
 
 
 def judge(
-    runtime: Runtime, tx: Tx, claim: Claim, rival: Version | None = None, verified: Verified | None = None
+    runtime: MemoryRuntime, tx: Tx, claim: Claim, existing: Version | None = None, verified: Verified | None = None
 ) -> tuple[Claim, EventRow | None, Verdict | None]:
     """The claim with its status, the message that supports it, and what the verifier said of that one."""
     cited = log.with_ids(tx, claim.source_ids, live=True)
     claim = replace(claim, source_ids=tuple(identity for identity in claim.source_ids if identity in cited))
-    usable, threshold = _usable(list(cited.values())), runtime.config.confidence[claim.type]
+    usable, threshold = _usable(list(cited.values())), runtime.confidence[claim.type]
     # A rule may have made this very correction already. The claim is then checked against what that replaced.
-    if rival and consolidate.same_fact(rival.claim, claim):
-        rival = next(iter(memories.predecessors(tx, rival.slot, 1)), rival)
+    if existing and compare.same_fact(existing.claim, claim):
+        existing = next(iter(memories.predecessors(tx, existing.fact_id, 1)), existing)
     sources = [
-        word_check.Source(e.role or "", tx.text(e.body), day_of(e), bool(rival and _follows(tx, e, rival)))
+        word_check.Source(e.role or "", tx.text(e.body), day_of(e), bool(existing and _follows(tx, e, existing)))
         for e in usable
     ]
-    found, verdict = word_check.judge(claim, sources, threshold, rival.claim.content if rival else None), None
+    found, verdict = word_check.judge(claim, sources, threshold, existing.claim.content if existing else None), None
     if verified and found.reason is not Reason.TRANSIENT and not found.content:
         given = [(verified.verdicts[e.position], at) for at, e in enumerate(usable) if e.position in verified.verdicts]
         if given:
@@ -88,41 +87,41 @@ def judge(
     return claim, source, verdict
 
 
-def ask_second_opinion(runtime: Runtime, identity: Identity, version: Version) -> Version:
+def ask_second_opinion(runtime: MemoryRuntime, identity: Identity, version: Version) -> Version:
     """Have the application's function settle a doubt. It is stored as uncertain first, so a failure here is safe."""
-    claim, opinion = version.claim, runtime.config.second_opinion
+    claim, opinion = version.claim, runtime.second_opinion
     doubtful = version.status is Status.UNCERTAIN and claim.reason is Reason.UNVERIFIED
-    if not (opinion and doubtful and claim.confidence >= runtime.config.confidence[claim.type]):
+    if not (opinion and doubtful and claim.confidence >= runtime.confidence[claim.type]):
         return version
-    verdict = resolve(opinion(*runtime.guard.screens.model.data([claim.content, claim.quote])))
-    with runtime.write(identity, existing=True) as tx:
+    verdict = resolve(opinion(*runtime.db.redactor.screens.model.data([claim.content, claim.quote])))
+    with runtime.db.write(identity, existing=True) as tx:
         now = next(iter(memories.at_positions(tx, [version.position])), version)
         if verdict is None or now is version or now.id != version.id or now.status is not Status.UNCERTAIN:
             return now
         if not verdict:
-            ledger.record(tx, Rejected(version.position))
+            change_log.record(tx, Rejected(version.position))
             return memories.at_positions(tx, [version.position])[0]
         cited = [source.position for source in memories.sources(tx, [now.position])[now.position]]
         settled = replace(claim, verdict=Status.ACTIVE, reason=None)
-        return write.store(tx, settled, log.at_positions(tx, cited), now.said, now.slot)
+        return write.store(tx, settled, log.at_positions(tx, cited), now.said_at, now.fact_id)
 
 
-def _verify(runtime: Runtime, identity: Identity, claim: Claim, replaces: str | None) -> Verified | None:
-    if runtime.config.verifier is None:
+def _verify(runtime: MemoryRuntime, identity: Identity, claim: Claim, replaces: str | None) -> Verified | None:
+    if runtime.verifier is None:
         return None
-    with runtime.read(identity) as tx:
-        rival, cited = (
-            _rival(tx, claim, replaces),
+    with runtime.db.read(identity) as tx:
+        existing, cited = (
+            _existing(tx, claim, replaces),
             _usable(list(log.with_ids(tx, claim.source_ids, live=True).values())),
         )
         said = [event for event in cited if event.role == "user"][-_MOST_VERIFIED:]
         context = [before for event in said for before in model_batch.context_of(tx, event)]
-        shown = model_batch.shown(runtime, tx, context, said)
+        shown = model_batch.shown(tx, context, said)
         if write.screened(tx, claim) is None:
             return None
     quotes = {each: shown.quote(each, claim.quote) if claim.quote else "" for each in shown.said_by_the_user(said)}
     asked = {each: quote for each, quote in quotes.items() if quote is not None}
-    old = (rival.claim.content,) if rival else ()
+    old = (existing.claim.content,) if existing else ()
     checks = [Check("fact", each, quote, claim.content, old) for each, quote in asked.items()]
     try:
         verdicts = model_batch.verify(runtime, list(shown.lines.values()), checks)
@@ -130,7 +129,7 @@ def _verify(runtime: Runtime, identity: Identity, claim: Claim, replaces: str | 
         logger.warning("The verifier failed, so a proposed claim is judged by its words alone: %s", error)
         return None
     return Verified(
-        {shown.events[each].position: verdict for each, verdict in zip(asked, verdicts, strict=True)}, rival
+        {shown.events[each].position: verdict for each, verdict in zip(asked, verdicts, strict=True)}, existing
     )
 
 
@@ -146,20 +145,20 @@ def _by_the_verifier(
     )
 
 
-def _rival(tx: Tx, claim: Claim, replaces: str | None) -> Version | None:
+def _existing(tx: Tx, claim: Claim, replaces: str | None) -> Version | None:
     """The fact that the claim names, by id or by key, as it now stands, or else one that it contradicts."""
-    named = curation.find(tx, replaces) if replaces is not None else None
-    slots = [named.slot] if named else [write.slot_of(tx, claim)] if claim.key else []
-    if found := next(iter(memories.holders(tx, slots)), named):
+    named = read.find(tx, replaces) if replaces is not None else None
+    fact_ids = [named.fact_id] if named else [write.fact_id_of(tx, claim)] if claim.key else []
+    if found := next(iter(memories.of_facts(tx, fact_ids)), named):
         return found
     related = write.related(tx, claim.content, [memories.scope_of(tx, claim)])
-    return next(
-        (v for v in related if not (v.claim.key and claim.key) and consolidate.contradicts(v.claim, claim)), None
-    )
+    return next((v for v in related if not (v.claim.key and claim.key) and compare.contradicts(v.claim, claim)), None)
 
 
 def _usable(cited: Sequence[EventRow]) -> list[EventRow]:
-    return sorted((event for event in cited if event.realm is not None), key=lambda event: (event.said, event.position))
+    return sorted(
+        (event for event in cited if event.recall_scope is not None), key=lambda event: (event.said_at, event.position)
+    )
 
 
 def _follows(tx: Tx, message: EventRow, version: Version) -> bool:

@@ -3,34 +3,37 @@
 from collections.abc import Sequence
 
 from turnkeeper.domain.memory import Status, Withdrawn
-from turnkeeper.engine import ledger, states
+from turnkeeper.engine.memory import change_log
 from turnkeeper.store import conversations, hidden, jobs, log, memories
-from turnkeeper.store.owners import Tx
+from turnkeeper.store.transaction import Tx
 
 JOB = "extract"
 
 
-def follow_branch(tx: Tx, dead: Sequence[int], revived: Sequence[int]) -> None:
-    """These messages have left every live branch, and those have come back."""
-    if hidden.decisions_of(tx, [*dead, *revived]):
+def follow_branch(tx: Tx, dead: Sequence[int], revived: Sequence[int]) -> bool:
+    """These messages have left every live branch, and those have come back.
+
+    Returns whether that undid or redid a decision, such as one to forget.
+    """
+    if replayed := bool(hidden.decisions_of(tx, [*dead, *revived])):
         # Rare enough to replay everything, which is surely right.
-        ledger.rebuild(tx)
-        states.realign_all(tx)
-    elif tx.owner.remembered:
-        ledger.reconsider(tx, [*dead, *revived])
-    retracted = memories.citing(tx, dead) if dead and tx.owner.remembered else []
+        change_log.rebuild(tx)
+    elif tx.owner.last_memory_position:
+        change_log.reconsider(tx, [*dead, *revived])
+    retracted = memories.citing(tx, dead) if dead and tx.owner.last_memory_position else []
     if lost := {version.position for version in retracted if version.status is Status.RETRACTED}:
         _withdraw_dependents(tx, lost | set(dead))
     returned = [message for message in log.at_positions(tx, revived) if message.role == "user"]
     # The model may have passed them while they were off the branch.
     read_again(tx, [m.position for m in returned if conversations.numbered(tx, m.conversation or 0).model_cursor])
+    return replayed
 
 
 def read_again(tx: Tx, positions: Sequence[int]) -> None:
     for message in log.at_positions(tx, positions, live=True):
         conversation = conversations.numbered(tx, message.conversation or 0)
         conversations.set_model_cursor(tx, conversation.number, min(conversation.model_cursor, message.position - 1))
-        tx.owner.unread = min(tx.owner.unread or message.position, message.position)
+        tx.owner.first_unread = min(tx.owner.first_unread or message.position, message.position)
         jobs.queue(tx, JOB)
 
 
@@ -38,5 +41,5 @@ def _withdraw_dependents(tx: Tx, lost: set[int]) -> None:
     for version in memories.everything(tx, [Status.ACTIVE.value, Status.SUPERSEDED.value, Status.UNCERTAIN.value]):
         if not lost.isdisjoint(version.claim.rests_on):
             lost.add(version.position)
-            ledger.record(tx, Withdrawn(version.position))
+            change_log.record(tx, Withdrawn(version.position))
             read_again(tx, [source.position for source in memories.sources(tx, [version.position])[version.position]])

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 from turnkeeper.context.blocks import Item
 from turnkeeper.domain.memory import Claim, MemoryType, Method, Status
-from turnkeeper.engine.excerpts import Occasion
-from turnkeeper.memory import dates, standing
+from turnkeeper.engine.prompt.retrieval_context import RetrievalContext
+from turnkeeper.memory import dates, decay, eligibility
 from turnkeeper.store.memories import Version
 
 _MOST_DISPUTES = 2
@@ -13,10 +13,14 @@ _MOST_DISPUTES = 2
 
 class FactLines:
     def __init__(
-        self, occasion: Occasion, disputes: Sequence[Version], relevant: Collection[str], shared: Collection[str]
+        self,
+        retrieval: RetrievalContext,
+        disputes: Sequence[Version],
+        relevant: Collection[str],
+        shared: Collection[str],
     ) -> None:
-        self._occasion, self._disputes, self._relevant, self._shared = occasion, disputes, relevant, shared
-        self._in_history = {entry.id: entry.position for entry in occasion.history}
+        self._retrieval, self._disputes, self._relevant, self._shared = retrieval, disputes, relevant, shared
+        self._in_history = {entry.id: entry.position for entry in retrieval.history}
         self._made: dict[str, Item] = {}
 
     def fact(self, version: Version) -> Item:
@@ -25,25 +29,27 @@ class FactLines:
         return self._made[version.id]
 
     def former(self, version: Version, until: int | None) -> Item:
-        label = f"no longer true, since {self._occasion.day(until)}" if until else "no longer true"
+        label = f"no longer true, since {self._retrieval.day(until)}" if until else "no longer true"
         return Item(version.id, _text(version.claim), label, version.position)
 
-    def doubt(self, version: Version) -> Item:
+    def uncertain(self, version: Version) -> Item:
         speaker = f", {version.claim.subject}" if version.claim.by_rule and version.claim.subject else ""
-        return Item(version.id, version.claim.quote or "", self._occasion.day(version.said) + speaker, version.position)
+        return Item(
+            version.id, version.claim.quote or "", self._retrieval.day(version.said_at) + speaker, version.position
+        )
 
     def _fact(self, version: Version) -> Item:
-        claim, occasion, used = version.claim, self._occasion, version.id in self._relevant
-        text, labels = _text(claim), [occasion.day(version.said), *self._labels(version)]
-        disputes = [each for each in self._disputes if each.slot == version.slot][-_MOST_DISPUTES:]
+        claim, retrieval, used = version.claim, self._retrieval, version.id in self._relevant
+        text, labels = _text(claim), [retrieval.day(version.said_at), *self._labels(version)]
+        disputes = [each for each in self._disputes if each.fact_id == version.fact_id][-_MOST_DISPUTES:]
         for each in disputes:
-            private = standing.is_sensitive(each.claim) and not used
-            said = "" if private else f" On {occasion.day(each.said)} the user said: {each.claim.quote}"
+            private = eligibility.is_sensitive(each.claim) and not used
+            said = "" if private else f" On {retrieval.day(each.said_at)} the user said: {each.claim.quote}"
             text += f"\nDisputed, so ask before relying on it.{said}"
         # A rule only repeats the user's sentence, which is no use while the window still shows it.
         repeats = claim.by_rule and not disputes and not version.supersedes
         source = next(filter(None, map(self._in_history.get, claim.source_ids)), 0) if repeats else 0
-        renews = used and not claim.vouched and occasion.now - max(version.used, version.said) >= standing.DAY
+        renews = used and not claim.vouched and retrieval.now - max(version.used, version.said_at) >= decay.DAY
         why = {
             "reason": "relevant" if used else "standing",
             "method": str(claim.method),
@@ -59,14 +65,14 @@ class FactLines:
             renews,
             provenance=why,
             group="shared with the team, and not about this user" if version.id in self._shared else group,
-            doubts=tuple(each.id for each in disputes),
+            uncertain_ids=tuple(each.id for each in disputes),
         )
 
     def _labels(self, version: Version) -> list[str]:
         claim = version.claim
         days = (("since", claim.since), ("until", claim.until), ("on", claim.on))
         labels = [f"{name} {day}" for name, day in days if day and str(day) not in claim.content]
-        if standing.status_at(version.status, claim, self._occasion.now) is Status.EXPIRED:
+        if eligibility.status_at(version.status, claim, self._retrieval.now) is Status.EXPIRED:
             labels.append("now over")
         if claim.type is MemoryType.EPISODE:
             labels.append("episode")
@@ -78,4 +84,4 @@ class FactLines:
 
 
 def _text(claim: Claim) -> str:
-    return dates.annotated(standing.attributed(claim.subject, claim.content), claim.dates)
+    return dates.annotated(eligibility.attributed(claim.subject, claim.content), claim.dates)

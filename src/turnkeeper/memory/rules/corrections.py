@@ -2,10 +2,10 @@
 
 import re
 
-from turnkeeper.domain.languages import korean, loose, says
-from turnkeeper.memory import values, wording
+from turnkeeper.memory import values
 from turnkeeper.memory.rules.statements import Fact, fact_in, language_of, plain, subjects, trimmed
-from turnkeeper.recall import hangul
+from turnkeeper.text import hangul, korean, wording
+from turnkeeper.text.patterns import loose, says
 
 
 def is_explicit(sentence: str) -> bool:
@@ -26,7 +26,9 @@ def revise(old: str, sentence: str, *, adjacent: bool, alone: bool) -> str | Non
     if contrast := _contrast(sentence):
         return _contrasted(old, contrast, adjacent=adjacent, alone=alone)
     if says("NO_LONGER", clauses[0]) and wording.is_negated(clauses[0]) and not wording.is_negated(old):
-        same = wording.meaning(plain(old)) == wording.meaning(plain(clauses[0])) and subjects(old) == subjects(sentence)
+        same = wording.content_stems(plain(old)) == wording.content_stems(plain(clauses[0])) and subjects(
+            old
+        ) == subjects(sentence)
         return trimmed(clauses[0]) if same else None
     if fact is None:
         return None
@@ -58,7 +60,10 @@ def _contrasted(old: str, contrast: re.Match[str], *, adjacent: bool, alone: boo
         fits = adjacent and kind == values.kind_of(bare["new"]) and (kind or alone)
         return _spliced(old, place, bare["new"]) if fits else None
     # Otherwise it must be the old statement over again, with one value in the place of the other.
-    words, said = wording.meaning(plain(f"{old[: place[0]]} {old[place[1] :]}")), wording.meaning(plain(rest))
+    words, said = (
+        wording.content_stems(plain(f"{old[: place[0]]} {old[place[1] :]}")),
+        wording.content_stems(plain(rest)),
+    )
     return (
         rest
         if words and set(words) < set(said) and len(said) <= len(words) + 2 and subjects(old) == subjects(rest)

@@ -3,10 +3,10 @@
 import re
 from typing import Literal, NamedTuple
 
-from turnkeeper.domain.languages import loose, says
-from turnkeeper.memory import wording
 from turnkeeper.memory.rules.statements import language_of, plain, trimmed
-from turnkeeper.recall.terms import sentences
+from turnkeeper.text import wording
+from turnkeeper.text.patterns import loose, says
+from turnkeeper.text.terms import sentences
 
 
 class Forget(NamedTuple):
@@ -16,9 +16,9 @@ class Forget(NamedTuple):
     def covers(self, text: str) -> bool:
         """Whether `text` is of what the request names. "My name" is not "my dog's name"."""
         if self.what == "named":
-            mine = (wording.meaning(part)[: len(wording.meaning(self.words))] for part in _after_my(text))
-            return wording.meaning(self.words) in mine
-        return self.what == "about" and set(wording.meaning(self.words)) <= set(wording.meaning(text))
+            mine = (wording.content_stems(part)[: len(wording.content_stems(self.words))] for part in _after_my(text))
+            return wording.content_stems(self.words) in mine
+        return self.what == "about" and set(wording.content_stems(self.words)) <= set(wording.content_stems(text))
 
 
 def to_remember(sentence: str) -> str | None:
@@ -53,7 +53,7 @@ def _forget(sentence: str, following: list[str]) -> Forget | None:
         return None
     words = found["named"] or found["about"] or found.groupdict().get("about2") or ""
     aside = found["named"] and not (earnest or found["earnest"]) and any(map(wording.is_question, following))
-    return Forget("named" if found["named"] else "about", words) if wording.meaning(words) and not aside else None
+    return Forget("named" if found["named"] else "about", words) if wording.content_stems(words) and not aside else None
 
 
 def _asks(name: str, text: str) -> re.Match[str] | None:

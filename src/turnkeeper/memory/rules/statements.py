@@ -8,10 +8,11 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from turnkeeper.domain.languages import english, korean, loose, says
-from turnkeeper.domain.memo import memoised
-from turnkeeper.memory import values, wording
-from turnkeeper.recall.terms import sentences
+from turnkeeper.domain.cache import memoised
+from turnkeeper.memory import values
+from turnkeeper.text import english, korean, wording
+from turnkeeper.text.patterns import loose, says
+from turnkeeper.text.terms import sentences
 
 _LONGEST_SENTENCE, LONGEST_MESSAGE = 300, 600
 
@@ -78,7 +79,7 @@ def fact_in(clause: str) -> Fact | None:
     text = plain(clause)
     for topic, exclusive, kind, source in language_of(text).FRAMES:
         if found := loose(source).fullmatch(text):
-            parts = {name: " ".join(wording.meaning(part or "")) for name, part in found.groupdict().items()}
+            parts = {name: " ".join(wording.content_stems(part or "")) for name, part in found.groupdict().items()}
             if all(parts[name] for name in parts.keys() - {"use", "value"}) and (exclusive or parts["value"]):
                 named = topic.format(kind=values.kind_of(found["value"]), **parts)
                 return Fact(" ".join(named.split()), found["value"], exclusive, kind)

@@ -1,0 +1,251 @@
+"""The entry point."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime, timedelta, tzinfo
+from typing import Literal, Self
+
+from turnkeeper.api import config
+from turnkeeper.api.api_keys import Keys
+from turnkeeper.api.async_calls import delegate
+from turnkeeper.api.config import DEFAULT_CONFIDENCE
+from turnkeeper.api.user import User
+from turnkeeper.context.tokens import CountTokens
+from turnkeeper.context.window import Policy
+from turnkeeper.domain import inputs
+from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.records import ImportReport, Job, Violation
+from turnkeeper.engine.admin import backup, export, rebuild, restore, verify
+from turnkeeper.engine.admin.encrypt import check_keys, rotate, unlock
+from turnkeeper.engine.admin.owners import everyone
+from turnkeeper.engine.admin.retention import check_periods
+from turnkeeper.engine.config import Config
+from turnkeeper.engine.lifecycle import Engine
+from turnkeeper.memory.extraction_prompt import check_domain
+from turnkeeper.privacy.screens import Detectors, Rules, screens
+from turnkeeper.providers.choose import ModelChoice
+from turnkeeper.providers.embedders import EmbedderChoice, embedder_for
+from turnkeeper.store import jobs
+from turnkeeper.store.database import Mode
+from turnkeeper.store.dialects.connect import open_database
+from turnkeeper.store.owners import Identity
+
+
+class Keeper:
+    """Keeps conversations and memories in one database. Make one for the process, and share it between threads.
+
+    Args:
+        database: A SQLite file's path, or a `postgresql://` URL.
+        model: `"openai:NAME"`, `"anthropic:NAME"`, or a callable from messages to a string or a message.
+        memory_model: Extracts and summarises in the background. By default `model`, unless that is a callable.
+            False is none.
+        memory_instructions: What else the memory model should record, or leave out.
+        memory_categories: More categories of fact, each with what belongs in it.
+        memory_delay: Seconds for which a user must pause before the memory model reads their new messages.
+        system: The system text of every prompt.
+        budget: The most tokens in a prompt.
+        count_tokens: Counts a text's tokens. The default needs no download and errs high.
+        window: `"contiguous"`, `"skip"` for every message that fits, or a number of turns.
+        recall: Whether turns are reminded of past messages. Memories reach prompts either way.
+        embedder: Adds a model's sense of meaning to recall: `"openai:NAME"`, `"onnx:FOLDER"`, or a callable from
+            texts to vectors.
+        rules: Whether explicit statements and corrections are remembered with no model.
+        summary: Whether prompts hold a summary and tool digests of what has left the window.
+        confidence: The least confidence at which a supported claim is stated as fact: one number, or one by type.
+        second_opinion: A model that verifies claims in place of the memory model. Or a function of a claim and the
+            user's sentence, which settles those that are left in doubt with True, False or None.
+        privacy: By class of sensitive value, `"allow"`, `"mask"` or `"drop"`: one action, or one for each of
+            `"memory"`, `"log"` and `"model"`.
+        detectors: More classes, by name: a regular expression, or a function from text to (start, end) pairs.
+        retention: Days after which idle `"conversations"`, and `"memories"` that were not restated, are erased.
+        encryption_key: A secret string. While a key is being replaced, a list of the new one and the old.
+        encrypt: Whether to encrypt a database that was used without a key. Stop its other workers first.
+        lease: Seconds after which the turn or job of a worker that went silent is taken over.
+        wait: Seconds that a turn waits for the one before it. 0 refuses at once.
+        background: Whether this process runs background jobs. If not, run `turnkeeper worker`.
+        backoff: Seconds between a failing job's attempts. After the last, it is parked.
+        create: Whether to create a SQLite file that does not exist.
+        clock: Gives the current time. Leases use the database's clock instead.
+    """
+
+    def __init__(
+        self,
+        database: str | os.PathLike[str],
+        *,
+        model: ModelChoice = None,
+        memory_model: ModelChoice | Literal[False] = None,
+        memory_instructions: str | None = None,
+        memory_categories: Mapping[str, str] | None = None,
+        memory_delay: float = 120.0,
+        system: str | None = None,
+        budget: int = 8000,
+        count_tokens: CountTokens | None = None,
+        window: Policy = "contiguous",
+        recall: bool = True,
+        embedder: EmbedderChoice = None,
+        rules: bool = True,
+        summary: bool = True,
+        confidence: float | Mapping[str, float] = DEFAULT_CONFIDENCE,
+        second_opinion: ModelChoice = None,
+        privacy: Rules | None = None,
+        detectors: Detectors | None = None,
+        retention: Mapping[str, float | timedelta] | None = None,
+        encryption_key: str | Sequence[str] | None = None,
+        encrypt: bool = False,
+        lease: float = 30.0,
+        wait: float = 60.0,
+        background: bool = True,
+        backoff: Sequence[float] = (0.5, 1, 2, 4, 8),
+        create: bool = True,
+        clock: Callable[[], datetime] | None = None,
+    ) -> None:
+        screening = screens(privacy, detectors)
+        chat, extractor, verifier, opinion = config.choose_models(model, memory_model, second_opinion)
+        embeds = embedder_for(embedder)
+        checked = Config(
+            prompt=config.check_prompt(budget, count_tokens, window, system, screening),
+            model=chat,
+            lease=inputs.check_number(lease, "lease", 0.05, 86_400),
+            wait=inputs.check_number(wait, "wait", 0),
+            recall=recall,
+            embedder=embeds,
+            rules=rules,
+            summary=summary,
+            confidence=config.check_confidence(confidence),
+            memory_model=extractor,
+            verifier=verifier or extractor,
+            second_opinion=opinion,
+            domain=check_domain(memory_instructions, memory_categories),
+            memory_delay=inputs.check_number(memory_delay, "memory_delay", 0, 86_400),
+            screens=screening,
+            retention=check_periods(retention),
+            backoff=[inputs.check_number(delay, "backoff", 0, 86_400) for delay in backoff],
+            clock=config.check_clock(clock),
+            clients=tuple(each for each in (chat, extractor, verifier, embeds) if each),
+        )
+        keys = check_keys(encryption_key)
+        self._engine = Engine(open_database(database, create=create, stall=max(lease, 2)), checked)
+        try:
+            unlock(self._engine.db, keys, encrypt=encrypt)
+        except BaseException:
+            self._engine.close()
+            raise
+        self.keys = Keys(self._engine)
+        self._worker = self._engine.worker
+        if background:
+            self._engine.db.when_jobs_are_queued(self._worker.wake)
+            self._worker.wake()
+
+    def user(
+        self,
+        id: str,
+        *,
+        tenant: str = "default",
+        org: str | None = None,
+        timezone: str | tzinfo | None = None,
+        trusted: bool = True,
+    ) -> User:
+        """A user is their tenant and id, compared exactly. Members of an `org` share its memories.
+
+        Pass `trusted=False` for calls that the user makes themselves. Those cannot change what you vouched for.
+        """
+        identity = Identity.of(inputs.check_id(tenant, "tenant"), inputs.check_id(id, "user id"))
+        return User(
+            self._engine,
+            identity,
+            config.check_timezone(timezone),
+            inputs.optional_id(org, "org"),
+            trusted=bool(trusted),
+        )
+
+    @property
+    def has_memory_model(self) -> bool:
+        return self._engine.memory.model is not None
+
+    def settle(self) -> None:
+        """Return once all background work is done or parked, helping with it meanwhile."""
+        self._worker.settle()
+
+    def jobs(self) -> list[Job]:
+        """The background work that is not done yet, for all users."""
+        with self._engine.db.raw(Mode.READ) as raw:
+            return jobs.listed(raw)
+
+    def retry_jobs(self) -> int:
+        """Queue the parked jobs again, and return how many there were."""
+        with self._engine.db.raw(Mode.DURABLE) as raw:
+            count = jobs.unpark(raw)
+        self._engine.db.announce_jobs()
+        return count
+
+    def verify(self) -> list[Violation]:
+        """Audit the whole database against the invariants. Safe while others write to it."""
+        return verify.verify(self._engine.db)
+
+    def rebuild(self) -> None:
+        """Derive every user's memories, summaries and search index from the log again. It calls no model."""
+        for identity in everyone(self._engine.db):
+            rebuild.rebuild(self._engine.ingest, identity)
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Write a consistent copy of a SQLite database to a new file. Safe while others write to it."""
+        backup.backup(self._engine.db, path)
+
+    def export(
+        self, path: str | os.PathLike[str], users: Iterable[User] | None = None, *, tenant: str | None = None
+    ) -> None:
+        """Write these users, one tenant or the whole database to a new JSON Lines file. It is not encrypted."""
+        if users is None:
+            owners: Iterable[Identity] = (each for each in everyone(self._engine.db) if tenant in (None, each.tenant))
+        elif (given := list(users)) and all(isinstance(user, User) for user in given) and tenant is None:
+            owners = [user._identity for user in given]
+        else:
+            raise InvalidInput("Give either a list of users, each from keeper.user(...), or a tenant.")
+        export.write(self._engine.db, owners, path)
+
+    def restore(
+        self, path: str | os.PathLike[str], *, progress: Callable[[float], object] | None = None
+    ) -> ImportReport:
+        """Read an export from either kind of database. Each user goes in whole or not at all."""
+        return restore.restore(self._engine.ingest, path, progress)
+
+    def apply_retention(self) -> dict[str, int]:
+        """Erase what is past its retention period, and count it. Background work does this every hour."""
+        return self._worker.apply_retention()
+
+    def rotate_key(self, key: str) -> None:
+        """Put every owner's keys under a new master key. Workers that lack it stop with `WrongKey`."""
+        rotate(self._engine.db, key)
+
+    def close(self) -> None:
+        """Wait for streams, async calls and the current job step, then release the database."""
+        self._engine.close()
+
+    asettle = delegate(settle)
+    ajobs = delegate(jobs)
+    aretry_jobs = delegate(retry_jobs)
+    averify = delegate(verify)
+    arebuild = delegate(rebuild)
+    aexport = delegate(export)
+    arestore = delegate(restore)
+    aapply_retention = delegate(apply_retention)
+    arotate_key = delegate(rotate_key)
+    abackup = delegate(backup)
+
+    async def aclose(self) -> None:
+        import asyncio
+
+        # Not on one of our own threads, since closing waits for those.
+        await asyncio.to_thread(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()

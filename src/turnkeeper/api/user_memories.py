@@ -1,0 +1,204 @@
+"""The part of a user's interface that is their long-term memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime, tzinfo
+from typing import Unpack
+
+from msgspec.structs import replace
+
+from turnkeeper.api.async_calls import delegate
+from turnkeeper.domain import inputs
+from turnkeeper.domain.errors import Forbidden, InvalidInput, NotConfigured
+from turnkeeper.domain.memory import ExtractionCost, ForgetRequest, Memory, Method, Scope, Status
+from turnkeeper.domain.records import Message
+from turnkeeper.engine.ingest import extract_by_model
+from turnkeeper.engine.lifecycle import Engine
+from turnkeeper.engine.memory import edit, forget_requests, propose, read, sharing, write
+from turnkeeper.engine.prompt import explain
+from turnkeeper.memory import dates
+from turnkeeper.memory.claims import MemoryArguments, check_claim, check_content
+from turnkeeper.privacy.access import Group
+from turnkeeper.store import log, memories
+from turnkeeper.store.memories import Version
+from turnkeeper.store.owners import Identity
+from turnkeeper.store.transaction import Tx
+
+_SHARED = Scope.PROJECT, Scope.ORG
+_STORED_AS = {
+    Status.EXPIRED: (Status.ACTIVE.value, Status.UNCERTAIN.value),
+    Status.ENDED: (Status.ACTIVE.value,),
+    Status.RETRACTED: (memories.WITHDRAWN,),
+}
+
+
+class UserMemories:
+    def __init__(
+        self, engine: Engine, identity: Identity, zone: tzinfo, org: str | None, *, trusted: bool = True
+    ) -> None:
+        self.id = identity.name
+        self.tenant = identity.tenant
+        self.org = org
+        self._engine = engine
+        self._identity = identity
+        self._zone = zone
+        self._trusted = trusted
+
+    def remember(
+        self,
+        content: str,
+        *,
+        method: str = Method.USER_CONFIRMED,
+        source_ids: Iterable[str] = (),
+        **arguments: Unpack[MemoryArguments],
+    ) -> Memory:
+        """Store a fact that the user confirmed or, with `method="application"`, that you vouch for."""
+        if method not in (Method.USER_CONFIRMED, Method.APPLICATION):
+            raise InvalidInput("The method must be 'user-confirmed' or 'application'. Other claims go to propose.")
+        claim = check_claim(content, Method(method), source_ids, 1.0, None, self.org, **arguments)
+        if not self._trusted and claim.method is Method.APPLICATION:
+            raise Forbidden("Only the application can vouch for a memory. Use a tenant's key.")
+        if not self._trusted and claim.key:
+            self._check_unvouched(each.method for each in self.memories() if each.key == claim.key)
+        today = self._engine.db.now().astimezone(self._zone).date()
+        claim = replace(claim, dates=dates.resolve(claim.content, today))
+        with self._writing(Group(claim.scope, claim.scope_id or "") if claim.scope in _SHARED else None) as tx:
+            if claim.source_ids and tx.identity != self._identity:
+                raise InvalidInput("A shared memory cites no messages, since those stay private.")
+            return read.described(tx, [write.remember(tx, claim)])[0]
+
+    def propose(
+        self,
+        content: str,
+        *,
+        source_ids: Iterable[str],
+        confidence: float,
+        quote: str | None = None,
+        replaces: str | None = None,
+        **arguments: Unpack[MemoryArguments],
+    ) -> Memory:
+        """Have a claim verified against the messages that it cites. Its `status` is the verdict."""
+        claim = check_claim(content, Method.EXTRACTED, source_ids, confidence, quote, self.org, **arguments)
+        if claim.scope in _SHARED:
+            raise InvalidInput("A claim cannot share itself with a project or an org. Use remember for that.")
+        version = propose.propose(self._engine.memory, self._identity, claim, inputs.optional_id(replaces, "memory id"))
+        with self._engine.db.read(self._identity) as tx:
+            return read.described(tx, [version])[0]
+
+    def memories(self, status: str | None = Status.ACTIVE, *, as_of: datetime | str | None = None) -> list[Memory]:
+        """Oldest first, shared ones last. `status=None` gives every version; `as_of` those that held at that time."""
+        wanted = set(Status) if status is None else {inputs.check_choice(status, Status, "status")}
+        stored = [*map(str, wanted), *(also for each in wanted for also in _STORED_AS.get(each, ()))]
+        moment = None if as_of is None else inputs.to_micros(inputs.check_moment(as_of, "as_of"))
+        found: list[Memory] = []
+        with self._engine.db.read(self._identity) as own:
+            for tx in (own, *sharing.readable(own, self.org).values()):
+                versions = memories.everything(tx, stored) if moment is None else read.as_of(tx, moment)
+                found += read.described(tx, versions)
+        return [memory for memory in found if moment is not None or memory.status in wanted]
+
+    def versions(self, id: str) -> list[Memory]:
+        """Every version of the fact that this memory is one of, in the order that they were said."""
+        with self._holding(id) as (_, tx):
+            return read.described(tx, read.lineage(tx, read.find(tx, id)))
+
+    def sources(self, id: str) -> list[Message]:
+        """The messages that a memory cites."""
+        with self._holding(id) as (_, tx):
+            (memory,) = read.described(tx, [read.find(tx, id)])
+            return explain.messages(tx, memory.source_ids)
+
+    def edit(self, id: str, content: str) -> Memory:
+        """Replace a memory's text with the user's own. The result is a new, confirmed version."""
+        checked = check_content(content)
+        return self._amend(id, lambda tx, version: edit.vouch(tx, version, checked))
+
+    def confirm(self, id: str) -> Memory:
+        """The user says that this memory is right, whatever its status. The result is a new, confirmed version."""
+        return self._amend(id, lambda tx, version: edit.vouch(tx, version, None))
+
+    def reject(self, id: str) -> Memory:
+        """The user says that this memory is wrong. It stays on record, and what it replaced does not return."""
+        return self._amend(id, edit.reject)
+
+    def report_outcome(self, id: str, *, success: bool) -> Memory:
+        """Say whether following a procedure worked. It gains or loses strength."""
+        return self._amend(id, lambda tx, version: edit.report(tx, version, bool(success)))
+
+    def forget(self, id: str) -> None:
+        """Delete every version of a fact, and keep the messages that stated it out of recall."""
+        with self._changing(id) as tx:
+            edit.forget(tx, self._own(tx, id))
+
+    def forget_requests(self) -> list[ForgetRequest]:
+        """What the user has asked, in chats, to have forgotten. It is hidden from models until you erase it."""
+        with self._engine.db.read(self._identity) as tx:
+            return forget_requests.requests(tx)
+
+    def extraction_cost(self) -> ExtractionCost:
+        """What `extract` would send to the memory model, not counting the memories shown beside each batch."""
+        return extract_by_model.cost(self._engine.ingest, self._identity)
+
+    def extract(self) -> None:
+        """Have the memory model read all of this user's messages afresh, imports included, in the background."""
+        if self._engine.memory.model is None:
+            raise NotConfigured("No memory model is set.")
+        with self._engine.db.write(self._identity) as tx:
+            extract_by_model.start_over(self._engine.ingest, tx)
+
+    def share(self, id: str, *, project: str | None = None) -> Memory:
+        """Copy a memory to a project or, with none named, to the org. Its quote and sources stay private."""
+        with self._engine.db.read(self._identity) as tx:
+            (memory,) = read.described(tx, [read.find(tx, inputs.check_id(id, "memory id"))])
+        if memory.status is not Status.ACTIVE:
+            raise InvalidInput(f"The memory is {memory.status}. Only an active one can be shared.")
+        kept = {name: getattr(memory, name) for name in ("key", "type", "importance", "standing", "expires_at")}
+        return self.remember(
+            memory.content, scope=Scope.ORG if project is None else Scope.PROJECT, scope_id=project, **kept
+        )
+
+    def _writing(self, group: Group | None) -> AbstractContextManager[Tx]:
+        return sharing.writing(self._engine.db, self._identity, self.org, group)
+
+    @contextmanager
+    def _holding(self, memory_id: str) -> Iterator[tuple[Group | None, Tx]]:
+        """Whichever of the user and their groups has this memory."""
+        inputs.check_id(memory_id, "memory id")
+        with self._engine.db.read(self._identity) as tx:
+            shared = sharing.readable(tx, self.org).items()
+            yield next((pair for pair in shared if log.with_ids(pair[1], [memory_id])), (None, tx))
+
+    def _changing(self, memory_id: str) -> AbstractContextManager[Tx]:
+        with self._holding(memory_id) as (group, _):
+            return self._writing(group)
+
+    def _amend(self, memory_id: str, change: Callable[[Tx, Version], Version]) -> Memory:
+        with self._changing(memory_id) as tx:
+            return read.described(tx, [change(tx, self._own(tx, memory_id))])[0]
+
+    def _own(self, tx: Tx, memory_id: str) -> Version:
+        """A memory that this handle may change."""
+        version = read.find(tx, memory_id)
+        if not self._trusted:
+            self._check_unvouched(each.claim.method for each in memories.of_facts(tx, [version.fact_id]))
+        return version
+
+    @staticmethod
+    def _check_unvouched(methods: Iterable[Method]) -> None:
+        if Method.APPLICATION in methods:
+            raise Forbidden("The application vouched for this fact, so only the application can change it.")
+
+    ashare = delegate(share)
+    aremember = delegate(remember)
+    apropose = delegate(propose)
+    amemories = delegate(memories)
+    aversions = delegate(versions)
+    asources = delegate(sources)
+    aedit = delegate(edit)
+    aconfirm = delegate(confirm)
+    areject = delegate(reject)
+    areport_outcome = delegate(report_outcome)
+    aextraction_cost = delegate(extraction_cost)
+    aextract = delegate(extract)
+    aforget_requests = delegate(forget_requests)
+    aforget = delegate(forget)

@@ -1,0 +1,100 @@
+"""Bounded caches. They hold users' text, so an erasure must reach them: see `evict`."""
+
+import os
+import threading
+from collections.abc import Callable, Collection, Hashable
+from functools import _lru_cache_wrapper, lru_cache
+from operator import itemgetter
+from typing import Any, Generic, TypeVar
+from weakref import WeakSet
+
+from cachetools import FIFOCache
+
+Value = TypeVar("Value")
+UNKNOWN_OWNER = b""
+"""For pure code, which is not told whose text it reads."""
+_MOST_WORDS, _LONGEST_WORD = 60_000, 64
+
+
+class OwnerCache(Generic[Value]):
+    """Values by owner and key, up to a total size. The one that was stored longest ago goes first.
+
+    A turn looks up hundreds of values. With that order a lookup changes nothing, and so needs no lock.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.clear()
+        _caches.add(self)
+
+    def get(self, owner: bytes, key: Hashable) -> Value | None:
+        try:
+            return self._values[owner, key][0]
+        except KeyError:
+            return None
+
+    def put(self, owner: bytes, key: Hashable, value: Value, size: int) -> Value:
+        """A value that is larger than the whole cache is not kept."""
+        if size <= self.capacity:
+            with self._lock:
+                self._values[owner, key] = value, size
+        return value
+
+    def evict(self, owners: Collection[bytes]) -> None:
+        with self._lock:
+            for key in [key for key in self._values if key[0] in owners]:
+                del self._values[key]
+
+    def clear(self) -> None:
+        self._lock = threading.Lock()
+        self._values: FIFOCache[tuple[bytes, Hashable], tuple[Value, int]] = FIFOCache(self.capacity, itemgetter(1))
+
+
+class WordTable(dict[str, Value]):
+    """A function of words as a dict, so that mapping it over a text stays in C. It starts again when it is full."""
+
+    def __init__(self, function: Callable[[str], Value]) -> None:
+        self._function = function
+        _clear_unowned.append(self.clear)
+
+    def __missing__(self, word: str) -> Value:
+        value = self._function(word)
+        if len(self) >= _MOST_WORDS:
+            self.clear()
+        if len(word) <= _LONGEST_WORD:
+            self[word] = value
+        return value
+
+
+def memoised(entries: int) -> "Callable[[Callable[..., Value]], _lru_cache_wrapper[Value]]":
+    """`lru_cache`, for a function of users' text."""
+
+    def decorate(function: Callable[..., Value]) -> "_lru_cache_wrapper[Value]":
+        cached = lru_cache(entries)(function)
+        _clear_unowned.append(cached.cache_clear)
+        return cached
+
+    return decorate
+
+
+def evict(owners: Collection[bytes]) -> None:
+    """Drop all that is cached of these owners. Others keep their messages, facts, summaries and search indexes.
+
+    What pure functions have kept of single words and sentences goes too, since it may be anyone's.
+    """
+    for cache in list(_caches):
+        cache.evict({UNKNOWN_OWNER, *owners})
+    for clear in _clear_unowned:
+        clear()
+
+
+def _after_fork() -> None:
+    """A thread that was changing a cache does not come along, and would leave it locked and half changed."""
+    for cache in list(_caches):
+        cache.clear()
+
+
+_caches: WeakSet[OwnerCache[Any]] = WeakSet()
+_clear_unowned: list[Callable[[], None]] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

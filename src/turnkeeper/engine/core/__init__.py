@@ -1,0 +1,1 @@
+"""What every feature stands on: transactions, threads, keys, redaction and telemetry."""

@@ -1,0 +1,113 @@
+"""Names one conversation of one user, and writes to its log."""
+
+from collections.abc import Sequence
+from datetime import UTC, tzinfo
+from functools import partial
+from typing import NamedTuple
+
+from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.inputs import from_micros, to_micros
+from turnkeeper.domain.memory import Scope
+from turnkeeper.domain.messages import Draft, text_of
+from turnkeeper.domain.records import Kind
+from turnkeeper.store import branches, conversations, log, memories
+from turnkeeper.store.conversations import Access, ConversationRow, Occupancy
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.owners import Identity
+from turnkeeper.store.transaction import Tx
+
+FREE = Occupancy(running=False, lapsed=False, next_caller=None)
+
+
+class ConversationRef(NamedTuple):
+    identity: Identity
+    zone: tzinfo
+    id: str
+    project: str | None = None
+    agent: str | None = None
+    access: Access = Access.FEED
+    org: str | None = None
+
+    @property
+    def key(self) -> tuple[bytes, str]:
+        return self.identity.key, self.id
+
+    def find(self, tx: Tx) -> tuple[ConversationRow, Occupancy]:
+        """A conversation that does not exist yet reads as an empty one, with the number 0."""
+        found = conversations.find(tx, self.id)
+        if found is None:
+            return ConversationRow(self.id, 0, self.project, self.agent, self.access), FREE
+        row = found[0]
+        if self.project not in (None, row.project) or self.agent not in (None, row.agent):
+            raise InvalidInput("This conversation was created with another project or agent. Use a new id.")
+        return found
+
+    def open(self, tx: Tx) -> tuple[ConversationRow, Occupancy]:
+        row, occupancy = self.find(tx)
+        return row if row.number else conversations.create(
+            tx, self.id, self.project, self.agent, self.access
+        ), occupancy
+
+    def may(self, conversation: ConversationRow, access: Access) -> bool:
+        """A conversation created without memory stays so, even if it is reopened with the default."""
+        return min(self.access, conversation.memory) >= access
+
+    def add_messages(
+        self, tx: Tx, conversation: ConversationRow, drafts: Sequence[Draft], turn: str | None = None
+    ) -> list[EventRow]:
+        given = [draft.id for draft in drafts if draft.id]
+        if len(set(given)) < len(given) or log.with_ids(tx, given):
+            raise InvalidInput("A message with this id is already stored. To retry a turn, send its idempotency key.")
+        events = []
+        for draft in drafts:
+            events.append(self.new_message(tx, conversation, draft, turn))
+            branches.advance(conversation, events[-1])
+        log.add(tx, *events)
+        branches.add(tx, conversation, events)
+        for event, draft in zip(events, drafts, strict=True):
+            if event.role == "user":
+                tx.redactor.record_secrets(tx, event.position, text_of(draft.body), partial(_said_before, tx, event))
+        return events
+
+    def new_message(
+        self, tx: Tx, conversation: ConversationRow, draft: Draft, turn: str | None, *, cancelled: bool = False
+    ) -> EventRow:
+        offset = None if self.zone is UTC else (draft.at or from_micros(tx.now)).astimezone(self.zone).utcoffset()
+        return log.new_event(
+            tx,
+            Kind.MESSAGE.value,
+            draft.body,
+            conversation=conversation.number,
+            turn=turn,
+            identity=draft.id,
+            role=draft.body["role"],
+            recall_scope=recall_scope_of(tx, conversation) if self.may(conversation, Access.FEED) else None,
+            parent=conversation.head,
+            cancelled=cancelled,
+            imported=draft.imported,
+            at=to_micros(draft.at) if draft.at else None,
+            zone=int(offset.total_seconds() // 60) if offset else 0,
+            undated=draft.undated,
+        )
+
+
+def _said_before(tx: Tx, message: EventRow) -> str:
+    """The last exchange, since "sorry, it's …" follows a reply to what it corrects."""
+    rows = branches.newest(tx, message.conversation or 0, 0, message.position - 1, 2)
+    return " ".join(text_of(tx.decode(row[2]))[-150:] for row in rows)
+
+
+def recall_scope_of(tx: Tx, conversation: ConversationRow) -> int:
+    """Messages are recalled only into conversations of the same project and agent."""
+    if conversation.project is None and conversation.agent is None:
+        return 0
+    return tx.keyed_hash(f"realm\0{conversation.project or ''}\0{conversation.agent or ''}") + 1
+
+
+def scopes_of(tx: Tx, conversation: ConversationRow) -> list[int]:
+    """The scopes of the memories that a conversation can see."""
+    names = {Scope.SESSION: conversation.id, Scope.AGENT: conversation.agent, Scope.PROJECT: conversation.project}
+    scopes = [0, *(memories.scope_key(tx, scope, name) for scope, name in names.items() if name)]
+    if conversation.agent and conversation.project:
+        scopes.append(memories.scope_key(tx, Scope.AGENT, conversation.agent, conversation.project))
+    return scopes

@@ -1,0 +1,37 @@
+"""Appends an event to the log, and converts stored events to public records."""
+
+from datetime import date, timedelta
+
+from turnkeeper.domain.inputs import from_micros
+from turnkeeper.domain.messages import text_of
+from turnkeeper.domain.records import Event, Message
+from turnkeeper.store import log
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.transaction import Tx
+
+
+def append_event(
+    tx: Tx, conversation: int | None, kind: str, data: object, *, turn: str | None = None, identity: str | None = None
+) -> EventRow:
+    """Log an event that is not a message."""
+    event = log.new_event(tx, str(kind), data, conversation=conversation, turn=turn, identity=identity)
+    log.add(tx, event)
+    return event
+
+
+def speaker_of(tx: Tx, message: EventRow) -> str:
+    """The name that a group chat gives its writer, if any."""
+    return str(tx.decode(message.body).get("name") or "")
+
+
+def day_of(event: EventRow) -> date:
+    return (from_micros(event.at) + timedelta(minutes=event.zone)).date()
+
+
+def as_message(tx: Tx, event: EventRow) -> Message:
+    body = tx.decode(event.body)
+    return Message(event.id, body["role"], text_of(body), from_micros(event.at), body, bool(event.cancelled))
+
+
+def as_event(tx: Tx, event: EventRow) -> Event:
+    return Event(event.id, event.position, event.kind, from_micros(event.at), event.turn, tx.decode(event.body))

@@ -1,0 +1,169 @@
+"""Applies logged changes to the tables that memory is read from. Writing and rebuilding both come through here.
+
+Versions of a fact share a slot, and of those that passed the gate, the one that was said last holds it.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from turnkeeper.domain.memory import (
+    AnyChange,
+    Forgotten,
+    Hidden,
+    Outdated,
+    Rejected,
+    Repeated,
+    Reported,
+    Stated,
+    Status,
+    Tombstone,
+    Withdrawn,
+)
+from turnkeeper.domain.plan import Reason
+from turnkeeper.domain.records import Kind
+from turnkeeper.engine.core.events import append_event
+from turnkeeper.engine.memory import supersede
+from turnkeeper.engine.search import memory_index
+from turnkeeper.memory import eligibility
+from turnkeeper.store import branches, hidden, log, memories
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.memories import Version
+from turnkeeper.store.transaction import Tx
+
+
+def record(tx: Tx, change: AnyChange) -> EventRow:
+    event = append_event(tx, None, Kind.MEMORY, change)
+    _apply(tx, event, change)
+    return event
+
+
+def rebuild(tx: Tx) -> None:
+    """Replay every change. When each memory was last used is in no event, so it is carried over."""
+    used, now = memories.clear(tx), tx.now
+    changes = [(event, tx.decode(event.body, AnyChange | None)) for event in log.of_kinds(tx, [Kind.MEMORY])]
+    lifted = {change.memory for _, change in changes if isinstance(change, Withdrawn)}
+    for event, change in changes:
+        # A forgotten version's event is empty.
+        if change and not (isinstance(change, Hidden) and event.position in lifted):
+            tx.now = event.at
+            _apply(tx, event, change)
+            if isinstance(change, Stated | Repeated):
+                # A repeat revives a version whose earlier sources are all abandoned.
+                sources = list(change.sources)
+                reconsider(tx, sources if isinstance(change, Repeated) else branches.abandoned(tx, sources))
+    tx.now = now
+    for position, moment in used:
+        memories.set_last_used(tx, position, moment)
+
+
+def reconsider(tx: Tx, messages: Sequence[int]) -> None:
+    """These messages left every live branch, or came back. A version stands while one of its sources is live."""
+    versions = memories.citing(tx, messages) if messages else []
+    sources = memories.sources(tx, [version.position for version in versions])
+    returning: list[Version] = []
+    for version in versions:
+        claim, live = version.claim, [source.said_at for source in sources[version.position] if source.live]
+        if version.withdrawn or version.status is Status.HIDDEN:
+            continue
+        if version.status is Status.REJECTED:
+            memories.change(tx, version.position, eligible=int(bool(live) and claim.verdict is Status.ACTIVE))
+            continue
+        if not live:
+            memories.change(tx, version.position, eligible=0)
+            memories.deactivate(tx, version.position, Status.RETRACTED.value, None)
+            continue
+        if not claim.vouched:
+            memories.change(tx, version.position, said_at=max(live))
+        if version.status is Status.RETRACTED:
+            eligible = claim.verdict is Status.ACTIVE
+            status = Status.SUPERSEDED if eligible else claim.verdict
+            memories.change(tx, version.position, eligible=int(eligible), status=status.value)
+            returning += [version] if eligible else []
+            if status is Status.UNCERTAIN:
+                memory_index.make_findable(tx, version)
+    for fact_id in dict.fromkeys(version.fact_id for version in versions):
+        supersede.activate_latest(tx, fact_id, [version for version in returning if version.fact_id == fact_id])
+
+
+def _apply(tx: Tx, event: EventRow, change: AnyChange) -> None:
+    if isinstance(change, Stated):
+        _state(tx, event, change)
+    elif isinstance(change, Forgotten):
+        for position, tombstone in change.tombstones.items():
+            memories.delete_text(tx, position, tombstone)
+    elif isinstance(change, Outdated):
+        for version in memories.at_positions(tx, list(change.tombstones)):
+            memories.change(tx, version.position, eligible=0)
+            memories.deactivate(tx, version.position, Status.SUPERSEDED.value, change.tombstones[version.position])
+    elif isinstance(change, Hidden):
+        if _holds(tx, event, change.request):
+            hidden.add(tx, change.messages, event.position, change.reason, event.said_at)
+            _take_out(tx, change.tombstones, Status.HIDDEN.value)
+    elif isinstance(change, Withdrawn):
+        if _holds(tx, event, change.request):
+            _take_out(tx, {change.memory: change.tombstone}, memories.WITHDRAWN)
+    elif found := memories.at_positions(tx, [change.memory]):
+        _amend(tx, event, found[0], change)
+
+
+def _holds(tx: Tx, decision: EventRow, request: int) -> bool:
+    """A decision lapses if the message that asked for it is edited away. If that is erased, the decision stands."""
+    holds = not (request and branches.abandoned(tx, [request]))
+    if request:
+        hidden.add_request(tx, request, decision.position, holds=holds)
+    return holds
+
+
+def _take_out(tx: Tx, by_fact: Mapping[int, Tombstone | None], status: str) -> None:
+    versions = memories.at_positions(tx, list(by_fact))
+    for version in versions:
+        memories.change(tx, version.position, eligible=0)
+        memories.deactivate(tx, version.position, status, by_fact[version.position])
+    for fact_id in dict.fromkeys(version.fact_id for version in versions):
+        supersede.activate_latest(tx, fact_id, [])
+
+
+def _state(tx: Tx, event: EventRow, change: Stated) -> None:
+    """One that passed the gate is not active until it is elected, so a slot never has two holders."""
+    claim, eligible = change.claim, change.claim.verdict is Status.ACTIVE
+    status, said = (
+        Status.SUPERSEDED if eligible else claim.verdict,
+        event.said_at if change.said_at is None else change.said_at,
+    )
+    version = Version(
+        event.position, change.fact_id, status, eligible, said, None, tx.now, 0, 0, 0, event.id, event.at, claim
+    )
+    memories.add(tx, version, eligibility.profile_rank(claim))
+    memories.add_sources(tx, version.position, change.sources or [event.position])
+    if status is Status.UNCERTAIN:
+        memory_index.make_findable(tx, version)
+    displaced = memories.of_facts(tx, change.merges)
+    for active in displaced:
+        memories.change(tx, active.position, status=Status.SUPERSEDED.value)
+    memories.move(tx, change.merges, change.fact_id)
+    if claim.verdict is not Status.REJECTED:
+        supersede.activate_latest(tx, change.fact_id, displaced + [version] * eligible)
+
+
+def _amend(tx: Tx, event: EventRow, version: Version, change: Repeated | Rejected | Reported) -> None:
+    if isinstance(change, Repeated):
+        memories.change(
+            tx,
+            version.position,
+            said_at=max(version.said_at, event.said_at if change.said_at is None else change.said_at),
+        )
+        memories.add_sources(tx, version.position, change.sources or [event.position])
+        supersede.activate_latest(tx, version.fact_id, [])
+    elif isinstance(change, Rejected):
+        # It goes on contending, so that what it replaced stays replaced.
+        tombstone = (
+            supersede.tombstone_for(tx, version, Reason.REJECTED, event.said_at)
+            if version.claim.verdict is Status.ACTIVE
+            else None
+        )
+        memories.deactivate(tx, version.position, Status.REJECTED.value, tombstone)
+    else:
+        outcomes = {
+            "successes": version.successes + change.success,
+            "failures": version.failures + (not change.success),
+        }
+        memories.change(tx, version.position, used=event.at, **outcomes)

@@ -1,0 +1,40 @@
+"""The turn that memories and excerpts are chosen for."""
+
+from collections.abc import Sequence
+from datetime import date, tzinfo
+from typing import TYPE_CHECKING, NamedTuple
+
+from turnkeeper.context.entries import Entry
+from turnkeeper.domain.inputs import from_micros
+from turnkeeper.memory import decay
+from turnkeeper.store.transaction import Tx
+
+if TYPE_CHECKING:
+    from turnkeeper.recall.vectors import Embedded
+
+
+class RetrievalContext(NamedTuple):
+    """The turn that knowledge is gathered for."""
+
+    question: str
+    current_ids: frozenset[str]
+    history: Sequence[Entry]
+    boundary: int
+    memory_cutoff: int
+    """Memories made after this position wait for the next turn, unless they are corrections."""
+    now: int
+    recall_scope: int
+    scopes: Sequence[int]
+    shared: Sequence[Tx]
+    """The project's and the org's rows, if the user may read them."""
+    zone: tzinfo
+    embedded: "Embedded | None"
+
+    def day(self, moment: int) -> str:
+        """An import with no date counts as said at the very start of time."""
+        return (
+            from_micros(moment).astimezone(self.zone).date().isoformat() if not 0 <= moment < decay.DAY else "undated"
+        )
+
+    def today(self) -> date:
+        return from_micros(self.now).astimezone(self.zone).date()

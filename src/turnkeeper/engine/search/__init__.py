@@ -1,0 +1,1 @@
+"""Indexes messages and memories, and runs a query over both."""

@@ -1,0 +1,138 @@
+"""Embeds messages and memories in the background, and queries as they come. The model is called in no transaction."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from turnkeeper.domain.cache import OwnerCache
+from turnkeeper.domain.errors import ModelError
+from turnkeeper.domain.memory import AnyChange, Stated, Status
+from turnkeeper.domain.plan import Reason
+from turnkeeper.engine import stale_filter
+from turnkeeper.engine.core.telemetry import logger
+from turnkeeper.engine.core.transactions import Transactions
+from turnkeeper.providers.embedders import Embedder
+from turnkeeper.recall import passages
+from turnkeeper.store import jobs, log, search
+from turnkeeper.store.database import Mode
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.owners import Identity
+from turnkeeper.store.transaction import Tx
+from turnkeeper.text import english
+
+if TYPE_CHECKING:
+    from turnkeeper.recall.index import Numbers
+    from turnkeeper.recall.vectors import Embedded
+
+JOB = "embed"
+# Seconds for which the job waits, so that several writes share one call.
+_GATHER = 1.0
+_BATCH, _MOST_TEXTS = 128, 256
+_CHARACTERS, _MOST_PASSAGES = 800, 16
+# After a failure, turns do without the embedder for this many seconds rather than each wait for it.
+_PAUSE = 30.0
+
+
+class Space(NamedTuple):
+    """One model's vectors. Those of different spaces are never compared."""
+
+    number: int
+    background: "Numbers"
+
+
+class Embeddings:
+    """The configured embedder, and what has been learnt of it."""
+
+    def __init__(self, db: Transactions, embedder: Embedder) -> None:
+        self._db, self._embedder = db, embedder
+        self._space: Space | None = None
+        self._paused_until = 0.0
+        self._queries: OwnerCache[Embedded] = OwnerCache(4_000_000)
+        db.before_each_commit(_queue_if_needed)
+
+    def run_job(self, identity: Identity, finish: Callable[[Tx, bool], None]) -> None:
+        space = self.space()
+        with self._db.read(identity) as before:
+            start = search.embedded(before, space.number)
+            batch: list[tuple[EventRow, list[str]]] = []
+            texts: list[str] = []
+            for event in log.embeddable(before, start, _BATCH):
+                if len(texts) < _MOST_TEXTS:
+                    batch.append((event, _passages(before, event)))
+                    texts += batch[-1][1]
+        vectors = iter(self._embed(texts, space) if texts else ())
+        rows = [(e.position, not e.role, b"".join(next(vectors).tobytes() for _ in parts)) for e, parts in batch]
+        with self._db.write(identity, Mode.WRITE, since=before) as tx:
+            # Otherwise another worker did this batch meanwhile, or some of it was erased.
+            if search.embedded(tx, space.number) == start and tx.owner.index_version == before.owner.index_version:
+                search.add_vectors(tx, space.number, rows)
+                start = rows[-1][0] if rows else start
+            finish(tx, bool(log.embeddable(tx, start, 1)))
+
+    def query(self, asker: Identity, text: str) -> "Embedded | None":
+        screens = self._db.redactor.screens
+        if not (text := screens.model.text(screens.memory.text(text))).strip():
+            return None
+        from turnkeeper.recall import vectors
+
+        if (found := self._queries.get(asker.key, text)) is None:
+            space = self.space()
+            (vector,) = vectors.comparable(self._embed([text[: 2 * _CHARACTERS]], space))
+            found = vectors.Embedded(space.number, vector, space.background @ vector)
+            self._queries.put(asker.key, text, found, len(text) + vector.nbytes)
+        return found
+
+    def query_for_a_turn(self, asker: Identity, text: str) -> "Embedded | None":
+        """None if the embedder is failing: a turn matters more than the little that it adds to recall."""
+        try:
+            return self.query(asker, text) if time.monotonic() >= self._paused_until else None
+        except ModelError as error:
+            self._paused_until = time.monotonic() + _PAUSE
+            logger.warning("The embedder failed, so turns recall without it for %g s: %s", _PAUSE, error)
+            return None
+
+    def space(self) -> Space:
+        """A model is known by its name and by its vectors for fixed sentences, since a name may be reused."""
+        from turnkeeper.recall import vectors
+
+        while self._space is None:
+            probe, name = self._embed(english.UNRELATED, None), self._embedder.name
+            with self._db.raw(Mode.DURABLE) as raw:
+                for _ in range(2):
+                    known = (number for number, its in search.embedders(raw, name) if vectors.are_the_same(its, probe))
+                    if number := next(known, 0):
+                        self._space = Space(number, vectors.comparable(probe))
+                        break
+                    search.add_embedder(raw, name, probe.tobytes())
+        return self._space
+
+    def _embed(self, texts: list[str], space: Space | None) -> "Numbers":
+        from turnkeeper.recall import vectors
+
+        packed = vectors.packed(self._embedder.embed(list(texts)), len(texts))
+        if space and packed.shape[1] != space.background.shape[1]:
+            self._space = None
+            raise ModelError("The embedder's vectors changed in length, so it is taken to be another model. Retry.")
+        return packed
+
+
+def _queue_if_needed(tx: Tx) -> None:
+    if tx.wrote_text:
+        jobs.queue(tx, JOB, _GATHER)
+
+
+def _passages(tx: Tx, event: EventRow) -> list[str]:
+    if (
+        stale_filter.hidden_among(tx, [event] if event.role else [], stale_filter.hidden_of(tx)).get(event.position)
+        is Reason.FORGOTTEN
+    ):
+        return []
+    if event.role:
+        text = tx.text(event.body)[: _CHARACTERS * _MOST_PASSAGES]
+    else:
+        change = tx.decode(event.body, AnyChange | None)
+        text = (
+            change.claim.content if isinstance(change, Stated) and change.claim.verdict is not Status.REJECTED else ""
+        )
+    text = tx.redactor.for_model(text)
+    return [text[start:end] for start, end in passages.spans(text, _CHARACTERS)[:_MOST_PASSAGES]]

@@ -1,0 +1,88 @@
+"""Keeps the indexes of recently active users in memory, and brings one up to date before each search.
+
+What is kept is checked against the owner's row and the log in the searching transaction, so another worker's
+writes and erasures are seen at once.
+"""
+
+from typing import Any, NamedTuple
+
+from turnkeeper.engine.search import indexer
+from turnkeeper.engine.search.runtime import SearchRuntime
+from turnkeeper.recall.index import Index, Numbers
+from turnkeeper.recall.postings import Postings
+from turnkeeper.recall.vectors import Embedded, Vectors
+from turnkeeper.store import log, search
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.transaction import Tx
+
+# A cached index that is this many positions behind is read afresh, which is quicker than reading their messages.
+_FAR_BEHIND = 400
+_PAGE = 8192
+
+
+class _CachedIndex(NamedTuple):
+    messages: Index
+    last: int
+    """A hash of its last message. A database that was restored may hold another at that position."""
+    branched: int | None
+    abandoned: list[int]
+
+    @property
+    def nbytes(self) -> int:
+        return self.messages.nbytes + 40 * len(self.abandoned)
+
+
+def messages(runtime: SearchRuntime, tx: Tx, upto: int) -> tuple[Index, Numbers]:
+    """The index of the messages up to a position, and the numbers of those that no branch holds."""
+    upto = min(upto, tx.owner.index_cursor) if indexer.is_behind(tx) else upto
+    kept: _CachedIndex | None = _get(runtime, tx, None)
+    last = int(kept.messages.position[-1]) if kept else 0
+    new = (
+        log.searchable(tx, last - 1, _PAGE, max(upto, last))
+        if kept and tx.owner.index_cursor - last < _FAR_BEHIND
+        else []
+    )
+    if kept and new and _stamp(new[0]) == kept.last:
+        index, stamp, new = kept.messages, kept.last, new[1:]
+    else:
+        index = Index().extended([Postings.unpacked(content) for _, content in search.segments(tx)], merge=False)
+        last = int(index.position[-1])
+        new = log.searchable(tx, last - 1, _PAGE, max(upto, last))
+        stamp, new = (_stamp(new[0]), new[1:]) if new and new[0].position == last else (0, new)
+    same = kept and kept.branched == tx.owner.branches_version
+    abandoned = kept.abandoned if kept and same else search.abandoned(tx) if tx.owner.branches_version else []
+    settled = [message for message in new if message.position <= tx.committed]
+    if settled:
+        index, stamp = index.extended([indexer.postings_of(tx, settled)]), _stamp(settled[-1])
+    if index.position[-1] <= tx.committed:
+        _put(runtime, tx, None, _CachedIndex(index, stamp, tx.owner.branches_version, abandoned))
+    if len(settled) < len(new):
+        index = index.extended([indexer.postings_of(tx, new[len(settled) :])])
+    index = index.upto(upto)
+    return index, index.numbers(abandoned)
+
+
+def vectors_of(runtime: SearchRuntime, tx: Tx, query: Embedded) -> Vectors:
+    vectors: Vectors = _get(runtime, tx, query.space) or Vectors()
+    while rows := search.vectors(tx, query.space, vectors.upto, _PAGE):
+        vectors = vectors.extended(rows, len(query.vector))
+        if len(rows) < _PAGE:
+            break
+    _put(runtime, tx, query.space, vectors)
+    return vectors
+
+
+def _get(runtime: SearchRuntime, tx: Tx, space: int | None) -> Any:
+    """`space` is that of the vectors, or None for the index."""
+    version, cached = runtime.indexes.get(tx.identity.key, space) or (None, None)
+    return cached if version == (tx.owner.secret, tx.owner.index_version) else None
+
+
+def _put(runtime: SearchRuntime, tx: Tx, space: int | None, cached: _CachedIndex | Vectors) -> None:
+    """One that is larger than the whole cache is kept alone."""
+    version, size = (tx.owner.secret, tx.owner.index_version), min(cached.nbytes + 2000, runtime.indexes.capacity)
+    runtime.indexes.put(tx.identity.key, space, (version, cached), size)
+
+
+def _stamp(message: EventRow) -> int:
+    return hash((message.position, message.id, message.said_at, message.body))

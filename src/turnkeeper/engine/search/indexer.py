@@ -1,0 +1,111 @@
+"""Writes the search index. New messages are searched straight from the log until they fill a segment."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from turnkeeper.domain.messages import text_of
+from turnkeeper.engine.core.events import day_of
+from turnkeeper.engine.search.runtime import SearchRuntime
+from turnkeeper.recall import documents, tiers
+from turnkeeper.store import jobs, log, search
+from turnkeeper.store.database import Mode
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.owners import Identity
+from turnkeeper.store.transaction import Tx
+
+if TYPE_CHECKING:
+    from turnkeeper.recall.postings import Postings
+
+JOB = "index"
+# In bytes: what fills a segment, and the most that is indexed outside a job. A search reads no more from the log.
+_SEGMENT, MOST_AT_ONCE = 12_000, 400_000
+_BATCH = 2048
+
+
+def catch_up(runtime: SearchRuntime, tx: Tx) -> None:
+    if not runtime.recall or tx.owner.unindexed_bytes < _SEGMENT:
+        return
+    if tx.owner.unindexed_bytes > MOST_AT_ONCE:
+        jobs.queue(tx, JOB)
+    else:
+        _add(tx, postings_of(tx, log.searchable(tx, tx.owner.index_cursor, tiers.MOST_DOCUMENTS)))
+        tx.owner.unindexed_bytes = 0
+
+
+def index_batch(runtime: SearchRuntime, identity: Identity, finish: Callable[[Tx, bool], None] | None = None) -> bool:
+    """Index the next batch, and say whether more is left. `finish` is told so inside the same transaction."""
+    with runtime.db.read(identity) as before:
+        messages = _next_batch(before)
+    postings = postings_of(before, messages)
+    with runtime.db.write(identity, Mode.WRITE, since=before) as tx:
+        # Otherwise another worker did this batch meanwhile, or some of it was erased.
+        if (tx.owner.index_cursor, tx.owner.index_version) == (before.owner.index_cursor, before.owner.index_version):
+            _add(tx, postings)
+            tx.owner.unindexed_bytes -= sum(log.cost_to_index(message.body) for message in messages)
+        more = bool(log.searchable(tx, tx.owner.index_cursor, 1))
+        tx.owner.unindexed_bytes = max(tx.owner.unindexed_bytes, 1) if more else 0
+        if finish:
+            finish(tx, more)
+    return more
+
+
+def is_behind(tx: Tx) -> bool:
+    """Whether a search must leave out the messages that are in no segment yet."""
+    return tx.owner.unindexed_bytes > MOST_AT_ONCE
+
+
+def start_over(runtime: SearchRuntime, tx: Tx, space: int | None) -> None:
+    search.clear(tx, space)
+    tx.owner.index_cursor, tx.owner.unindexed_bytes = 0, log.total_cost_to_index(tx)
+    catch_up(runtime, tx)
+
+
+def remove(tx: Tx, positions: Sequence[int]) -> None:
+    """Leave no trace of these messages in the segments."""
+    from turnkeeper.recall.postings import Postings
+
+    ends = [end for end, _ in search.sizes(tx)]
+    for end in {ends[at] for position in positions if (at := bisect_left(ends, position)) < len(ends)}:
+        rest = Postings.unpacked(search.segments(tx, end, end)[0][1]).without(positions)
+        search.put_segment(tx, end, end, rest.size, rest.packed())
+    search.revise(tx)
+
+
+def postings_of(tx: Tx, messages: Sequence[EventRow]) -> "Postings":
+    from turnkeeper.recall.postings import Postings
+
+    found = []
+    for message in messages:
+        body = tx.decode(message.body)
+        origin = documents.Origin(
+            message.position, message.conversation or 0, message.parent or 0, message.recall_scope or 0
+        )
+        found.append(
+            documents.read(
+                tx.redactor.for_memory(tx, text_of(body)), origin, day_of(message), body["role"], body.get("name")
+            )
+        )
+    return Postings.of(found)
+
+
+def _next_batch(tx: Tx) -> list[EventRow]:
+    messages: list[EventRow] = []
+    size = 0
+    while size < 2 * MOST_AT_ONCE and len(messages) < _BATCH:
+        if not (page := log.searchable(tx, messages[-1].position if messages else tx.owner.index_cursor, 64)):
+            break
+        messages += page
+        size += sum(len(message.body) for message in page)
+    return messages
+
+
+def _add(tx: Tx, new: "Postings") -> None:
+    if not new.size:
+        return
+    last = int(new.positions[-1])
+    stored = [*search.sizes(tx), (last, new.size)]
+    first = stored[-tiers.mergeable([size for _, size in stored])][0]
+    whole = new.joined([*(new.unpacked(content) for _, content in search.segments(tx, first)), new])
+    search.put_segment(tx, first, last, whole.size, whole.packed())
+    tx.owner.index_cursor = last

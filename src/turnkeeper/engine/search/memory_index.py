@@ -1,0 +1,33 @@
+"""What search knows of a memory: the terms that find it, and its strength."""
+
+from turnkeeper.memory import decay
+from turnkeeper.memory.rules.statements import fact_in
+from turnkeeper.store import memories
+from turnkeeper.store.memories import Version
+from turnkeeper.store.transaction import Tx
+from turnkeeper.text.terms import key_of, terms
+
+
+def strength_of(version: Version, now: int) -> float:
+    idle = now - max(version.said_at, version.used)
+    return decay.strength(version.claim, idle=idle, successes=version.successes, failures=version.failures)
+
+
+def term_in(tx: Tx, key: int) -> int:
+    return tx.keyed_hash(key.to_bytes(4))
+
+
+def searchable_text(version: Version) -> str:
+    claim = version.claim
+    return f"{claim.content} {claim.key or ''} {claim.found_by} {claim.subject}"
+
+
+def lookup_terms(tx: Tx, text: str, statement: str) -> list[int]:
+    """The words of `text`, and the topic of `statement`: "I moved to Busan" must find "I live in Seoul"."""
+    topic = [f"topic\0{fact.topic}"] if (fact := fact_in(statement)) else []
+    return [term_in(tx, key_of(term)) for term in (*terms(text), *topic)]
+
+
+def make_findable(tx: Tx, version: Version) -> None:
+    found_by = lookup_terms(tx, searchable_text(version), version.claim.content)
+    memories.set_terms(tx, version.position, found_by, version.expires, memories.scope_of(tx, version.claim))

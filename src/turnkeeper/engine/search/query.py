@@ -1,0 +1,184 @@
+"""Searches one user's messages and memories together.
+
+Modules that need NumPy are imported where they are used: it takes longer to import than all of Turnkeeper.
+"""
+
+from collections.abc import Collection, Sequence
+from datetime import tzinfo
+from typing import TYPE_CHECKING, NamedTuple
+
+from turnkeeper.domain.cache import OwnerCache
+from turnkeeper.domain.inputs import from_micros
+from turnkeeper.domain.plan import Reason
+from turnkeeper.engine import stale_filter
+from turnkeeper.engine.search.memory_index import searchable_text, strength_of, term_in
+from turnkeeper.engine.search.runtime import SearchRuntime
+from turnkeeper.memory import decay, eligibility
+from turnkeeper.recall import documents, passages, query
+from turnkeeper.recall.passages import TermWeights
+from turnkeeper.store import log
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.memories import Version
+from turnkeeper.store.transaction import Tx
+
+if TYPE_CHECKING:
+    from turnkeeper.recall.focus import Focus
+    from turnkeeper.recall.index import Index
+    from turnkeeper.recall.ranker import Pool, Ranked
+    from turnkeeper.recall.vectors import Embedded, Similarity
+
+_LEAST_SIMILARITY, _MOST_SIMILAR = 1.5, 16
+_LAST_POSITION = 2**31 - 1
+_documents: OwnerCache[documents.Document] = OwnerCache(4096)
+
+
+class FoundMemory(NamedTuple):
+    version: Version
+    ranked: "Ranked"
+    standing: dict[str, float]
+    """The signals that only memories have."""
+
+    @property
+    def score(self) -> float:
+        return self.ranked.score + sum(self.standing.values())
+
+
+class FoundMessage(NamedTuple):
+    message: EventRow
+    text: str
+    """The passage to quote. Empty if all that matched has since been corrected."""
+    ranked: "Ranked"
+    stale: Reason | None
+
+
+class Search:
+    """One query. Give `rank` the memories that its `terms` find, and then `read` the messages that are wanted."""
+
+    def __init__(
+        self, runtime: SearchRuntime, tx: Tx, text: str, now: int, zone: tzinfo, embedded: "Embedded | None" = None
+    ) -> None:
+        self._runtime, self.tx, self._embedded = runtime, tx, embedded
+        self.now = now
+        self.query = query.read(text, from_micros(now).astimezone(zone).date())
+        self.messages: list[tuple[int, Ranked]] = []
+        """With their positions, best first."""
+        self.facts: list[FoundMemory] = []
+        self._focus: Focus | None = None
+        self._weights_by_key: TermWeights | None = None
+        self._recall_scope: int | None = None
+        self._similarity: dict[bytes, Similarity | None] = {}
+
+    @property
+    def weights_by_key(self) -> TermWeights:
+        if self._weights_by_key is None:
+            self._weights_by_key = self._focus.weights_by_key() if self._focus else {}
+        return self._weights_by_key
+
+    def terms(self, owner: Tx) -> tuple[list[int], list[int]]:
+        """What finds an owner's memories: the query's own terms, and those that are close to them."""
+        from turnkeeper.recall.focus import close_to
+
+        synonyms = set(close_to(self.query)) - self.query.terms
+        return [term_in(owner, key) for key in self.query.terms], [term_in(owner, key) for key in synonyms]
+
+    def similar(self, owner: Tx, upto: int) -> dict[int, float]:
+        """By position, the likeness of the memories whose embeddings are closest."""
+        similarity = self._similarity_in(owner, upto)
+        return similarity.memories(_LEAST_SIMILARITY, _MOST_SIMILAR) if similarity else {}
+
+    def rank(
+        self,
+        versions: Sequence[tuple[Version, float]],
+        *,
+        upto: int,
+        recall_scope: int | None,
+        size: int,
+        history: Collection[int] | None = None,
+    ) -> None:
+        """Messages up to a position, of one realm or of any, and these memories, each with its likeness.
+
+        For a prompt, `history` holds the positions that its window may show.
+        """
+        if not self.query.keys or not (upto or versions):
+            return
+        from turnkeeper.recall import ranker
+
+        self._recall_scope = recall_scope
+        if (prepared := self.prepare(versions, upto, history or ())) is None:
+            return
+        index, self._focus, pool = prepared
+        first = index.size + 1 - len(versions)
+        for ranked in ranker.rank(index, self.query, self._focus, pool, size, for_a_prompt=history is not None):
+            if ranked.document < first:
+                self.messages.append((index.position.item(ranked.document), ranked))
+            elif fact := self._fact(versions[ranked.document - first][0], ranked):
+                self.facts.append(fact)
+        self.facts.sort(key=lambda fact: (-fact.score, -fact.version.position))
+
+    def prepare(
+        self, versions: Sequence[tuple[Version, float]], upto: int, aside: Collection[int] = ()
+    ) -> "tuple[Index, Focus, Pool] | None":
+        from turnkeeper.engine.search import index_cache
+        from turnkeeper.recall import ranker
+        from turnkeeper.recall.focus import focus
+        from turnkeeper.recall.index import Index
+        from turnkeeper.recall.postings import Postings
+
+        messages, abandoned = (
+            index_cache.messages(self._runtime, self.tx, upto) if upto else (Index(), Index().numbers([]))
+        )
+        facts = [_document(self.tx, version, number) for number, (version, _) in enumerate(versions, 1)]
+        index = messages.extended([Postings.of(facts)], merge=False) if facts else messages
+        if not index.size:
+            return None
+        similarity = self._similarity_in(self.tx, upto) if messages.size else None
+        pool = ranker.pool_of(
+            index,
+            recall_scope=None if self._recall_scope is None else documents.narrowed(self._recall_scope),
+            hidden=abandoned,
+            aside=messages.numbers(list(aside)) if aside else None,
+            similarity=similarity.by_position(messages.position) if similarity else None,
+            memories=[each for _, each in versions],
+        )
+        return index, focus(index, self.query), pool
+
+    def read(self, wanted: Sequence[tuple[int, "Ranked"]]) -> list[FoundMessage]:
+        stored = {each.position: each for each in log.at_positions(self.tx, [at for at, _ in wanted], live=True)}
+        kept = [
+            (stored[at], ranked)
+            for at, ranked in wanted
+            if at in stored and self._recall_scope in (None, stored[at].recall_scope)
+        ]
+        messages = [message for message, _ in kept]
+        texts = [self.tx.text(message.body) for message in messages]
+        found = []
+        for (message, ranked), (text, stale) in zip(kept, stale_filter.quotable(self.tx, messages, texts), strict=True):
+            if stale:
+                text = passages.best(text, self.weights_by_key) or ""
+            elif len(text) > passages.CHARACTERS:
+                text = passages.quoted(text, self.weights_by_key)
+            found.append(FoundMessage(message, text.strip(), ranked, stale))
+        return found
+
+    def _similarity_in(self, owner: Tx, upto: int) -> "Similarity | None":
+        if self._embedded and owner.identity.key not in self._similarity:
+            from turnkeeper.engine.search import index_cache
+
+            vectors = index_cache.vectors_of(self._runtime, owner, self._embedded)
+            self._similarity[owner.identity.key] = vectors.similarity(self._embedded, upto)
+        return self._similarity.get(owner.identity.key)
+
+    def _fact(self, version: Version, ranked: "Ranked") -> FoundMemory | None:
+        """What has faded comes back only for a question that is mostly about it."""
+        strength = strength_of(version, self.now)
+        if not (ranked.coverage or ranked.relevant) or (strength < decay.FADED and ranked.coverage < 0.5):
+            return None
+        return FoundMemory(version, ranked, eligibility.signals(version.claim, strength))
+
+
+def _document(tx: Tx, version: Version, number: int) -> documents.Document:
+    key = text, said_at = searchable_text(version), version.said_at
+    if (read := _documents.get(tx.identity.key, key)) is None:
+        read = documents.read(text, documents.Origin(_LAST_POSITION), from_micros(said_at).date(), "memory")
+        _documents.put(tx.identity.key, key, read, 1)
+    return documents.Document(read.row._replace(conversation=-number), read.masks)

@@ -1,0 +1,1 @@
+"""What one conversation keeps beside its messages: state, summary, title and handoffs."""

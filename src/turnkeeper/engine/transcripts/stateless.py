@@ -1,0 +1,42 @@
+"""Turns that belong to nobody. They run in memory, through the same code, and nothing of them is kept."""
+
+import os
+from datetime import UTC
+
+from msgspec.structs import replace
+
+from turnkeeper.engine.config import Config
+from turnkeeper.engine.core.conversation_ref import ConversationRef
+from turnkeeper.engine.lifecycle import Engine
+from turnkeeper.store import erasure
+from turnkeeper.store.conversations import Access
+from turnkeeper.store.dialects.connect import open_database
+from turnkeeper.store.owners import Identity
+
+# With no stored history to fall back on, trimming would only lose what the client sent.
+_BUDGET = 2**30
+
+
+def engine_beside(config: Config) -> Engine:
+    """It shares the configured model, and leaves closing that to the keeper's own engine."""
+    stateless = config._replace(
+        prompt=replace(config.prompt, budget=_BUDGET),
+        recall=False,
+        rules=False,
+        summary=False,
+        memory_model=None,
+        verifier=None,
+        embedder=None,
+        clients=(),
+    )
+    return Engine(open_database(":memory:", create=True, stall=0), stateless)
+
+
+def nobody() -> ConversationRef:
+    return ConversationRef(Identity.of("", os.urandom(16).hex()), UTC, "scratch", access=Access.NONE)
+
+
+def discard(stateless: Engine, ref: ConversationRef) -> None:
+    with stateless.db.write(ref.identity) as tx:
+        erasure.owner(tx)
+        erasure.forget_turns(tx)

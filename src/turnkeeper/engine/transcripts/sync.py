@@ -1,0 +1,177 @@
+"""Turns a Chat Completions request into a turn: its conversation, what in it is new, and whether it is a retry."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import cache
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+from turnkeeper.domain.errors import Erased, InvalidInput
+from turnkeeper.domain.messages import INSTRUCTION_ROLES, Draft, Json, check_messages, is_blank, text_of
+from turnkeeper.engine.core.conversation_ref import ConversationRef
+from turnkeeper.engine.turns import append, branching
+from turnkeeper.engine.turns.queue import when_free
+from turnkeeper.engine.turns.request import TurnRequest, check_request, turn_id
+from turnkeeper.engine.turns.runtime import TurnRuntime
+from turnkeeper.providers.model import read_messages
+from turnkeeper.session import transcripts
+from turnkeeper.session.transcripts import Reading, signature
+from turnkeeper.store import branches, conversations, log, reply_hashes, turns
+from turnkeeper.store.conversations import ConversationRow
+from turnkeeper.store.database import Mode, Row
+from turnkeeper.store.transaction import Tx
+from turnkeeper.store.turns import TurnRow, TurnStatus
+
+_MOST_STORED, _MOST_LIVE = 5000, 50
+# Microseconds. SDKs give up on a call after ten minutes, and retry at once.
+_RETRY_OF_THE_LATEST, _RETRY_OF_ANY = 1_800_000_000, 60_000_000
+
+
+def request_for(
+    runtime: TurnRuntime, ref: ConversationRef, messages: object, *, key: str | None, retry: bool, **arguments: Any
+) -> TurnRequest:
+    """With no `place.id`, the conversation is found by the transcript. `retry` is the client's word that it is one."""
+    given = ({f: v for f, v in each.items() if f not in ("id", "at")} for each in read_messages(messages))
+    checked = [draft.body for draft in check_messages(given, runtime.db.now())]
+    system = "\n\n".join(text_of(each) for each in checked if each["role"] in INSTRUCTION_ROLES) or None
+    spoken = runtime.db.redactor.for_log([each for each in checked if each["role"] not in INSTRUCTION_ROLES])
+    earlier, new = transcripts.split(spoken)
+    if not (system or spoken) or (new and all(map(is_blank, new))):
+        raise InvalidInput("The request has no message to answer.")
+    known = list(map(signature, earlier))
+    request = [ref.id, ref.project, ref.agent, known, new]
+    digest = blake2b(msgspec.json.encode(request, order="sorted"), digest_size=16).digest()
+    if key is None:
+        key = _key_for(runtime, ref, digest + msgspec.json.encode([system, arguments], order="sorted"), retry)
+
+    with runtime.db.read(ref.identity) as tx:
+        turn = turns.find(tx, turn_id(ref, key))
+        conversation = _conversation(tx, ref, turn, earlier, known)
+        reading, stored = _read(tx, conversation, earlier, known) if conversation else (Reading(0, 0, 0), [])
+        adding = list(enumerate(zip(earlier, known, strict=True)))[reading.known :]
+        lost = conversation and (adding or not reading.agreement)
+        branch = _abandoned(tx, conversation, known) if conversation and lost else 0
+        # A client goes on sending what was erased here.
+        erased = reply_hashes.erased(tx, [tx.keyed_hash(its) for _, (_, its) in adding])
+        prefix, imported = f"msg_{turn_id(ref, key)[5:]}", len(known) > _MOST_LIVE
+        drafts = [
+            Draft(body, f"{prefix}{at:x}", imported=imported)
+            for at, (body, its) in adding
+            if tx.keyed_hash(its) not in erased
+        ]
+    ref = ref._replace(id=conversation.id if conversation else ref.id or f"chat_{turn_id(ref, key)[5:17]}")
+    changes: dict[str, Any] = {}
+    # A turn that is running or done has seen to the history already.
+    if turn is None or turn.status is TurnStatus.FAILED:
+        dropped = [tx.decode(row[2]) for row in stored[reading.keep :]]
+        if branch:
+            _realign(runtime, ref, branch, [])
+        elif drafts or (dropped and not (new and dropped[0]["role"] == "user")):
+            head = (
+                (stored[reading.keep - 1][0] if reading.keep else conversation.preamble if conversation else 0)
+                if dropped
+                else None
+            )
+            _realign(runtime, ref, head, drafts)
+        elif dropped and list(map(signature, dropped[:-1])) == list(map(signature, new)):
+            changes, new = {"regenerate": True}, []
+        elif dropped:
+            changes = {"replaces": stored[reading.keep][1]}
+    checked_request = check_request(
+        runtime, ref, new or None, idempotency_key=key, system=system, **changes, **arguments
+    )
+    return checked_request._replace(transcript=digest)
+
+
+def _key_for(runtime: TurnRuntime, ref: ConversationRef, request: bytes, retry: bool) -> str:
+    """It is hashed under the user's own secret, since a turn's id outlives the erasure of its text."""
+    with runtime.db.read(ref.identity) as tx:
+        if not tx.is_new:
+            return _numbered(tx, ref, f"{tx.keyed_hash(request):012x}{tx.keyed_hash(b'again' + request):012x}", retry)
+    with runtime.db.write(ref.identity, Mode.WRITE):
+        pass
+    return _key_for(runtime, ref, request, retry)
+
+
+def _numbered(tx: Tx, ref: ConversationRef, digest: str, retry: bool) -> str:
+    """Requests with one body are numbered. A retry takes the last number, and anything else the next."""
+
+    @cache
+    def found(number: int) -> TurnRow | bool:
+        try:
+            return turns.find(tx, turn_id(ref, f"{digest}-{number}")) or False
+        except Erased:
+            return True
+
+    unused = 0
+    while found(unused):
+        unused = 2 * unused + 1
+    unused = bisect_left(range(unused), True, unused // 2, key=lambda number: not found(number))
+    last = found(unused - 1) if retry and unused else False
+    if isinstance(last, TurnRow):
+        latest = conversations.numbered(tx, last.conversation).turn == last.id
+        retry = tx.now - last.opening.now < (_RETRY_OF_THE_LATEST if latest else _RETRY_OF_ANY)
+    return f"{digest}-{unused - (retry and bool(last))}"
+
+
+def _conversation(
+    tx: Tx, ref: ConversationRef, turn: TurnRow | None, earlier: Sequence[Json], known: Sequence[bytes]
+) -> ConversationRow | None:
+    if ref.id:
+        return row if (row := ref.find(tx)[0]).number else None
+    if turn:
+        return conversations.numbered(tx, turn.conversation)
+    best, most = None, (min(len(known), 2) - 1, True)
+    # Of two chats that began alike, the one that has not moved on is meant.
+    for number in (
+        dict.fromkeys(number for _, number in reply_hashes.saying(tx, tx.keyed_hash(known[-1]))) if known else ()
+    ):
+        row = conversations.numbered(tx, number)
+        if (row.project, row.agent) != (ref.project, ref.agent):
+            continue
+        reading, stored = _read(tx, row, earlier, known)
+        if reading.agreement and (fit := (reading.agreement, reading.keep == len(stored))) > most:
+            best, most = row, fit
+    return best
+
+
+def _read(
+    tx: Tx, conversation: ConversationRow, earlier: Sequence[Json], known: Sequence[bytes]
+) -> tuple[Reading, list[Row]]:
+    """The last few messages nearly always settle it."""
+    for limit in (2 * transcripts.ENOUGH if known else 1, _MOST_STORED):
+        stored = branches.newest(tx, conversation.number, conversation.preamble, conversation.head, limit)[::-1]
+        bodies = [tx.decode(row[2]) for row in stored]
+        reading = transcripts.read(known, list(map(signature, bodies)), len(transcripts.split(bodies)[0]))
+        if len(stored) < limit or reading.agreement == min(len(known), transcripts.ENOUGH):
+            break
+    if reading.known == len(known) and 0 < reading.keep < len(stored):
+        # A greeting or examples that the client puts before every message are no earlier point to go back to.
+        if not any(each.turn for each in log.at_positions(tx, [stored[reading.keep - 1][0]])):
+            reading = Reading(len(stored), len(known), 0)
+    elif reading.known == len(known) and len(stored) < limit:
+        reading = transcripts.edited(earlier, bodies, reading) or reading
+    return reading, stored
+
+
+def _abandoned(tx: Tx, conversation: ConversationRow, known: Sequence[bytes]) -> int:
+    """The position of the transcript's last reply, if the client has gone back to a branch that was left."""
+    said = reply_hashes.saying(tx, tx.keyed_hash(known[-1])) if len(known) > 1 else []
+    for reply in log.at_positions(
+        tx, branches.abandoned(tx, [at for at, number in said if number == conversation.number])
+    )[::-1]:
+        if any(signature(tx.decode(parent.body)) == known[-2] for parent in log.at_positions(tx, [reply.parent or 0])):
+            return reply.position
+    return 0
+
+
+def _realign(runtime: TurnRuntime, ref: ConversationRef, head: int | None, drafts: list[Draft]) -> None:
+    """The drafts' ids come from the request, so a second worker with the same request changes nothing."""
+    with when_free(runtime, ref) as (tx, conversation):
+        if not log.with_ids(tx, [draft.id or "" for draft in drafts[:1]]):
+            if head is not None:
+                branching.rewind(tx, conversation, head)
+            for event in append.append(runtime, tx, ref, conversation, drafts)[-1:]:
+                reply_hashes.add(tx, event.position, tx.keyed_hash(signature(drafts[-1].body)))

@@ -1,0 +1,1 @@
+"""A turn: begin, compile, generate, commit. Start reading at `run.py`."""

@@ -1,0 +1,128 @@
+"""The last step of a turn: it ends with its one reply, or as failed."""
+
+import time
+from copy import copy
+from dataclasses import replace
+
+import msgspec
+
+from turnkeeper.domain.errors import DatabaseUnavailable, TurnkeeperError, cause_of
+from turnkeeper.domain.messages import calls_of, check_messages, text_of
+from turnkeeper.domain.plan import Reason
+from turnkeeper.domain.records import Kind, Reply, Usage
+from turnkeeper.domain.session import StateChange
+from turnkeeper.engine.core import telemetry
+from turnkeeper.engine.core.events import append_event
+from turnkeeper.engine.core.telemetry import logger
+from turnkeeper.engine.ingest import pipeline, summarise_by_model
+from turnkeeper.engine.ingest.runtime import IngestRuntime
+from turnkeeper.engine.session import stored_state
+from turnkeeper.engine.turns import branching, lease, replies
+from turnkeeper.engine.turns.attempt import Answer, Attempt
+from turnkeeper.session.transcripts import signature
+from turnkeeper.store import conversations, memories, reply_hashes, turns
+from turnkeeper.store.conversations import ConversationRow
+from turnkeeper.store.database import Mode
+from turnkeeper.store.transaction import Tx
+from turnkeeper.store.turns import TurnRow, TurnStatus
+
+# A reply has been paid for, so its commit rides out a restart of the database for this many seconds.
+_COMMIT_PATIENCE = 10.0
+
+
+def commit(attempt: Attempt, answer: Answer) -> Reply:
+    runtime, reply = attempt.runtime, _reply_of(attempt, answer)
+    deadline = time.monotonic() + min(_COMMIT_PATIENCE, runtime.lease)
+    while True:
+        try:
+            with telemetry.within(attempt.log.span), runtime.db.write(attempt.ref.identity) as tx:
+                committed = _write(attempt, tx, reply)
+            break
+        except DatabaseUnavailable:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.1)
+    lease.release(runtime, attempt.ref, attempt.turn)
+    attempt.log.end(committed, attempt.prompt)
+    return committed
+
+
+def fail(attempt: Attempt, error: BaseException) -> None:
+    """Free the conversation and the key. If the database is away, the lease lapses and does the same."""
+    runtime, held = attempt.runtime, attempt.turn
+    try:
+        with runtime.db.write(attempt.ref.identity, Mode.WRITE, existing=True) as tx:
+            turn = turns.find(tx, held.id)
+            if turn and turn.lease == held.lease and turn.status is TurnStatus.RUNNING:
+                abandon(runtime.ingest, tx, attempt.ref.find(tx)[0], turn, cause_of(error))
+    except TurnkeeperError as second:
+        logger.info("Could not mark %s as failed, so its lease will lapse: %s", held.id, second)
+    finally:
+        lease.release(runtime, attempt.ref, held)
+        attempt.log.end(cause_of(error), attempt.prompt)
+
+
+def abandon(runtime: IngestRuntime, tx: Tx, conversation: ConversationRow, turn: TurnRow, cause: str) -> None:
+    """End an attempt with no reply. Its key may run again, and what it was to replace is put back."""
+    turns.end(tx, turn, TurnStatus.FAILED)
+    append_event(tx, turn.conversation, Kind.FAILURE, {"cause": cause}, turn=turn.id)
+    # While its input is still live: a retry may bring that back, and it is not read twice.
+    pipeline.after_messages(runtime, tx, conversation)
+    if turn.opening.replaced:
+        branching.move(tx, conversation, turn.opening.replaced, turn.id)
+        conversations.save(tx, conversation)
+
+
+def _reply_of(attempt: Attempt, answer: Answer) -> Reply:
+    """The checked message with its usage, which is estimated if the model gave none. It has no id yet."""
+    db, usage, plan = attempt.runtime.db, answer.usage, attempt.prompt.plan
+    # A provider's own id for the message would clash with ours, and is refused when sent back.
+    (draft,) = check_messages([{k: v for k, v in answer.message.items() if k not in ("id", "at")}], db.now())
+    message = db.redactor.for_log(draft.body)
+    if limit := attempt.truncated_to(usage):
+        attempt.runtime.limits.learn(attempt.request.model, limit)
+        plan = replace(plan, truncated=True)
+    if usage is None or (usage.cut_off and not usage.input_tokens):
+        written = text_of(message) + "".join(map(str, calls_of(message)))
+        usage = Usage(plan.tokens, attempt.compiler.settings.count(written), 0, True, usage.cut_off if usage else None)
+    usage += answer.wasted or Usage()
+    return Reply("", attempt.turn.id, message, usage, plan, cancelled=answer.cancelled, notice=answer.notice)
+
+
+def _write(attempt: Attempt, tx: Tx, reply: Reply) -> Reply:
+    turn = lease.check(tx, attempt.turn)
+    # Either it was cancelled, or our last try did commit and only the answer was lost.
+    if turn.status is TurnStatus.DONE:
+        return replies.stored(tx, turn, replayed=False)
+    memories.touch(tx, [item.order for item in attempt.prompt.reminders if item.renews])
+    conversation = copy(attempt.conversation)
+    conversation.window_start = attempt.prompt.window_start
+    identity = replies.write(
+        attempt.runtime,
+        tx,
+        attempt.ref,
+        conversation,
+        turn,
+        after=attempt.last,
+        message=reply.message,
+        usage=reply.usage,
+        plan=None if reply.plan is attempt.stored_plan else reply.plan,
+        frame=msgspec.msgpack.encode(attempt.compiled.sealed()) if reply.tool_calls else None,
+        cancelled=reply.cancelled,
+        notice=reply.notice,
+    )
+    if attempt.change != StateChange():
+        stored_state.change(tx, conversation.number, attempt.change, attached_to=conversation.head, turn=turn.id)
+    if attempt.request.transcript:
+        reply_hashes.add(tx, conversation.head, tx.keyed_hash(signature(reply.message)))
+    _queue_summary(attempt, tx)
+    return replace(reply, id=identity)
+
+
+def _queue_summary(attempt: Attempt, tx: Tx) -> None:
+    """If the window has moved on and left messages behind, the memory model is to summarise them."""
+    ingest, start = attempt.runtime.ingest, attempt.prompt.window_start
+    if not (ingest.summary and ingest.memory.model and start and start != attempt.conversation.window_start):
+        return
+    if any(left.reason in (Reason.OVER_BUDGET, Reason.OUTSIDE_WINDOW) for left in attempt.prompt.plan.excluded):
+        summarise_by_model.queue(ingest, tx, attempt.turn.conversation, start - 1)

@@ -1,0 +1,136 @@
+"""Checks the arguments of a turn, before anything is stored."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple, TypedDict
+
+import msgspec
+
+from turnkeeper.context.blocks import Item
+from turnkeeper.domain import inputs
+from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.messages import Content, Draft, check_messages, is_blank
+from turnkeeper.engine.core.conversation_ref import ConversationRef
+from turnkeeper.engine.prompt.compiler import Compiler
+from turnkeeper.engine.turns.runtime import TurnRuntime
+from turnkeeper.providers.model import read_messages
+from turnkeeper.store.transaction import Tx
+
+Documents = str | Iterable[str | Mapping[str, Any]] | None
+
+
+class PromptArguments(TypedDict, total=False):
+    system: str | None
+    """Replaces the keeper's system text for this turn."""
+    tools: Sequence[Mapping[str, Any]] | None
+    budget: int | None
+    context: Documents
+    """Retrieved documents, best first: strings, or dicts with `text` and an optional `id`."""
+
+
+class TurnArguments(PromptArguments, total=False):
+    idempotency_key: str | None
+    wait: float | None
+    """Seconds to wait for a running turn. 0 refuses at once."""
+
+
+class ModelArguments(TurnArguments, total=False):
+    options: Mapping[str, Any] | None
+    """Passed to the model, as in `{"temperature": 0}`."""
+
+
+class TurnRequest(NamedTuple):
+    turn_id: str
+    key: str | None
+    drafts: list[Draft]
+    compiler: Compiler
+    wait: float | None
+    options: Mapping[str, Any]
+    replaces: str | None
+    regenerate: bool
+    model: object
+    """Tells apart the models whose limits are learnt."""
+    transcript: bytes = b""
+    """If it came as a client's transcript, a digest of that. On a retry it is read differently, but is the same."""
+
+    @property
+    def ref(self) -> ConversationRef:
+        return self.compiler.ref
+
+    def fingerprint(self, tx: Tx) -> int:
+        """What a retry must repeat. Its system text, tools and options may differ, as when they hold the time."""
+        if not self.key:
+            return 0
+        inputs = [(draft.id, draft.body) for draft in self.drafts]
+        content = [self.ref.id, self.replaces, self.regenerate, inputs]
+        return tx.keyed_hash(self.transcript or msgspec.json.encode(content, order="sorted"))
+
+
+def read_drafts(runtime: TurnRuntime, content: Content) -> list[Draft]:
+    checked = check_messages(read_messages(content), runtime.db.now())
+    return [draft._replace(body=runtime.db.redactor.for_log(draft.body)) for draft in checked]
+
+
+def check_request(
+    runtime: TurnRuntime,
+    ref: ConversationRef,
+    content: Content,
+    *,
+    idempotency_key: str | None = None,
+    wait: float | None = None,
+    options: Mapping[str, Any] | None = None,
+    replaces: str | None = None,
+    regenerate: bool = False,
+    own_model: bool = False,
+    system: str | None = None,
+    tools: Sequence[Mapping[str, Any]] | None = None,
+    budget: int | None = None,
+    context: Documents = None,
+) -> TurnRequest:
+    drafts = [] if content is None else read_drafts(runtime, content)
+    if content is not None and all(is_blank(draft.body) for draft in drafts):
+        raise InvalidInput("The message is empty. To let the assistant speak first, pass None.")
+    if regenerate and (drafts or replaces is not None):
+        raise InvalidInput("A regeneration takes no content and replaces no message. Pass None as the content.")
+    if replaces is not None and not drafts:
+        raise InvalidInput("An edit needs the new content.")
+    if not isinstance(options, Mapping | None):
+        raise InvalidInput("The options must be a dict.")
+
+    changes: dict[str, Any] = {}
+    if system is not None:
+        changes["system"] = inputs.check_text(system, "system text").strip() and inputs.well_formed(system)
+    if budget is not None:
+        changes["budget"] = inputs.check_count(budget, "budget")
+    if tools:
+        changes["tools"] = inputs.check_payload(tools, "list of tools")
+        if not isinstance(changes["tools"], list) or not all(isinstance(tool, dict) for tool in changes["tools"]):
+            raise InvalidInput("The tools must be a list of definitions in OpenAI's format.")
+    if context:
+        changes["documents"] = _documents(context)
+    settings = msgspec.structs.replace(runtime.prompt.settings, **changes)
+
+    key = inputs.optional_id(idempotency_key, "idempotency key")
+    wait = None if wait is None else inputs.check_number(wait, "wait", 0)
+    # The caller's own model may differ from one conversation to the next, and an option may name another.
+    model = ref.key if own_model else str((options or {}).get("model"))
+    compiler = Compiler(runtime.prompt, ref, settings, settings.budget).within(runtime.limits.of(model))
+    replaces = inputs.optional_id(replaces, "message id")
+    return TurnRequest(turn_id(ref, key), key, drafts, compiler, wait, options or {}, replaces, regenerate, model)
+
+
+def turn_id(ref: ConversationRef, key: str | None) -> str:
+    digest = blake2b(key.encode(), key=ref.identity.key, digest_size=12).digest() if key else os.urandom(12)
+    return f"turn_{digest.hex()}"
+
+
+def _documents(context: Documents) -> list[Item]:
+    single = isinstance(context, str | Mapping) or not isinstance(context, Iterable)
+    items = []
+    for number, given in enumerate(inputs.check_payload([context] if single else list(context or ()), "context")):
+        document = given if isinstance(given, dict) else {"text": given}
+        text = inputs.check_text(document.get("text"), f"text of context document {number + 1}")
+        identity = inputs.optional_id(document.get("id"), f"id of context document {number + 1}")
+        items.append(Item(identity or f"context:{number}", text, identity or "", number))
+    return items

@@ -1,0 +1,96 @@
+"""A whole turn, from top to bottom: begin, compile, generate, commit.
+
+Beginning and compiling are one transaction, so a refusal of any kind stores nothing. The model is called outside any
+transaction. The commit is a second one, and succeeds only while this worker still holds the turn's lease.
+"""
+
+from turnkeeper.context.request import Prompt
+from turnkeeper.domain.errors import cause_of
+from turnkeeper.domain.records import Reply
+from turnkeeper.engine.core import telemetry
+from turnkeeper.engine.prompt.compiler import open_loop
+from turnkeeper.engine.search import indexer
+from turnkeeper.engine.turns import begin, lease, replies
+from turnkeeper.engine.turns.attempt import Attempt
+from turnkeeper.engine.turns.commit import commit, fail
+from turnkeeper.engine.turns.generate import generate
+from turnkeeper.engine.turns.queue import Waiter
+from turnkeeper.engine.turns.request import TurnRequest
+from turnkeeper.engine.turns.runtime import TurnRuntime
+from turnkeeper.engine.turns.turn_log import TurnLog
+from turnkeeper.store import conversations
+from turnkeeper.store.database import Mode
+from turnkeeper.store.turns import TurnStatus
+
+
+def send(runtime: TurnRuntime, request: TurnRequest) -> Reply:
+    attempt = start(runtime, request)
+    if isinstance(attempt, Reply):
+        return attempt
+    try:
+        answer = generate(attempt, None)
+        return commit(attempt, answer)
+    except BaseException as error:
+        fail(attempt, error)
+        raise
+
+
+def start(
+    runtime: TurnRuntime, request: TurnRequest, *, streaming: bool = False, remote_lease: float | None = None
+) -> Attempt | Reply:
+    """Begin a turn and compile its prompt or, if its key has been answered, give that reply.
+
+    A turn that another process will commit has a `remote_lease` of so many seconds, which this one does not renew.
+    """
+    turn_log = TurnLog(request)
+    try:
+        with telemetry.within(turn_log.span):
+            request = begin.with_query_vector(runtime, request)
+            started = _begin_and_compile(runtime, request, turn_log, streaming, remote_lease)
+    except BaseException as error:
+        turn_log.end(cause_of(error))
+        raise
+    if isinstance(started, Reply):
+        turn_log.end(started)
+    elif remote_lease:
+        telemetry.end(turn_log.span)
+    else:
+        lease.keep_alive(runtime, request.ref, started.turn)
+    return started
+
+
+def _begin_and_compile(
+    runtime: TurnRuntime, request: TurnRequest, turn_log: TurnLog, streaming: bool, remote_lease: float | None
+) -> Attempt | Reply:
+    runtime.executor.turn_began()
+    with Waiter(runtime, request.ref, request.wait) as waiter:
+        while True:
+            # Not synced: nobody has been told anything yet, and the commit's sync covers this write too.
+            with runtime.db.write(request.ref.identity, Mode.WRITE) as tx:
+                earlier = begin.earlier_attempt(tx, request)
+                if earlier and earlier.status is TurnStatus.DONE:
+                    return replies.stored(tx, earlier, replayed=True)
+                if conversation := waiter.try_to_enter(tx):
+                    indexer.catch_up(runtime.prompt.search, tx)
+                    opening, inputs = begin.store_input(runtime, tx, conversation, request, earlier)
+
+                    loop = open_loop(conversation, inputs)
+                    compiled = request.compiler.compile(tx, conversation, opening, opening.last, loop)
+
+                    lasts, plan = remote_lease or runtime.lease, compiled.prompt.plan
+                    turn = lease.take(tx, conversation, request, opening, plan, lasts, streaming=streaming)
+                    if remote_lease:
+                        conversation.window_start = compiled.prompt.window_start
+                    conversations.save(tx, conversation)
+                    return Attempt(runtime, request, conversation, turn, compiled, turn_log)
+            waiter.pause()
+
+
+def preview(runtime: TurnRuntime, request: TurnRequest) -> Prompt:
+    """The prompt that `start` would compile now. It writes nothing."""
+    request = begin.with_query_vector(runtime, request)
+    with runtime.db.read(request.ref.identity) as tx:
+        conversation, _ = request.ref.find(tx)
+        opening, inputs, unsaved = begin.unsaved_input(runtime, tx, conversation, request)
+        loop = open_loop(conversation, inputs)
+        return request.compiler.compile(tx, conversation, opening, opening.last, loop, unsaved).prompt

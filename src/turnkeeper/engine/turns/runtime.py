@@ -1,0 +1,40 @@
+"""The settings of turns, and the features that a turn reads from and writes to."""
+
+import time
+from dataclasses import dataclass, field
+
+from turnkeeper.engine.core.executor import Executor
+from turnkeeper.engine.core.transactions import Transactions
+from turnkeeper.engine.ingest.runtime import IngestRuntime
+from turnkeeper.engine.prompt.runtime import PromptRuntime
+from turnkeeper.providers.model import Model
+
+_LIMIT_LASTS = 3600.0
+
+
+class ModelLimits:
+    """The budgets that models were found to hold. Each lapses, in case its server has since been raised."""
+
+    def __init__(self) -> None:
+        self._limits: dict[object, tuple[int, float]] = {}
+
+    def of(self, model: object) -> int | None:
+        tokens, until = self._limits.get(model, (0, 0.0))
+        return tokens if time.monotonic() < until else None
+
+    def learn(self, model: object, tokens: int) -> None:
+        now = time.monotonic()
+        current = {other: limit for other, limit in self._limits.items() if limit[1] > now}
+        self._limits = current | {model: (min(tokens, self.of(model) or tokens), now + _LIMIT_LASTS)}
+
+
+@dataclass(frozen=True)
+class TurnRuntime:
+    db: Transactions
+    executor: Executor
+    prompt: PromptRuntime
+    ingest: IngestRuntime
+    model: Model | None
+    lease: float
+    wait: float
+    limits: ModelLimits = field(default_factory=ModelLimits)

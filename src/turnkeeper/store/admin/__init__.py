@@ -1,0 +1,1 @@
+"""The queries of the audit, of export and restore, and of encryption."""

@@ -1,0 +1,154 @@
+"""A transaction that is confined to one owner's rows."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from hashlib import blake2b
+from typing import Any, NamedTuple, Protocol
+
+import msgspec
+
+from turnkeeper.domain.errors import DatabaseError
+from turnkeeper.domain.messages import text_of
+from turnkeeper.store.database import RawTransaction, Row
+from turnkeeper.store.owners import COLUMNS, INSERT, SELECT, Identity, Owner
+
+
+class Undone(Exception):
+    """A savepoint was rolled back. The transaction can go on."""
+
+
+class Cipher(Protocol):
+    def seal(self, content: bytes, owner: bytes) -> bytes: ...
+
+    def open(self, sealed: bytes, owner: bytes) -> bytes: ...
+
+
+class Keyring(Protocol):
+    def new_secret(self, raw: RawTransaction, owner: bytes, hashing: bytes | None = None) -> bytes: ...
+
+    def keys(self, owner: bytes, secret: bytes) -> tuple[bytes, Cipher | None]:
+        """The key of an owner's hashes, and the cipher of their content."""
+
+
+class Redactor(Protocol):
+    def for_memory(self, tx: "Tx", text: str, *, mask: bool = False) -> str: ...
+
+    def for_log(self, data: Any) -> Any: ...
+
+    def for_model(self, text: str) -> str: ...
+
+    def record_secrets(self, tx: "Tx", position: int, text: str, previous: Callable[[], str]) -> None: ...
+
+
+class Hooks(NamedTuple):
+    """What a transaction needs from the layers above."""
+
+    keyring: Keyring
+    redactor: Redactor
+    trace: Callable[[], str | None]
+    """Gives the current W3C traceparent."""
+
+
+class Tx:
+    """A transaction on one user's rows. The owner is the first parameter of each query."""
+
+    def __init__(self, raw: RawTransaction, identity: Identity, now: int, hooks: Hooks, *, lock: bool) -> None:
+        self._hooks, self.redactor, self.trace = hooks, hooks.redactor, hooks.trace
+        self.secrets: frozenset[int] | None = None
+        """Read when they are first needed."""
+        self.raw = raw
+        self.identity = identity
+        self.now = now
+        self.queued = False
+        self.wrote_text = False
+        """Whether it has logged a memory, or a message that feeds recall."""
+        rows = self.read(SELECT + " {lock}" if lock else SELECT)
+        self.is_new = not rows
+        if not rows and lock:
+            self.write(
+                INSERT,
+                identity.tenant,
+                identity.name,
+                hooks.keyring.new_secret(raw, identity.key),
+            )
+            rows = self.read(SELECT + " {lock}")
+        self._loaded = rows[0] if rows else (b"",)
+        self.owner = Owner(*self._loaded)
+        self.committed = self.owner.position
+        """Events past this position are its own, and may yet be rolled back."""
+        self._unlock()
+
+    def beside(self, identity: Identity) -> "Tx":
+        """Reads another owner's rows in the same transaction."""
+        return Tx(self.raw, identity, self.now, self._hooks, lock=False)
+
+    def set_secret(self, secret: bytes) -> None:
+        self.update("tk_owners", "TRUE", secret=secret)
+        self.owner.secret = secret
+        self._unlock()
+
+    def text(self, body: bytes) -> str:
+        """A stored message's text as memory, summaries and recall may have it."""
+        return self.redactor.for_memory(self, text_of(self.decode(body)))
+
+    def read(self, sql: str, *parameters: object) -> list[Row]:
+        return self.raw.read(sql, self.identity.key, *parameters)
+
+    def write(self, sql: str, *parameters: object) -> None:
+        self.raw.write(sql, self.identity.key, *parameters)
+
+    def update(self, table: str, where: str, *parameters: object, **values: object) -> None:
+        columns = ", ".join(f"{column} = ?" for column in values)
+        sql = f"UPDATE {table} SET {columns} WHERE owner = ? AND {where}"
+        self.raw.write(sql, *values.values(), self.identity.key, *parameters)
+
+    def insert(self, table: str, rows: Iterable[Sequence[object]]) -> None:
+        self.raw.insert(table, [(self.identity.key, *row) for row in rows])
+
+    def next_position(self) -> int:
+        self.owner.position += 1
+        return self.owner.position
+
+    def encode(self, content: object) -> bytes:
+        return self.seal(msgspec.json.encode(content))
+
+    def decode(self, stored: bytes, kind: Any = Any) -> Any:
+        return msgspec.json.decode(self.unseal(stored), type=kind)
+
+    def seal(self, content: bytes) -> bytes:
+        """With `unseal`, the one way for content into and out of the database."""
+        return self.cipher.seal(content, self.identity.key) if self.cipher else content
+
+    def unseal(self, stored: bytes) -> bytes:
+        return self.cipher.open(stored, self.identity.key) if self.cipher else stored
+
+    def keyed_hash(self, text: str | bytes) -> int:
+        """A 48-bit hash under this owner's secret: it reveals nothing, and matches no other user's."""
+        hasher = self._hasher.copy()
+        hasher.update(text.encode() if isinstance(text, str) else text)
+        return int.from_bytes(hasher.digest())
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """If the block fails for a reason of ours rather than the database's, only its own writes are undone."""
+        before = copy(self.owner)
+        self.raw.write("SAVEPOINT attempt")
+        try:
+            yield
+        except (self.raw.failure, DatabaseError):
+            raise
+        except Exception as error:
+            self.raw.write("ROLLBACK TO SAVEPOINT attempt")
+            self.owner = before
+            raise Undone(type(error).__name__) from error
+
+    def save(self) -> None:
+        """Write back the owner's counters, if they moved."""
+        if (row := msgspec.structs.astuple(self.owner)) != self._loaded:
+            self.update("tk_owners", "TRUE", **dict(zip(COLUMNS[1:], row[1:], strict=True)))
+
+    def _unlock(self) -> None:
+        secret = self.owner.secret
+        self.hashing, self.cipher = self._hooks.keyring.keys(self.identity.key, secret) if secret else (b"", None)
+        self._hasher = blake2b(key=self.hashing, digest_size=6)

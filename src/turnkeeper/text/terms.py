@@ -1,0 +1,104 @@
+"""Cuts text into sentences, content words and search terms. Case, accents and Unicode form do not matter."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
+from zlib import crc32
+
+import Stemmer
+
+from turnkeeper.domain.cache import memoised
+from turnkeeper.text import english, hangul, korean
+from turnkeeper.text.patterns import pattern
+
+_FUNCTION_WORDS = frozenset(english.FUNCTION_WORDS + korean.FUNCTION_WORDS)
+_PRESENT = {form: verb for verb, *forms in english.IRREGULAR for form in forms} | {"got": "get"}
+_UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
+_WORDS = rf"[가-힣]+|[{_UNSPACED}]+|[^\W_가-힣{_UNSPACED}]+"
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+# Base64, and the commas in 1,200.
+_NOISE = re.compile(r"(?<![A-Za-z0-9+/=])[A-Za-z0-9+/=]{64,}|,(?<=\d,)(?=\d{3}\b)")
+_THOUSANDS = re.compile(r",\d{3}")
+_ASCII_WORDS = bytes(ord(chr(code).lower()) if chr(code).isalnum() and code < 128 else 32 for code in range(256))
+_PIECES = re.compile(r".{1,400}(?:\s|$)|.{400}", re.DOTALL)
+_NO_ABBREVIATION = "".join(rf"(?<!\b{re.escape(short)}\.)" for short in english.ABBREVIATIONS)
+_SENTENCE = re.compile(rf"\S.*?(?:[.!?…]{_NO_ABBREVIATION}[\"'”’)]{{0,3}}(?=\s|$)|[。！？]|$)", re.MULTILINE)
+_LONGEST_WORD = 64
+
+# A stemmer keeps its working state in itself.
+_stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()
+
+
+def fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    # Normalising a long run of combining marks takes quadratic time, so it is done in pieces.
+    decomposed = "".join(unicodedata.normalize("NFKD", piece) for piece in _PIECES.findall(text.casefold()))
+    pieces = _PIECES.findall(_ACCENTS.sub("", decomposed))
+    return "".join(unicodedata.normalize("NFC", piece) for piece in pieces).replace("’", "'")
+
+
+def sentences(text: str) -> list[re.Match[str]]:
+    return list(_SENTENCE.finditer(text))
+
+
+def split_words(text: str) -> list[str]:
+    if text.isascii():
+        # Most text has no noise, and is cut several times faster without a pattern.
+        plain = ("," not in text or not _THOUSANDS.search(text)) and max(
+            map(len, text.split()), default=0
+        ) < _LONGEST_WORD
+        if plain:
+            return text.encode().translate(_ASCII_WORDS).decode().split()
+    found = pattern("[a-z0-9]+" if text.isascii() else _WORDS).findall(fold(_NOISE.sub("", text)))
+    return [word[:_LONGEST_WORD] for word in found]
+
+
+def terms(text: str) -> list[str]:
+    """What `text` is about. Scripts that join their words are cut into pairs."""
+    return list(chain.from_iterable(map(terms_of, split_words(text))))
+
+
+def terms_of(word: str) -> list[str]:
+    return _pairs(stem) if (stem := stem_of(_PRESENT.get(word, word))) else []
+
+
+def key_of(term: str) -> int:
+    """The index holds numbers. Two of a user's terms seldom share one, and it then costs only a wrong match."""
+    return crc32(term.encode())
+
+
+def keys(words: Iterable[str]) -> Iterator[int]:
+    """What the words are indexed by: their terms, and fragments that catch what a rough Korean stem misses."""
+    return chain.from_iterable(map(_keys_of, words))
+
+
+@memoised(50_000)
+def _keys_of(word: str) -> tuple[int, ...]:
+    found = terms_of(word)
+    if found and "가" <= word[0] <= "힣":
+        found += [f"{word[0]}-", *map("".join, pairwise(word))]
+    return tuple(dict.fromkeys(map(key_of, found)))
+
+
+@memoised(50_000)
+def stem_of(word: str) -> str:
+    """Empty for a function word, or for a particle that followed a word of another script."""
+    # Bare jamo, as in ㅋㅋ, are laughter and tears.
+    if word in _FUNCTION_WORDS or "\u1100" <= word[0] <= "\u11ff":
+        return ""
+    if "가" <= word[0] <= "힣":
+        stem = hangul.stem(word)
+        return "" if stem in _FUNCTION_WORDS or word in hangul.PARTICLES else stem
+    with _stemming:
+        return str(_stemmer.stemWord(word))
+
+
+def _pairs(stem: str) -> list[str]:
+    if not "\u3040" <= stem[0] <= "힣" or len(stem) == 1:
+        return [stem]
+    pairs = [first + second for first, second in pairwise(stem)]
+    # One Chinese character is often a word by itself.
+    return pairs + [character for character in stem if "\u3400" <= character <= "\u9fff"]
