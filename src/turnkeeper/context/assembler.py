@@ -1,11 +1,12 @@
 """Compiles a prompt and its plan. No I/O, no clock and no randomness.
 
-Room is given out in this order, and the prompt is laid out with its stable parts first:
+The token budget is handed out in the first order below. The prompt is laid out in the second, with the parts that
+seldom change first, so that the provider's prefix cache hits:
 
-    given:     system, tools, current | instructions | safety, corrections, date | unread statements, profile, state,
+    budget:    system, tools, current | instructions | safety, corrections, date | unread statements, profile, state,
                handoffs, summary, digests, memories, documents, uncertain claims, excerpts | history
     laid out:  system, instructions, [profile, handoffs, summary, digests], history,
-               [state, memories, claims, excerpts, documents, date], current
+               [state, memories, uncertain claims, excerpts, documents, date], current
 """
 
 from collections.abc import Iterable, Sequence
@@ -25,12 +26,12 @@ from turnkeeper.domain.inputs import with_weekday
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
 
-# Every template ends by opening the assistant's message.
+# Every chat template ends with a few tokens that open the assistant's reply.
 _REPLY_TOKENS = 4
 # Providers refuse a request with no messages.
-_CUE: Json = {"role": "user", "content": "[Please begin.]"}
+_OPENING_MESSAGE: Json = {"role": "user", "content": "[Please begin.]"}
 _BEFORE_HISTORY = (Section.PROFILE, Section.HANDOFF, Section.UNVERIFIED, Section.SUMMARY, Section.DIGESTS)
-_REMINDING = (Section.PROFILE, Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED)
+_FROM_MEMORY = (Section.PROFILE, Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED)
 _BESIDE_CURRENT = (Section.STATE, Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED, Section.CONTEXT, Section.DATE)
 
 
@@ -39,23 +40,23 @@ def assemble(request: Request) -> Prompt:
 
 
 def extend(prompt: Prompt, steps: Sequence[Entry], boundary: int, count: CountTokens) -> Prompt | None:
-    """`prompt` followed by a tool loop's `steps`, signed reasoning and all, or None if they do not fit.
+    """`prompt` followed by a tool loop's `steps`, with their signed reasoning, or None if they do not fit.
 
-    A loop may run over several turns. What came up to this turn's `boundary` is then its history.
+    A tool loop may span several turns. The plan then counts the messages up to this turn's `boundary` as history.
     """
     groups, excluded = group([step.signed or step for step in steps], count)
     plan, tokens = prompt.plan, _tokens(groups)
-    if plan.tokens + tokens > plan.budget or any(left.reason is Reason.ORPHANED for left in excluded):
+    if plan.tokens + tokens > plan.budget or any(exclusion.reason is Reason.ORPHANED for exclusion in excluded):
         return None
     added = _entries(groups)
     new = [step for step in added if step.position > boundary]
     ids, current = plan.current_ids + _ids(added), plan.sections["current"] + tokens
-    own_ids, own = (ids, current) if boundary == plan.boundary else (_ids(new), sum(step.tokens for step in new))
+    own_ids, own_tokens = (ids, current) if boundary == plan.boundary else (_ids(new), sum(step.tokens for step in new))
     plan = replace(
         plan,
         boundary=boundary,
         tokens=plan.tokens + tokens,
-        sections={**plan.sections, "history": plan.sections["history"] + current - own, "current": own},
+        sections={**plan.sections, "history": plan.sections["history"] + current - own_tokens, "current": own_tokens},
         history_ids=plan.history_ids + ids[: len(ids) - len(own_ids)],
         current_ids=own_ids,
         excluded=plan.excluded + excluded,
@@ -65,7 +66,11 @@ def extend(prompt: Prompt, steps: Sequence[Entry], boundary: int, count: CountTo
 
 
 class _Assembly:
-    """The working state of one `assemble` call. Each step takes its part of `room`."""
+    """The working state of one `assemble` call.
+
+    `room` is the number of tokens still free, and each step subtracts what it uses. `span` leaves out only the parts
+    that seldom change between turns, so sizes that are derived from it keep the prompt's prefix stable.
+    """
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -80,24 +85,24 @@ class _Assembly:
         self.required, self.optional = self._split(groups)
         self.instructions = [group_of(entry) for entry in request.instructions if not entry.blank]
         self.window_start = request.window_start
-        self.hidden: set[int] = set()
-        """Positions of the noted messages that the window is known to leave out."""
-        self.unbriefed: list[Exclusion] = []
+        self.outside_window: set[int] = set()
+        """Positions of the messages that have a summary item or digest and are known to be outside the window."""
+        self.summary_excluded: list[Exclusion] = []
 
     def prompt(self) -> Prompt:
         self._fit_required()
         self._fit_instructions()
         self._fit_knowledge()
         kept, left = self._settle_window()
-        noted = {item.text for item in self.blocks[Section.SUMMARY].items}
-        self.blocks[Section.RECALLED].discard(_shown(kept), noted)
-        self.blocks[Section.UNCERTAIN].discard((), noted)
-        if not any(self.blocks[section].items for section in _REMINDING):
+        summarised = {item.text for item in self.blocks[Section.SUMMARY].items}
+        self.blocks[Section.RECALLED].discard(_shown(kept), summarised)
+        self.blocks[Section.UNCERTAIN].discard((), summarised)
+        if not any(self.blocks[section].items for section in _FROM_MEMORY):
             self.blocks[Section.DATE].discard([0])
         self.excluded += [Exclusion(identity, why) for group, why in left for identity in _ids(group.entries)]
         groups = sorted(self.required + kept, key=lambda group: group.position)
         window_start = kept[0].position if kept else None
-        reminders = [item for section in _REMINDING for item in self.blocks[section].items]
+        reminders = [item for section in _FROM_MEMORY for item in self.blocks[section].items]
         return Prompt(
             msgspec.json.encode(self._lay_out(groups)),
             self._plan(groups),
@@ -107,22 +112,25 @@ class _Assembly:
         )
 
     def _split(self, groups: list[MessageGroup]) -> tuple[list[MessageGroup], list[MessageGroup]]:
-        """Required are the input, the newest unit and the user's message that those follow from."""
+        """The required message groups and the optional ones.
+
+        The turn's input, the newest group and the user's message that led to them are required.
+        """
         inputs = self.request.inputs
-        for left in self.excluded:
-            if left.reason is Reason.ORPHANED and left.id in self._current_ids():
+        for exclusion in self.excluded:
+            if exclusion.reason is Reason.ORPHANED and exclusion.id in self._current_ids():
                 raise InvalidInput("A tool result must directly follow the assistant message that made its call.")
         if not groups:
-            return ([] if self.settings.system else [group_of(entry_for(0, "", _CUE, self.count))]), []
+            return ([] if self.settings.system else [group_of(entry_for(0, "", _OPENING_MESSAGE, self.count))]), []
         first = next((n for n in reversed(range(len(groups))) if groups[n].position <= self.request.boundary), 0)
         required = {group.position for group in groups[first:] if any(e.position in inputs for e in group.entries)}
         required.add(groups[-1].position)
         last_input = max(inputs, default=self.request.boundary)
-        asked = (group for group in reversed(groups) if group.role == "user" and group.position <= last_input)
-        if question := next(asked, None):
+        questions = (group for group in reversed(groups) if group.role == "user" and group.position <= last_input)
+        if question := next(questions, None):
             required.add(question.position)
             groups = self._without_repeats(groups, question)
-        return [u for u in groups if u.position in required], [u for u in groups if u.position not in required]
+        return [g for g in groups if g.position in required], [g for g in groups if g.position not in required]
 
     def _without_repeats(self, groups: list[MessageGroup], question: MessageGroup) -> list[MessageGroup]:
         """Leave out unanswered copies of the question that stand just before it."""
@@ -140,13 +148,13 @@ class _Assembly:
         entries = _entries(self.required)
         typed = {e.position for e in entries if e.role != "tool" and e.position in self.request.inputs}
         questions = {e.position for e in entries if e.role == "user"}
-        whole_units = self.required
+        unshortened = self.required
         for whole, size in ((typed | questions, room), (typed | questions, self.room), (typed, self.room)):
-            if _tokens(whole_units) <= size:
-                self.required = whole_units
+            if _tokens(unshortened) <= size:
+                self.required = unshortened
                 break
-            # Leave a little for the context and history that give a large result its meaning.
-            self.required = shorten(whole_units, size * 3 // 4 if self.optional else size, self.count, whole)
+            # Leave a quarter of the room for the memories and history that the model needs to use a large result.
+            self.required = shorten(unshortened, size * 3 // 4 if self.optional else size, self.count, whole)
             if _tokens(self.required) <= size:
                 break
         self.room -= _tokens(self.required)
@@ -171,15 +179,15 @@ class _Assembly:
     def _fit_knowledge(self) -> None:
         knowledge = self.request.knowledge
         profile = self.blocks[Section.PROFILE]
-        unsafe = [item for item in knowledge.safety if not profile.add(item, self.room)]
-        self.excluded += [Exclusion(item.id, Reason.OVER_BUDGET) for item in unsafe]
+        unfitted = [item for item in knowledge.safety if not profile.add(item, self.room)]
+        self.excluded += [Exclusion(item.id, Reason.OVER_BUDGET) for item in unfitted]
         self.room -= profile.tokens
         corrected = self._fit_corrections()
         self._fit_date()
         # However much there is to remember, the newest history keeps a part of the room.
         reserve = min(_tokens(self.optional), self.room // 3)
         settled = corrected | self._already_shown([*knowledge.profile, *knowledge.memories], reserve)
-        # These come before the facts that they may change, so that no old value stands alone for want of room.
+        # Unread messages get room before the facts that they may change, so a tight budget cannot drop only the update.
         self._fill(Section.RECALLED, self._unseen(knowledge.unread), reserve, self.excluded)
         overflow: list[Exclusion] = []
         self._fill(Section.PROFILE, (i for i in knowledge.profile if i.id not in settled), reserve, overflow)
@@ -187,7 +195,7 @@ class _Assembly:
         self._fit_session(reserve)
         placed = settled | {item.id for item in self.blocks[Section.PROFILE].items}
         relevant = {item.id for item in knowledge.memories}
-        self.excluded += [left for left in overflow if left.id not in relevant]
+        self.excluded += [exclusion for exclusion in overflow if exclusion.id not in relevant]
         self._fill(Section.MEMORIES, (i for i in knowledge.memories if i.id not in placed), reserve, self.excluded)
         self._fill(Section.CONTEXT, self.settings.documents, reserve, self.excluded)
         self._fill(Section.UNCERTAIN, knowledge.uncertain, reserve, self.excluded)
@@ -199,84 +207,92 @@ class _Assembly:
         )
 
     def _fit_date(self) -> None:
-        """A dated fact or quote means little without it."""
-        given, block = self.request.knowledge, self.blocks[Section.DATE]
+        """Add today's date, which the model needs to interpret the dates on facts and excerpts."""
+        knowledge, block = self.request.knowledge, self.blocks[Section.DATE]
         dated = (
-            given.safety,
-            given.profile,
-            given.corrections,
-            given.memories,
-            given.uncertain,
-            given.unread,
-            given.excerpts,
+            knowledge.safety,
+            knowledge.profile,
+            knowledge.corrections,
+            knowledge.memories,
+            knowledge.uncertain,
+            knowledge.unread,
+            knowledge.excerpts,
         )
-        if given.today and any(dated):
-            block.add(Item("", with_weekday(given.today)), self.room // 4)
+        if knowledge.today and any(dated):
+            block.add(Item("", with_weekday(knowledge.today)), self.room // 4)
             self.room -= block.tokens
 
     def _fit_session(self, reserve: int) -> None:
-        given = self.request.session
+        session = self.request.session
         for section, items in (
-            (Section.STATE, given.state),
-            (Section.HANDOFF, given.handed),
-            (Section.UNVERIFIED, given.unverified),
+            (Section.STATE, session.state),
+            (Section.HANDOFF, session.handed),
+            (Section.UNVERIFIED, session.unverified),
         ):
             if items:
                 self._fill(section, items, reserve, self.excluded)
         self.span -= self.blocks[Section.HANDOFF].tokens + self.blocks[Section.UNVERIFIED].tokens
-        # The window seldom moves, so what lay before it last time has its room before the turn's own extras do.
+        # The window start seldom moves. So summarise what lay before it last turn now, ahead of memories and excerpts.
         start = (self.window_start or 0) if _tokens(self.optional) > self.room else 0
         start = max(start, self.optional[0].position if self.optional else 0)
-        self._brief(
-            {i.position for category in given.categories for i in category if i.position < start}
+        self._fit_summary(
+            {i.position for category in session.categories for i in category if i.position < start}
             - _shown(self.required),
             reserve,
         )
 
     def _settle_window(self) -> window.Window:
-        """Notes take room from the window, which may then leave out more that needs a note. That only goes one way."""
+        """Choose the history window, and summarise the messages that it leaves out.
+
+        Summary items take room from the window, which may then leave out more messages that need summarising. The loop
+        ends because the set of summarised positions only grows.
+        """
         categories = self.request.session.categories
         while True:
             chosen = self._window()
             if not any(categories):
                 return chosen
             groups = self.required + chosen.kept
-            # A shortened result is its own digest.
+            # A tool result in the window needs no digest, even if it was shortened.
             seen = _shown(groups) | {entry.position for entry in _entries(groups) if entry.role == "tool"}
-            hidden = {item.position for category in categories for item in category} - seen
-            if hidden <= self.hidden:
+            outside = {item.position for category in categories for item in category} - seen
+            if outside <= self.outside_window:
                 for section in (Section.SUMMARY, Section.DIGESTS):
                     self.blocks[section].discard(seen)
-                self.excluded += self.unbriefed
+                self.excluded += self.summary_excluded
                 return chosen
             self.window_start = chosen.kept[0].position if chosen.kept else None
-            self._brief(hidden | self.hidden, min(_tokens(self.optional), self.room // 3))
+            self._fit_summary(outside | self.outside_window, min(_tokens(self.optional), self.room // 3))
 
-    def _brief(self, hidden: set[int], reserve: int) -> None:
-        self.hidden, self.unbriefed, categories = hidden, [], self.request.session.categories
+    def _fit_summary(self, outside: set[int], reserve: int) -> None:
+        """Refill the summary and digest blocks with the items for the messages at the `outside` positions."""
+        self.outside_window, self.summary_excluded, categories = outside, [], self.request.session.categories
         for section, choose in (
-            ((Section.SUMMARY, summary_order.summary), (Section.DIGESTS, summary_order.digests)) if hidden else ()
+            ((Section.SUMMARY, summary_order.summary), (Section.DIGESTS, summary_order.digests)) if outside else ()
         ):
             self.room += self.blocks[section].tokens
             self.blocks[section] = Block(section, self.count, self.settings.screen)
-            self._fill(section, choose(categories, hidden), reserve, self.unbriefed)
+            self._fill(section, choose(categories, outside), reserve, self.summary_excluded)
 
     def _fit_corrections(self) -> set[str]:
-        """History that states an old value enters only together with the fact that replaced it."""
+        """Add the facts that correct the history, and return their ids.
+
+        If a fact does not fit, the last message that states its old value is dropped, with all the history before it.
+        """
         block, corrected = self.blocks[Section.MEMORIES], set()
         for correction in self.request.knowledge.corrections:
-            safe = any(item.id == correction.item.id for item in self.blocks[Section.PROFILE].items)
-            if safe or block.add(correction.item, self.room):
+            in_profile = any(item.id == correction.item.id for item in self.blocks[Section.PROFILE].items)
+            if in_profile or block.add(correction.item, self.room):
                 corrected.add(correction.item.id)
                 continue
             newest = max(correction.stale)
-            self._exclude([u for u in self.optional if u.position <= newest], Reason.SUPERSEDED)
+            self._exclude([group for group in self.optional if group.position <= newest], Reason.SUPERSEDED)
             self.optional = [group for group in self.optional if group.position > newest]
         self.room -= block.tokens
         return corrected
 
     def _already_shown(self, items: Sequence[Item], room: int) -> set[str]:
-        """The ids of items that only repeat a message which even a window of `room` holds."""
+        """The ids of items that only repeat a message which the window shows, even if it gets just `room` tokens."""
         if not any(item.position for item in items):
             return set()
         shown = _shown(window.choose(self.optional, room, self.span, self.settings.policy, None, self.count).kept)
@@ -333,10 +349,10 @@ class _Assembly:
         }
         chosen = {section: [item.id for item in block.items] for section, block in blocks.items()}
         disputes = [
-            uncertain for section in _REMINDING for item in blocks[section].items for uncertain in item.uncertain_ids
+            claim_id for section in _FROM_MEMORY for item in blocks[section].items for claim_id in item.uncertain_ids
         ]
         placed = {identity for ids in (*chosen.values(), disputes) for identity in ids}
-        reasons = {left.id: left for left in reversed(self.excluded) if left.id not in placed}
+        reasons = {exclusion.id: exclusion for exclusion in reversed(self.excluded) if exclusion.id not in placed}
         for identity in _ids(entries):
             reasons.pop(identity, None)
         return PromptPlan(
@@ -367,7 +383,7 @@ def _entries(groups: Iterable[MessageGroup]) -> list[Entry]:
 
 
 def _ids(entries: Iterable[Entry]) -> list[str]:
-    """Stand-ins for missing results, and the cue, are not stored and have no id."""
+    """Placeholders for missing tool results, and `_OPENING_MESSAGE`, are not stored and have no id."""
     return [entry.id for entry in entries if entry.id]
 
 

@@ -17,7 +17,7 @@ from turnkeeper.domain.plan import Exclusion, Reason
 
 
 class Section(Enum):
-    """A block's tag, its most of the budget, and what the model is told about it."""
+    """A block's tag, the largest share of the budget that it may take, and what the model is told about it."""
 
     PROFILE = "profile", 0.20, "Current facts about the user, each with the day it was said. A later one overrides."
     HANDOFF = "handoff", 0.25, "Handed over by other agents."
@@ -38,12 +38,12 @@ class Section(Enum):
 
 
 _OUR_TAGS = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(section.value[0] for section in Section)})\b)", re.IGNORECASE)
-# A share of a small budget would hold nothing but the delimiters.
+# In tokens. Without this floor, a section's share of a small budget would hold nothing but the delimiters.
 _LEAST_SHARE = 90
-# By the default count, which errs high, this is about 1,200 of a model's own tokens. More would cost every turn.
+# The profile is paid for on every turn, so it is capped. The default count errs high: this is about 1,200 real tokens.
 _MOST_PROFILE = 1600
-_LEAST_DOCUMENT = 40
-_REMEMBERED = 1500
+_LEAST_PART = 40
+_LONGEST_CACHED = 1500
 _DIVISIBLE = (Section.STATE, Section.HANDOFF)
 
 
@@ -54,11 +54,11 @@ class Item(msgspec.Struct, frozen=True):
     text: str
     label: str = ""
     order: int = 0
-    """Items are chosen by merit, and then shown in this order."""
+    """Items are chosen best first, and then shown in this order."""
     position: int = 0
     """The log position of the message that it quotes, if any."""
     renews: bool = False
-    """Whether using it should be recorded, so that it does not fade."""
+    """Whether to record that this memory was used, so that it does not fade."""
     brief: str = ""
     """A shorter text to fall back on."""
     provenance: Mapping[str, object] | None = None
@@ -90,9 +90,9 @@ class Block:
         return tokens <= room
 
     def fill(self, items: Iterable[Item], budget: int, room: int, excluded: list[Exclusion], spare: int = 0) -> None:
-        """Add what fits in the section's share, best first. Only documents and the application's values are cut.
+        """Add the items that fit in the section's share, best first. Only documents, state and handoffs may be cut.
 
-        `spare` is room that nothing else wants. With it, the section may take up to three shares.
+        `spare` is the number of tokens that no other section needs. The section may use them to grow to three shares.
         """
         share = int(budget * self._section.share)
         room = min(room, self.tokens + max(share, min(spare, 3 * share), _LEAST_SHARE))
@@ -100,7 +100,8 @@ class Block:
         left = []
         for item in items:
             whole = self.add(replace(item, text=item.brief, brief=item.text) if item.brief else item, room)
-            # Documents come best first, so the best is cut. Of other items, the small ones go in whole first.
+            # A document that does not fit is cut at once, as it outranks the rest. Other items wait for the next loop,
+            # so that smaller ones can go in whole first.
             if not whole and not (self._section is Section.CONTEXT and self._add_part(item, room)):
                 left.append(item)
         for item in left:
@@ -130,12 +131,12 @@ class Block:
         return (self.tokens or _frame_cost(self._count, self._section)) + heading + self._line(item)[1]
 
     def _line(self, item: Item) -> tuple[str, int]:
-        """The same notes and memories come turn after turn. Documents do not, and may be large."""
-        priced = _priced if len(item.text) < _REMEMBERED else _priced.__wrapped__
+        """The item's line and its tokens. Short texts recur on every turn and are cached; long documents are not."""
+        priced = _line_with_tokens if len(item.text) < _LONGEST_CACHED else _line_with_tokens.__wrapped__
         return priced(self._count, item.label, item.text)
 
     def _lengthen(self, room: int) -> None:
-        """Items went in brief so that many would fit. What room is left gives the best their full text."""
+        """Give the best items their full text while room is left. `fill` swapped `text` and `brief` to fit more in."""
         for index, item in enumerate(self.items):
             if item.brief:
                 full = replace(item, text=item.brief, brief="")
@@ -144,7 +145,7 @@ class Block:
 
     def _add_part(self, item: Item, room: int) -> bool:
         spare = room - self._cost(Item(item.id, ""))
-        if spare < _LEAST_DOCUMENT:
+        if spare < _LEAST_PART:
             return False
         text = clip_to(item.text, spare, lambda part: self._count(_line("", part)))
         return self.add(replace(item, text=text), room)
@@ -156,9 +157,9 @@ def _frame_cost(count: CountTokens, section: Section) -> int:
 
 
 @memoised(8192)
-def _priced(count: CountTokens, label: str, text: str) -> tuple[str, int]:
-    line = _line(label, text)
-    return line, count(line) + 1
+def _line_with_tokens(count: CountTokens, label: str, text: str) -> tuple[str, int]:
+    rendered = _line(label, text)
+    return rendered, count(rendered) + 1
 
 
 def _heading(group: str) -> str:

@@ -24,7 +24,7 @@ _LONGEST_VALUE = 140
 
 class _Cell(NamedTuple):
     rank: float
-    """Lower is kept sooner."""
+    """Cells with a lower rank are kept first."""
     table: str
     row: int
     column: str
@@ -34,7 +34,7 @@ class _Cell(NamedTuple):
 def digest(result: str, keep: int, known: str = "") -> str | None:
     """About `keep` characters of a JSON result, with records of one kind as the rows of a table.
 
-    None for prose. A field that only repeats one of the `known` text's is left out.
+    None if the result is not JSON. A top-level field that `known` already has as `name=value` is left out.
     """
     if not (cells := _cells(result)):
         return None
@@ -63,7 +63,7 @@ def identifiers(text: str, keep: int) -> str:
 
 @memoised(8)
 def _cells(result: str) -> list[_Cell]:
-    """Best first. Shortening tries several sizes of one result, so the last few are kept."""
+    """The result's values, most useful first. Cached, because shortening tries several sizes of one result."""
     try:
         data = msgspec.json.decode(result) if result.lstrip()[:1] in ("{", "[") else None
     except (msgspec.DecodeError, RecursionError):
@@ -94,6 +94,7 @@ def _walk(value: Any, table: str, rows: dict[str, int], depth: int) -> Iterator[
 
 
 def _tier(key: str, value: object) -> float:
+    """A value's base rank. Short identifiers come first, then outcomes such as a status, and long text last."""
     if isinstance(value, str) and (IDENTIFIER.fullmatch(value) or _CODE.fullmatch(value)):
         return 1.5 if len(value) > 24 or ":" in value or _WORDS.fullmatch(value) else 0
     if _OUTCOME.search(key):

@@ -5,17 +5,17 @@ import msgspec
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.domain.messages import Json, attachments_of, calls_of, is_blank, text_of
 
-# A chat template spends three to five tokens on a message's role and borders.
+# A chat template spends three to five tokens on a message's role and delimiters.
 MESSAGE_TOKENS = 5
 # About the most that OpenAI or Anthropic charge for one image of ordinary size.
 ATTACHMENT_TOKENS = 1600
 _LOW_DETAIL_TOKENS = 85
 
-# Anthropic signs these against everything before them, so they survive only while the prompt just grows.
+# Anthropic's signature on these covers everything before them, so they are valid only while the prompt is appended to.
 _SIGNED = "thinking_blocks"
 # Providers want these back beside a tool call, and ignore or refuse them on a finished reply.
 REASONING = ("reasoning", "reasoning_content", "reasoning_details")
-# What an adapter made the message from, kept so that it can give that back.
+# The items that an API adapter converted into this message, kept so that the adapter can return them unchanged.
 ORIGINALS = "original_items"
 COUNTED_APART = ("role", "content", "tool_calls", "tool_call_id")
 
@@ -50,15 +50,15 @@ def reworded(entry: Entry, message: Json, count: CountTokens, *, shortened: bool
     return Entry(entry.position, entry.id, entry.role, message, tokens, shortened=shortened or entry.shortened)
 
 
-def emptied(entry: Entry, note: str, count: CountTokens) -> Entry:
-    """Only the entry's place in the conversation, and in a tool call, with `note` for its text."""
+def emptied(entry: Entry, placeholder: str, count: CountTokens) -> Entry:
+    """The entry with `placeholder` as its text and no call arguments. Its role and call ids keep the history valid."""
     message: Json = {field: entry.message[field] for field in ("role", "tool_call_id") if field in entry.message}
     if calls := calls_of(entry.message):
         blanks = {"function": {"arguments": "{}"}, "custom": {"input": ""}}
         message["tool_calls"] = [
             call | {kind: call[kind] | blank for kind, blank in blanks.items() if kind in call} for call in calls
         ]
-    return reworded(entry, message | {"content": note}, count, shortened=True)
+    return reworded(entry, message | {"content": placeholder}, count, shortened=True)
 
 
 def message_tokens(message: Json, count: CountTokens) -> int:

@@ -1,6 +1,6 @@
-"""Groups entries into units, which enter a prompt whole or not at all.
+"""Splits entries into message groups, which enter a prompt whole or not at all.
 
-A unit is one message, or a tool call with its results. Results belong to the call just before them,
+A group is one message, or a tool call with its results. Results belong to the call just before them,
 because real logs reuse call ids.
 """
 
@@ -27,7 +27,7 @@ def group_of(*entries: Entry) -> MessageGroup:
 
 
 def group(entries: Sequence[Entry], count: CountTokens) -> tuple[list[MessageGroup], list[Exclusion]]:
-    """Units that any provider accepts in this order, and the entries that fit in none."""
+    """Message groups in a form that every provider accepts, and the blank or orphaned entries that were left out."""
     groups: list[MessageGroup] = []
     excluded: list[Exclusion] = []
     index = 0
@@ -49,7 +49,7 @@ def group(entries: Sequence[Entry], count: CountTokens) -> tuple[list[MessageGro
 
 
 def _answered(caller: Entry, results: Sequence[Entry], count: CountTokens, excluded: list[Exclusion]) -> MessageGroup:
-    """The call with exactly one result for each of its ids, and those ids distinct."""
+    """The calling message and exactly one result for each call. Calls get new ids if any is repeated or empty."""
     calls = caller.message["tool_calls"]
     given = [call["id"] for call in calls]
     distinct = given if len(set(given)) == len(given) and all(given) else [f"call{n:05}" for n in range(len(given))]

@@ -24,7 +24,7 @@ class Settings(msgspec.Struct, frozen=True):
     tools: Sequence[Json] = ()
     documents: Sequence[Item] = ()
     screen: Callable[[str], str] | None = None
-    """Takes out of stored text what the model may not see."""
+    """Redacts from stored text whatever the model may not see."""
 
 
 class Correction(msgspec.Struct, frozen=True):
@@ -44,7 +44,7 @@ class Knowledge(msgspec.Struct, frozen=True):
     memories: Sequence[Item] = ()
     uncertain: Sequence[Item] = ()
     unread: Sequence[Item] = ()
-    """The user's newest words, which the facts do not reflect yet."""
+    """The user's newest messages that the memory model has not read, so the facts do not reflect them yet."""
     excerpts: Sequence[Item] = ()
     excluded: Sequence[Exclusion] = ()
     today: date | None = None
@@ -53,7 +53,7 @@ class Knowledge(msgspec.Struct, frozen=True):
 class Request(msgspec.Struct, frozen=True):
     settings: Settings
     entries: Sequence[Entry]
-    """The newest messages of the live branch in order, the turn's own included."""
+    """The newest messages of the live branch in order, including this turn's."""
     boundary: int
     """Entries up to this position are history."""
     inputs: frozenset[int]
@@ -70,11 +70,11 @@ class Prompt(msgspec.Struct, frozen=True):
     """The messages as JSON, so that no caller can change what another is given."""
     plan: PromptPlan
     window_start: int | None
-    """Where its window starts, for the next turn to start there too."""
+    """The position at which the history window starts, so that the next turn can start there too."""
     reminders: Sequence[Item] = ()
-    """The memories, claims and excerpts that it holds."""
+    """The memories, uncertain claims and excerpts in the prompt."""
     loaded: Sequence[Entry] = ()
-    """The messages that it was chosen from."""
+    """All the messages that were loaded for the prompt, including those that did not fit."""
 
     @property
     def messages(self) -> list[Json]:

@@ -1,4 +1,4 @@
-"""Visibly shortened forms of messages that do not fit. The log keeps the whole of each."""
+"""Shortens messages that do not fit a prompt, and says so in their text. The log keeps the originals."""
 
 from collections.abc import Callable, Collection, Sequence
 
@@ -12,17 +12,17 @@ from turnkeeper.domain.messages import Json, attachments_of, calls_of, text_of
 
 # No natural text has more characters than this per token, so a search need not look further.
 _CHARACTERS_PER_TOKEN = 8
-# A provider's own field cannot be cut safely, so one that is larger than this goes whole.
+# A provider-specific field cannot be cut safely, so one of more bytes than this is dropped.
 _LARGEST_EXTRA = 200
 
 
 def clip(text: str, keep: int) -> str:
     """About `keep` characters from the start and the end of `text`, and a note of what is missing."""
-    note = f"\n[… shortened: {len(text) - keep} characters omitted …]\n"
-    if len(text) <= keep + len(note):
+    notice = f"\n[… shortened: {len(text) - keep} characters omitted …]\n"
+    if len(text) <= keep + len(notice):
         return text
     tail = keep // 4
-    return text[: keep - tail] + note + text[len(text) - tail :]
+    return text[: keep - tail] + notice + text[len(text) - tail :]
 
 
 def clip_to(text: str, tokens: int, count: CountTokens) -> str:
@@ -32,7 +32,7 @@ def clip_to(text: str, tokens: int, count: CountTokens) -> str:
 def shorten(
     groups: Sequence[MessageGroup], tokens: int, count: CountTokens, whole: Collection[int] = ()
 ) -> list[MessageGroup]:
-    """`units` in `tokens` or, failing that, as small as they get. Entries at `whole` positions stay whole.
+    """Shorten `groups` to fit in `tokens`, or else as far as possible. Entries at `whole` positions are not cut.
 
     Each entry gets an even share of the room, and what the small ones leave goes to the large ones.
     """
@@ -83,7 +83,7 @@ def _most(cost: Callable[[int], int], tokens: int, length: int) -> int:
 
 
 def _clip_result(text: str, keep: int, number: int) -> str:
-    """A result gives way to its values. Its number is what `fetch_result` takes."""
+    """Replace a long tool result with its key fields. The heading gives the `number` to pass to `fetch_result`."""
     if len(text) <= keep + 60:
         return text
     heading = f"[result {number}, shortened from {len(text)} characters]\n"

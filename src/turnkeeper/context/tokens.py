@@ -78,7 +78,7 @@ def _price_of(text: str) -> float:
 
 
 def estimate_tokens(text: str) -> int:
-    """About as many tokens as the hungrier of cl100k and o200k needs for `text`, erring high."""
+    """The tokens that `text` needs in cl100k or o200k, whichever needs more. The estimate errs high."""
     first, *words = text.split(" ")
     # No piece spans a single space between words, so prose is priced a word at a time, which is far quicker.
     if len(words) * 12 < len(text) or "" in words or not first or any(map(text.__contains__, _RUNS)):
@@ -87,5 +87,5 @@ def estimate_tokens(text: str) -> int:
 
 
 def fewest_tokens(text: str) -> int:
-    """A count that even a frugal tokenizer reaches. A provider that reports less did not read it all."""
+    """A lower bound on the tokens in `text`. A provider that reports fewer has truncated its input."""
     return len(re.findall(_AT_LEAST_ONE, text)) * 5 // 6

@@ -14,9 +14,9 @@ Policy = Literal["contiguous", "skip"] | int
 # When the window overflows, its start jumps by up to this share of the room. The turns that follow then
 # only add to the prompt, and the provider's prefix cache hits.
 _STEP = 0.25
-# The old start is given up if keeping it would leave more than this share unused.
+# The last turn's window start is given up if keeping it would leave more than this share of the room unused.
 _MOST_UNUSED = 0.3
-# Sizes come from a short ladder, so that a shortened message keeps its form from turn to turn.
+# A message is shortened to a half, a quarter or an eighth of the span, so that it keeps its form from turn to turn.
 _SHORT_SHARES = (2, 4, 8)
 
 
@@ -26,16 +26,19 @@ class Window(NamedTuple):
 
 
 def weight(tokens: int, budget: int) -> int:
-    """How much of the budget a message is sure to fill. Rows are read until their weights pass it."""
+    """The tokens to count for a message when deciding whether enough history has been loaded.
+
+    It is capped because a large message may be shortened or skipped, which leaves room for older ones.
+    """
     return min(tokens, budget // 16 + 1)
 
 
 def choose(
     groups: Sequence[MessageGroup], room: int, span: int, policy: Policy, window_start: int | None, count: CountTokens
 ) -> Window:
-    """The newest of `units` that fit in `room`.
+    """The newest of `groups` that fit in `room`.
 
-    `span` is the room before this turn's own input took its part, and `anchor` is where the last turn's
+    `span` is the room before this turn's own input took its part, and `window_start` is where the last turn's
     window started.
     """
     first = _last_turns(groups, policy) if isinstance(policy, int) else 0
@@ -46,11 +49,11 @@ def choose(
         if len(kept) < len(groups) - first:
             whole_turn = next((index for index, group in enumerate(kept) if group.role == "user"), 0)
             kept = kept[_start(kept, room, span, window_start) if policy == "contiguous" else whole_turn :]
-    held = {group.position for group in kept}
+    kept_positions = {group.position for group in kept}
     left = [
         (group, Reason.OUTSIDE_WINDOW if index < first else Reason.OVER_BUDGET)
         for index, group in enumerate(groups)
-        if group.position not in held
+        if group.position not in kept_positions
     ]
     return Window(kept, left)
 
@@ -85,16 +88,16 @@ def _contiguous(groups: Sequence[MessageGroup], room: int, span: int, count: Cou
 
 
 def _start(kept: Sequence[MessageGroup], room: int, span: int, window_start: int | None) -> int:
-    """Where in `kept` to start: at the anchor if it still serves, or else at a user's message."""
+    """The index in `kept` to start at: the last window start if that wastes little room, or else a user's message."""
     unused = room - sum(group.tokens for group in kept)
-    stride = []
+    within_step = []
     for index, group in enumerate(kept):
         if unused > span * _MOST_UNUSED:
             break
         if group.position == window_start:
             return index
         if unused <= span * _STEP:
-            stride.append(index)
+            within_step.append(index)
         unused += group.tokens
-    starts = [index for index in stride if kept[index].role == "user"] or stride or [0]
+    starts = [index for index in within_step if kept[index].role == "user"] or within_step or [0]
     return starts[0 if window_start is None else -1]

@@ -1,4 +1,4 @@
-"""A direct search, by a user or by an agent."""
+"""Runs a search of memories and messages that a user or an agent asked for directly, outside any prompt."""
 
 from turnkeeper.domain.inputs import check_count, check_text, from_micros
 from turnkeeper.domain.memory import Status
@@ -22,17 +22,17 @@ _MOST_SHORTLISTED = 4000
 
 
 def recall(runtime: SearchRuntime, ref: ConversationRef, query: str, limit: int) -> list[Hit]:
-    """Everywhere or, if `place` names a conversation, within its project, agent and scopes."""
+    """Search all the user's data or, if `ref` names a conversation, only its project, agent and scopes."""
     query, limit = check_text(query, "query"), check_count(limit, "limit")
     embedded = runtime.embeddings.query(ref.identity, query) if runtime.embeddings else None
     while True:
         with runtime.db.read(ref.identity) as tx:
             if not indexer.is_behind(tx):
                 found = _hits(Search(runtime, tx, query, tx.now, ref.zone, embedded), tx, ref, limit)
-                waiting = embedded and log.embeddable(tx, search.embedded(tx, embedded.space), 1)
+                unembedded = embedded and log.embeddable(tx, search.embedded(tx, embedded.space), 1)
                 break
         indexer.index_batch(runtime, ref.identity)
-    if waiting:
+    if unembedded:
         with runtime.db.write(ref.identity, Mode.WRITE, existing=True) as tx:
             jobs.queue(tx, embeddings.JOB)
     return found
@@ -64,7 +64,7 @@ def _hits(search: Search, tx: Tx, ref: ConversationRef, limit: int) -> list[Hit]
         facts = [fact for fact in search.facts[:limit] if versions[fact.version.id][0] is owner]
         for fact, memory in zip(facts, described(owner, [fact.version for fact in facts]), strict=True):
             signals = fact.ranked.signals() | {name: value for name, value in fact.standing.items() if value}
-            # A rule only repeats the user's sentence, so the two are one hit.
+            # A memory that a rule extracted only repeats its source message, so the two are merged into one hit.
             for duplicate in _repeated(fact, memory.source_ids, messages):
                 del messages[duplicate.message.id]
                 signals = max(signals, duplicate.ranked.signals(), key=lambda each: sum(each.values()))
@@ -92,5 +92,5 @@ def _memories(search: Search, owner: Tx, scopes: list[int] | None, limit: int) -
 
 def _repeated(fact: FoundMemory, source_ids: list[str], messages: dict[str, FoundMessage]) -> list[FoundMessage]:
     cited = [messages[source] for source in source_ids if source in messages and fact.version.claim.by_rule]
-    said = normalise(fact.version.claim.content)
-    return [each for each in cited if normalise(each.text) == said]
+    content = normalise(fact.version.claim.content)
+    return [each for each in cited if normalise(each.text) == content]

@@ -1,4 +1,4 @@
-"""Applies the marks of corrected and forgotten facts to messages on their way into a prompt."""
+"""Uses tombstones to keep corrected and forgotten facts out of the messages that go into a prompt."""
 
 from collections.abc import Mapping, Sequence
 
@@ -16,7 +16,7 @@ from turnkeeper.store.transaction import Tx
 from turnkeeper.text import korean, wording
 from turnkeeper.text.terms import sentences
 
-# 25일 is one value, not a value and a subject.
+# Korean counter words are ignored beside a number, so that 25일 ("the 25th") is one value, not a value and a subject.
 _COUNTERS = frozenset(korean.COUNTERS)
 _MOST_TOMBSTONES = 50_000
 _tombstones: OwnerCache[tuple[object, Tombstones]] = OwnerCache(_MOST_TOMBSTONES)
@@ -37,7 +37,7 @@ def statement(tx: Tx, text: str, said_at: int, position: int = 0, role: str | No
 
 
 def restates(tx: Tx, text: str, tombstone: Tombstone) -> bool:
-    """Whether a memory says little more than the fact that `mark` retires."""
+    """Whether a memory's text says little more than the fact that `tombstone` stands for."""
     words, parts = _clauses(tx, text)
     return len(words - tombstone.terms) <= 2 and bool(tombstones.stale_parts(Statement(0, 0, words, parts), tombstone))
 
@@ -53,28 +53,28 @@ def _clauses(tx: Tx, text: str) -> tuple[Words, list[Part]]:
 
 def tombstones_of(tx: Tx) -> Tombstones:
     owner, version = tx.identity.key, (tx.hashing, tx.owner.tombstones_version)
-    if (kept := _tombstones.get(owner, None)) is None or kept[0] != version:
+    if (cached := _tombstones.get(owner, None)) is None or cached[0] != version:
         found = Tombstones(memories.all_tombstones(tx) if tx.owner.last_retired_at else [])
-        kept = _tombstones.put(owner, None, (version, found), min(1 + len(found.marked), _MOST_TOMBSTONES // 2))
-    return kept[1]
+        cached = _tombstones.put(owner, None, (version, found), min(1 + len(found.marked), _MOST_TOMBSTONES // 2))
+    return cached[1]
 
 
 def hidden_of(tx: Tx) -> Mapping[int, Reason]:
-    """By position, the messages that a later one has hidden."""
+    """By position, why each message is hidden: a later one asked to forget it, or made it out of date."""
     if not tx.owner.last_retired_at:
         return {}
     owner, version = tx.identity.key, (tx.hashing, tx.owner.tombstones_version)
-    if (kept := _hidden.get(owner, None)) is None or kept[0] != version:
+    if (cached := _hidden.get(owner, None)) is None or cached[0] != version:
         found = hidden.messages(tx)
-        kept = _hidden.put(owner, None, (version, found), min(1 + len(found), _MOST_TOMBSTONES))
-    return kept[1]
+        cached = _hidden.put(owner, None, (version, found), min(1 + len(found), _MOST_TOMBSTONES))
+    return cached[1]
 
 
 def hidden_among(tx: Tx, messages: Sequence[EventRow], known: Mapping[int, Reason]) -> dict[int, Reason]:
-    """A reply is hidden with the message that it answers."""
+    """By position, why each of these messages is hidden. A reply is hidden with the message that it answers."""
     replies = [message for message in messages if message.role != "user"] if known else []
-    asked = log.before(tx, replies) if replies else {}
-    found = {at: known[question.position] for at, question in asked.items() if question.position in known}
+    questions = log.before(tx, replies) if replies else {}
+    found = {at: known[question.position] for at, question in questions.items() if question.position in known}
     return found | {message.position: known[message.position] for message in messages if message.position in known}
 
 
@@ -86,17 +86,20 @@ def hidden_at(tx: Tx, positions: Sequence[int]) -> dict[int, Reason]:
 def without_hidden_facts(tx: Tx, text: str, said_at: int, position: int, role: str | None) -> str:
     """A message's text without the clauses that repeat a fact which the user later asked to have forgotten."""
     each = statement(tx, text, said_at, position, role)
-    # A mark has a slot for as long as its fact is hidden and not erased.
+    # A tombstone keeps its `fact_id` only while the fact is hidden. Erasing the fact clears the id.
     against = [
         tombstone
         for fact_id, tombstone in tombstones_of(tx).against(each)
         if fact_id and tombstone.reason is Reason.FORGOTTEN
     ]
-    return _fresh(each, text, [tombstone for tombstone in against if said_at < tombstone.before])[0]
+    return _drop_stale(each, text, [tombstone for tombstone in against if said_at < tombstone.before])[0]
 
 
 def unforgotten(tx: Tx, messages: Sequence[EventRow], but_for: Sequence[tuple[EventRow, Hidden]]) -> list[str]:
-    """Each message's text without what is forgotten, were it not for some decisions. What was corrected stays."""
+    """Each message's text without what the user asked to forget. Corrected statements stay.
+
+    The decisions in `but_for` are ignored, so that the memory model can review what they hid.
+    """
     texts = [tx.text(message.body) for message in messages]
     if not tx.owner.last_retired_at:
         return texts
@@ -105,8 +108,12 @@ def unforgotten(tx: Tx, messages: Sequence[EventRow], but_for: Sequence[tuple[Ev
     results = []
     for message, text in zip(messages, texts, strict=True):
         each = statement(tx, text, message.said_at, message.position, message.role)
-        against = [m for _, m in tombstones_of(tx).against(each) if m.reason is Reason.FORGOTTEN and m not in spared]
-        results.append("" if gone.get(message.position) is Reason.FORGOTTEN else _fresh(each, text, against)[0])
+        against = [
+            tombstone
+            for _, tombstone in tombstones_of(tx).against(each)
+            if tombstone.reason is Reason.FORGOTTEN and tombstone not in spared
+        ]
+        results.append("" if gone.get(message.position) is Reason.FORGOTTEN else _drop_stale(each, text, against)[0])
     return results
 
 
@@ -122,7 +129,7 @@ def quotable(tx: Tx, messages: Sequence[EventRow], texts: Sequence[str]) -> list
     known, suspects = tombstones_of(tx), []
     for message, text in zip(messages, texts, strict=True):
         each = statement(tx, text, message.said_at, message.position, message.role)
-        # A decision is taken back only where it was made.
+        # Reversing a decision affects only the conversation in which it was made.
         reversed_here = (tombstone for where, tombstone in reversals if where == message.conversation)
         against = [
             tombstone
@@ -130,22 +137,22 @@ def quotable(tx: Tx, messages: Sequence[EventRow], texts: Sequence[str]) -> list
             if each.position in tombstone.sources or not tombstone.value.isdisjoint(each.words)
         ]
         suspects.append((each, [tombstone for _, tombstone in known.against(each)] + against))
-    echoes = [m for m, (_, against) in zip(messages, suspects, strict=True) if against and m.role == "assistant"]
-    asked = log.before(tx, echoes) if echoes else {}
+    replies = [m for m, (_, against) in zip(messages, suspects, strict=True) if against and m.role == "assistant"]
+    questions = log.before(tx, replies) if replies else {}
     results: list[tuple[str, Reason | None]] = []
     gone = hidden_among(tx, messages, hidden_of(tx))
     for (each, against), text in zip(suspects, texts, strict=True):
         if each.position in gone:
             results.append(("", gone[each.position]))
             continue
-        if question := asked.get(each.position):
+        if question := questions.get(each.position):
             each = each._replace(asked=statement(tx, tx.text(question.body), question.said_at, question.position))
-        results.append(_fresh(each, text, against))
+        results.append(_drop_stale(each, text, against))
     return results
 
 
 def fresh_items(tx: Tx, found: Sequence[StoredItem]) -> list[tuple[str, Reason | None]]:
-    """Like `quotable`, for notes. The same ones are asked about turn after turn."""
+    """Like `quotable`, for summary items. Results are cached, because every turn checks the same items."""
     if not tx.owner.last_retired_at:
         return [(item.text, None) for item in found]
     results: list[tuple[str, Reason | None]] = []
@@ -157,21 +164,21 @@ def fresh_items(tx: Tx, found: Sequence[StoredItem]) -> list[tuple[str, Reason |
         key = tx.owner.tombstones_version, item.text, item.said_at, item.id
         if (result := _verdicts.get(tx.identity.key, key)) is None:
             each = statement(tx, item.text, item.said_at, 0 if item.sender else item.position, item.evidence)
-            # A note is only part of its message, so being cited is not enough.
+            # A summary item is only part of its message, so a tombstone that cites the message need not apply to it.
             against = [tombstone for _, tombstone in tombstones_of(tx).against(each, cited=False)]
-            result = _verdicts.put(tx.identity.key, key, _fresh(each, item.text, against), len(item.text) + 200)
+            result = _verdicts.put(tx.identity.key, key, _drop_stale(each, item.text, against), len(item.text) + 200)
         results.append(result)
     return results
 
 
-def _fresh(each: Statement, text: str, against: Sequence[Tombstone]) -> tuple[str, Reason | None]:
+def _drop_stale(each: Statement, text: str, against: Sequence[Tombstone]) -> tuple[str, Reason | None]:
     stale = {number: tombstone.reason for tombstone in against for number in tombstones.stale_parts(each, tombstone)}
     fresh = (part.text for number, part in enumerate(each.parts) if number not in stale)
     return (" ".join(fresh), stale[min(stale)]) if stale else (text, None)
 
 
 def corrected_history(tx: Tx, history: Sequence[Entry]) -> dict[int, set[int]]:
-    """For each corrected fact's slot, the positions in `history` that still state an old value."""
+    """By `fact_id`, the positions in `history` that still state an old value of a corrected fact."""
     if not tx.owner.last_retired_at or tx.owner.last_retired_at < (
         since := min((entry.said_at for entry in history), default=branches.END)
     ):

@@ -1,4 +1,4 @@
-"""Whether a message may amend the one before it. That brings the two into a prompt together, and changes no fact."""
+"""Guesses whether a message amends the one before it. If so, a prompt quotes both; no stored fact changes."""
 
 from turnkeeper.text import english
 from turnkeeper.text.patterns import pattern, says
@@ -6,7 +6,7 @@ from turnkeeper.text.terms import terms
 
 
 def may_amend(old: str | None, following: str) -> bool:
-    """Whether a message leans on the one before it, or gives a value of a kind that that one has."""
+    """Whether `following` corrects or refers back to `old`, shares a term with it, or both have a number or a name."""
     if not old or says("CORRECTING", following) or says("LEANING", following):
         return True
     kinds = (pattern(kind) for kind in (english.A_NUMBER, english.A_NAME))

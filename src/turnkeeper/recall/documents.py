@@ -1,4 +1,4 @@
-"""What the index keeps of one text: its terms, the sentences that each stands in, and a few traits."""
+"""What the index keeps of one text: its terms, the sentences that each occurs in, and a few traits."""
 
 from datetime import date
 from enum import IntEnum
@@ -8,14 +8,14 @@ from turnkeeper.text import dates, english, korean
 from turnkeeper.text.patterns import loose, pattern, says
 from turnkeeper.text.terms import key_of, keys, sentences, split_words, terms
 
-# A text's sentences are dealt, in order, into at most this many stretches. A term's mask has a bit for each.
+# A text is divided into at most this many stretches of consecutive sentences. A term's mask has a bit for each.
 STRETCHES = 16
 _DATING = frozenset(english.DATING)
 _COUNTING = frozenset(english.COUNTING)
 _FIRST_PERSON = frozenset(english.FIRST_PERSON + korean.FIRST_PERSON)
 _AMENDING = english.MISTAKEN, english.ANAPHORIC, korean.MISTAKEN, korean.ANAPHORIC
-# Traits are read from the start of a text. A correction is short.
-_READ, _BRIEF = 1500, 200
+# In characters: how much of a text is searched for traits, and the longest message that can count as a correction.
+_TRAIT_CHARACTERS, _BRIEF = 1500, 200
 
 
 class Trait(IntEnum):
@@ -50,7 +50,7 @@ class Row(NamedTuple):
     day: int
     meant_first: int
     meant_last: int
-    """The days that its first relative date means, or 0."""
+    """The first and last day that the text's first relative date ("last week") means, as ordinals, or 0."""
     length: int
     asking: int
     """The mask of the stretches that hold a question."""
@@ -60,7 +60,7 @@ class Row(NamedTuple):
 class Document(NamedTuple):
     row: Row
     masks: dict[int, int]
-    """By key."""
+    """For each term's key, a bit mask of the stretches that have the term."""
 
 
 def read(text: str, origin: Origin, day: date, role: str = "user", name: str | None = None) -> Document:
@@ -70,19 +70,19 @@ def read(text: str, origin: Origin, day: date, role: str = "user", name: str | N
     found = sentences(text)
     for number, sentence in enumerate(found):
         bit = 1 << number * STRETCHES // max(len(found), STRETCHES)
-        its_words = split_words(sentence[0])
-        words.update(its_words)
-        for key in keys(its_words):
+        sentence_words = split_words(sentence[0])
+        words.update(sentence_words)
+        for key in keys(sentence_words):
             masks[key] = masks.get(key, 0) | bit
         if sentence[0].endswith(("?", "？")):
             asking |= bit
         else:
             traits = Trait.STATING
-    start = text[:_READ].lower()
+    start = text[:_TRAIT_CHARACTERS].lower()
     timed = not _DATING.isdisjoint(words) or (not start.isascii() and pattern(korean.DATING).search(start))
     brief = role == "user" and len(text) <= _BRIEF and masks and not says("PASSING", text)
     correcting = brief and says("CORRECTING", text)
-    for trait, holds in (
+    for trait, applies in (
         (Trait.ASSISTANT, role == "assistant"),
         (Trait.MEMORY, role == "memory"),
         (Trait.TIMED, timed),
@@ -93,15 +93,15 @@ def read(text: str, origin: Origin, day: date, role: str = "user", name: str | N
         (Trait.CORRECTING, correcting),
         (Trait.AMENDING, correcting and any(loose(source).search(text) for source in _AMENDING)),
     ):
-        traits |= trait if holds else 0
+        traits |= trait if applies else 0
     meant = next(iter(dates.relative(start, day)), (0, 0)) if timed and role != "assistant" else (0, 0)
     position, conversation, parent, recall_scope = origin
-    place = position, conversation, parent, narrowed(recall_scope), speaker_key(name), day.toordinal()
-    return Document(Row(*place, *meant, len(masks), asking, traits), masks)
+    leading_fields = position, conversation, parent, narrowed(recall_scope), speaker_key(name), day.toordinal()
+    return Document(Row(*leading_fields, *meant, len(masks), asking, traits), masks)
 
 
 def speaker_key(name: str | None) -> int:
-    """People are asked about by their given name, which in Korean comes last."""
+    """The key of the speaker's given name, which is what queries use. In a Korean name it comes last."""
     if not name:
         return 0
     found = terms(name) or [name]
@@ -109,5 +109,5 @@ def speaker_key(name: str | None) -> int:
 
 
 def narrowed(number: int) -> int:
-    """To 31 bits, and 0 only for 0."""
+    """Reduce a number to 31 bits, to fit a `Row`. Only 0 maps to 0."""
     return number and number % (2**31 - 1) + 1

@@ -17,10 +17,10 @@ _FIELDS, _SPEAKER = len(Row._fields), Row._fields.index("speaker")
 
 
 class Holders(NamedTuple):
-    """One entry for each time that a document holds a key."""
+    """The documents that have the query's keys, as parallel arrays with an entry for each key and document."""
 
     key: Numbers
-    """Its place among the keys that were asked for."""
+    """The key's index among the keys that were looked up."""
     document: Numbers
     mask: Numbers
 
@@ -57,7 +57,7 @@ class Index:
         return index
 
     def upto(self, position: int) -> "Index":
-        """As it was when the log ended at `position`."""
+        """The index as it was when the log ended at `position`."""
         if self.position[-1] <= position:
             return self
         parts = [part for part in self.parts if part.size and part.positions[0] <= position]
@@ -66,13 +66,13 @@ class Index:
         )
 
     def numbers(self, positions: Sequence[int] | Numbers) -> Numbers:
-        """Each position's document, or 0."""
+        """The document number for each log position, or 0 if it is not indexed."""
         at = np.minimum(self.position.searchsorted(np.asarray(positions, np.int32)), self.size)
         numbers: Numbers = at * (self.position[at] == positions)
         return numbers
 
     def runs(self, keys: Numbers) -> Numbers:
-        """By part, the start and then the length of each key's run."""
+        """For each part of the index, where each key's run of postings starts, and its length."""
         return np.array([part.runs(keys) for part in self.parts])
 
     def holders(self, runs: Numbers) -> Holders:
@@ -88,13 +88,17 @@ class Index:
         return Holders((np.arange(len(lengths)) % runs.shape[2]).repeat(lengths), documents, masks)
 
     def _link(self, first: int) -> None:
-        """A message follows its parent or, if that is a tool's result, its conversation's last before it."""
+        """Fill in `previous` and `following` for the documents from `first` on.
+
+        A message follows its parent. If the parent is not indexed, as a tool result is not, the message follows the
+        previous document of its conversation.
+        """
         previous = self.numbers(self.parent[first:])
-        if (lost := (previous == 0) & (self.parent[first:] > 0)).any():
+        if (parent_missing := (previous == 0) & (self.parent[first:] > 0)).any():
             order = self.conversation.argsort(kind="stable")
             before = np.zeros_like(order)
             before[order[1:]] = order[:-1] * (self.conversation[order[1:]] == self.conversation[order[:-1]])
-            previous[lost] = before[first:][lost]
+            previous[parent_missing] = before[first:][parent_missing]
         self.previous[first:] = previous
         # Of a message's replies, the newest is as a rule the live one.
         np.maximum.at(self.following, previous, np.arange(first, self.size + 1, dtype=np.int32))

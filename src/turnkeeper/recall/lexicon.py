@@ -1,4 +1,4 @@
-"""What English words mean, as far as search needs it: how telling each is, and which others are close to it.
+"""Looks up an English word's search weight and its synonyms.
 
 The table ships with the package, and `scripts/lexicon.py` makes it.
 """

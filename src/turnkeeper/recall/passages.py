@@ -9,7 +9,7 @@ from turnkeeper.text.terms import keys, sentences, split_words
 CHARACTERS = 320
 
 TermWeights = Mapping[int, tuple[int, float]]
-"""By key: the query's term that it stands for, and how much it counts."""
+"""For each key, the index of the query term that it stands for, and its weight."""
 
 
 class Passage(NamedTuple):
@@ -21,17 +21,17 @@ _passages: OwnerCache[list[Passage]] = OwnerCache(2_000_000)
 
 
 def best(text: str, weights: TermWeights) -> str | None:
-    """The first of the passages that hold most of the query, if any holds some."""
+    """The first passage that matches the greatest weight of query terms, or None if none matches any."""
     chosen, most = None, 0.0
     for passage in _cut(text):
-        held = dict(sorted(weights[key] for key in passage.keys.intersection(weights)))
-        if (total := sum(held.values())) > most:
+        matched = dict(sorted(weights[key] for key in passage.keys.intersection(weights)))
+        if (total := sum(matched.values())) > most:
             chosen, most = passage.text, total
     return chosen
 
 
 def quoted(text: str, weights: TermWeights) -> str:
-    """A message may be found by its place alone, and its start is then quoted."""
+    """The best passage. A message that was found without a matching term, say by its neighbours, gives its first."""
     if len(text) <= CHARACTERS or not text.strip():
         return text.strip()
     return best(text, weights) or _cut(text)[0].text

@@ -1,4 +1,4 @@
-"""An inverted index of a stretch of the log. It never changes once made, so threads share it freely."""
+"""An inverted index of a range of the log. It never changes once made, so threads share it freely."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -13,7 +13,7 @@ from turnkeeper.recall.documents import Document, Row
 
 class Postings(NamedTuple):
     rows: NDArray[np.int32]
-    """A line for each field of `Row`, and a column for each document."""
+    """A matrix with a row for each field of `Row`, and a column for each document."""
     keys: NDArray[np.uint32]
     """Ascending and distinct."""
     starts: NDArray[np.uint32]
@@ -39,7 +39,7 @@ class Postings(NamedTuple):
         firsts = np.cumsum([0, *(part.size for part in parts)], dtype=np.uint16)
         return cls._inverted(
             np.concatenate([part.rows for part in parts], axis=1),
-            np.concatenate([part._spread() for part in parts]),
+            np.concatenate([part._key_per_posting() for part in parts]),
             np.concatenate([part.holders + first for part, first in zip(parts, firsts, strict=False)]),
             np.concatenate([part.masks for part in parts]),
         )
@@ -63,9 +63,14 @@ class Postings(NamedTuple):
         return positions
 
     def only(self, kept: NDArray[np.bool_]) -> Self:
-        """Without a trace of the other documents."""
-        held, numbers = kept[self.holders], (kept.cumsum() - 1).astype(np.uint16)
-        return self._inverted(self.rows[:, kept], self._spread()[held], numbers[self.holders[held]], self.masks[held])
+        """A copy with only the `kept` documents. Keys that only the others had are gone too."""
+        kept_postings, numbers = kept[self.holders], (kept.cumsum() - 1).astype(np.uint16)
+        return self._inverted(
+            self.rows[:, kept],
+            self._key_per_posting()[kept_postings],
+            numbers[self.holders[kept_postings]],
+            self.masks[kept_postings],
+        )
 
     def without(self, positions: Sequence[int]) -> Self:
         return self.only(~np.isin(self.positions, positions))
@@ -75,19 +80,19 @@ class Postings(NamedTuple):
         first = self.starts[self.keys.searchsorted(keys)].astype(np.int64)
         return first, self.starts[self.keys.searchsorted(keys, "right")] - first
 
-    def _spread(self) -> NDArray[np.uint32]:
+    def _key_per_posting(self) -> NDArray[np.uint32]:
         return self.keys.repeat(self.starts[1:] - self.starts[:-1])
 
     @classmethod
     def _inverted(
-        cls, rows: NDArray[np.int32], keys: NDArray[np.uint32], holders: NDArray[Any], masks: NDArray[np.uint16]
+        cls, rows: NDArray[np.int32], keys: NDArray[np.uint32], documents: NDArray[Any], masks: NDArray[np.uint16]
     ) -> Self:
         order = keys.argsort(kind="stable")
         keys = keys[order]
         edges = np.ones(len(keys) + 1, bool)
         edges[1:-1] = keys[1:] != keys[:-1]
         starts = edges.nonzero()[0].astype(np.uint32)
-        return cls(rows, keys[starts[:-1]], starts, holders[order], masks[order])
+        return cls(rows, keys[starts[:-1]], starts, documents[order], masks[order])
 
 
 _STORED = "<i4", "<u4", "<u4", "<u2", "<u2"

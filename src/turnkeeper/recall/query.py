@@ -17,9 +17,9 @@ _FRAMING = frozenset(map(key_of, terms(" ".join(english.FRAMING + korean.FRAMING
 class Query(NamedTuple):
     keys: list[int]
     terms: frozenset[int]
-    """The keys that say what it is about. The rest only help to order what these find."""
+    """The keys that say what the query is about. The other keys only affect the order of the hits."""
     vague: bool
-    """Whether it is all such words as "I need help". It has hits, but nothing is relevant to it."""
+    """Whether the query has only framing words, as in "I need help". It can have hits, but none counts as relevant."""
     spans: list[Span]
     asks_when: bool
     asks_how_many: bool

@@ -17,12 +17,12 @@ from turnkeeper.recall.query import Query
 from turnkeeper.recall.signals import Measured
 from turnkeeper.recall.updates import Link
 
-# `scripts/fit_ranker.py` writes it.
+# `scripts/fit_ranker.py` writes this file.
 WEIGHTS = Path(__file__).with_name("weights.json")
 KINDS = "with_an_assistant", "among_people"
-# An embedding this many standard deviations above the mean makes a hit, and one this many a relevant one. Among
-# many messages, some stand out by chance, so the second grows with their number.
-_ALIKE, _STANDS_OUT = 1.5, 3.0
+# Similarity, in standard deviations above the mean, at which a document is a hit, and at which it is relevant. Among
+# many messages some score high by chance, so `_verdicts` raises the second threshold with their number.
+_HIT_SIMILARITY, _RELEVANT_SIMILARITY = 1.5, 3.0
 
 
 class Pool(NamedTuple):
@@ -30,9 +30,9 @@ class Pool(NamedTuple):
 
     visible: Numbers
     aside: Numbers | None = None
-    """Those that are ranked beside the rest, but must not crowd them out."""
+    """Messages that the prompt's history already has. They get their own shortlist, so as not to crowd others out."""
     similarity: Numbers | None = None
-    """An embedder's, in standard deviations from the mean."""
+    """The embedding's similarity to the query, in standard deviations from the mean."""
     memories: int = 0
     """How many of the last documents are memories. They are on every shortlist."""
 
@@ -42,10 +42,10 @@ class Ranked(NamedTuple):
     score: float
     coverage: float
     relevant: bool
-    """Whether it is worth a prompt's tokens."""
+    """Whether it matches well enough to go into a prompt."""
     parts: Numbers | None = None
     follows: int = 0
-    """If it is relevant only as what was said after another message, that one's position."""
+    """If it is relevant only because it follows a relevant message, the position of that message."""
 
     def signals(self) -> dict[str, float]:
         """What each signal added to the score."""
@@ -64,7 +64,7 @@ def pool_of(
     similarity: Numbers | None,
     memories: Sequence[float],
 ) -> Pool:
-    """`similarity` is that of the messages, and `memories` that of each document after them."""
+    """`similarity` has a value for each message, and `memories` one for each memory. Memories come last in `index`."""
     visible = np.ones(index.size + 1, bool) if recall_scope is None else index.recall_scope == recall_scope
     visible[hidden] = visible[0] = False
     apart = None
@@ -92,7 +92,7 @@ def candidates(index: Index, query: Query, focus: Focus, pool: Pool, size: int) 
 
 
 def rank(index: Index, query: Query, focus: Focus, pool: Pool, size: int, *, for_a_prompt: bool) -> list[Ranked]:
-    """The shortlist, best first, without those that nothing speaks for."""
+    """The shortlisted documents that match the query, best first."""
     if (shortlist := candidates(index, query, focus, pool, size)) is None:
         return []
     chosen, measured = shortlist
@@ -104,7 +104,7 @@ def rank(index: Index, query: Query, focus: Focus, pool: Pool, size: int, *, for
     matching, relevant = _verdicts(index, query, focus, measured)
     order = np.lexsort((chosen, index.day[chosen], scores))[::-1]
     order = order[matching[order]]
-    # The shortlist is there to be chosen from. Its lower ranks are not worth a record each.
+    # Callers use only the best messages, so build records for the top third of the shortlist and for the memories.
     order = order[(np.arange(len(order)) < size // 3) | (chosen[order] > index.size - pool.memories)]
     ranked = {
         chosen.item(at): Ranked(
@@ -129,11 +129,11 @@ def _verdicts(index: Index, query: Query, focus: Focus, measured: Measured) -> t
     given, coverage = measured.signals, measured.coverage_with_question
     on_the_day = given["date"] >= 0.8
     relevant = (coverage >= (math.inf if query.vague else max(focus.enough, 1e-9))) | (on_the_day & (not query.terms))
-    relevant |= given["embedding"] >= max(_STANDS_OUT, math.sqrt(2 * math.log(index.size)) + 0.3)
+    relevant |= given["embedding"] >= max(_RELEVANT_SIMILARITY, math.sqrt(2 * math.log(index.size)) + 0.3)
     words = given["terms"] + given["meaning"] + given["reply"]
     in_context = given["speaker"] & (given["nearby"] > 0)
     return relevant | (coverage > 0) | (words >= 0.25) | in_context | on_the_day | (
-        given["embedding"] >= _ALIKE
+        given["embedding"] >= _HIT_SIMILARITY
     ), relevant
 
 
@@ -159,7 +159,7 @@ def _rough(index: Index, query: Query, focus: Focus, found: Holders, damp: Numbe
 
 
 def _best(rough: Numbers, size: int) -> Numbers:
-    """Of equals, the newest."""
+    """The `size` documents with the highest rough scores. Ties go to the newest."""
     chosen = rough.nonzero()[0]
     if len(chosen) > size:
         keys = (rough.take(chosen) * 1e6).astype(np.int64) << 32 | chosen

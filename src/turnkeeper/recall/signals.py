@@ -1,4 +1,4 @@
-"""The evidence that a message is the one wanted, from its own words and from its place in a conversation."""
+"""Computes a message's ranking signals, from its own words and from the messages around it."""
 
 from typing import NamedTuple
 
@@ -10,14 +10,14 @@ from turnkeeper.recall.index import Holders, Index, Numbers
 from turnkeeper.recall.query import Query
 
 _K1, _B = 1.2, 0.6
-# Past this many distinct terms, a text is judged by its best sentences and is not marked down further. Nor
-# does one gain by being shorter than a sentence or two.
+# For the length signal, a text's number of distinct terms is clamped to this range. A longer text is judged by its
+# best sentences and loses no more for its length, and a shorter one gains nothing.
 _SHORT, _LONG = 12, 300
-# How many messages each way count as nearby, and how much each step away keeps.
+# How many messages on each side count as nearby, and the factor by which a match fades with each step away.
 REACH, _FADING = 4, 0.85
 _FADED = _FADING ** np.abs(np.arange(-REACH, REACH + 1))
 _BITS = 1 << np.arange(STRETCHES, dtype=np.uint16)
-# What is told on a day mostly happened in the week before it.
+# People mostly talk of events within a week of them, so the date signal decays over this many days.
 _DAYS = 7
 
 
@@ -25,18 +25,19 @@ class Measured(NamedTuple):
     signals: dict[str, Numbers]
     """Each has a value for each candidate."""
     among_people: Numbers
-    """Whether it is part of talk between named people, rather than of a user's with an assistant."""
+    """Whether the candidate is from a conversation between named people, rather than a user and an assistant."""
     coverage: Numbers
-    """The share of what the query is about that it holds."""
+    """The share of the query's topical weight that the candidate matches, by a term or a close synonym."""
     coverage_with_question: Numbers
+    """The same, but also counting the terms of a question in the message before it."""
     held: Numbers
-    """By candidate and term, whether it has that very term."""
+    """By candidate and term, whether the candidate has the term itself, not just a synonym."""
     around: Numbers
     """By candidate, the documents from `REACH` before it to `REACH` after."""
 
 
 def damping(index: Index) -> Numbers:
-    """BM25's, for each document."""
+    """BM25's length normalisation, for each document."""
     length = np.minimum(index.length, _LONG)
     damped: Numbers = length * (_K1 * _B * index.size / max(int(length.sum()), 1)) + _K1 * (1 - _B)
     return damped
@@ -61,37 +62,38 @@ def measure(index: Index, query: Query, focus: Focus, found: Holders, damp: Numb
     for step in range(1, REACH + 1):
         around[:, REACH - step] = index.previous.take(around[:, REACH - step + 1])
         around[:, REACH + step] = index.following.take(around[:, REACH + step - 1])
-    # Only the candidates and their surroundings get a slot. A document that is listed twice keeps one of its two.
-    fact_ids = np.zeros(index.size + 1, np.intp)
-    fact_ids[around.ravel()] = np.arange(1, around.size + 1)
-    fact_ids[0] = 0
-    at, weights = fact_ids.take(around), focus.weights
-    near, masks = _matches(focus, found, fact_ids, around.size + 1)
+    # Only the candidates and their neighbours get a row in the match tables. A document that is listed twice uses one
+    # of its two rows, and all other documents map to the empty row 0.
+    row_of = np.zeros(index.size + 1, np.intp)
+    row_of[around.ravel()] = np.arange(1, around.size + 1)
+    row_of[0] = 0
+    at, weights = row_of.take(around), focus.weights
+    near, masks = _matches(focus, found, row_of, around.size + 1)
     own, earlier, before, after = (at[:, REACH + step] for step in (0, -2, -1, 1))
-    nearness, its_masks = near[own], masks[own]
+    nearness, own_masks = near[own], masks[own]
 
-    counts = np.bitwise_count(its_masks)
+    counts = np.bitwise_count(own_masks)
     terms = _bm25(counts, damp[chosen], weights)
     both = _bm25(np.maximum(counts, nearness), damp[chosen], weights)
     replied = _bm25(np.maximum(np.bitwise_count(masks[after]), near[after]), damp[around[:, REACH + 1]], weights)
-    asked = masks[before] & index.asking[around[:, REACH - 1], None].astype(np.uint16) > 0
-    sitting = index.conversation[chosen].astype(np.int64) << 32 | index.day[chosen]
+    in_question = masks[before] & index.asking[around[:, REACH - 1], None].astype(np.uint16) > 0
+    conversation_day = index.conversation[chosen].astype(np.int64) << 32 | index.day[chosen]
     traits, speakers = index.traits[around[:, REACH - 1 : REACH + 2]], index.speaker[around[:, REACH - 1 : REACH + 2]]
     assistant = traits & Trait.ASSISTANT > 0
     has = {
         trait: traits[:, 1] & trait > 0 for trait in (Trait.TIMED, Trait.NUMBERED, Trait.FIRST_PERSON, Trait.PREFERRING)
     }
-    # Against the best match, so that the other signals weigh alike for short queries and long.
+    # Word signals are scaled by the best match, so that the other signals count the same for short and long queries.
     scale = 1 / max(both.max(), 0.05)
     signals = {
         "terms": terms * scale,
         "meaning": (both - terms) * scale,
-        "sentence": (weights @ (its_masks[:, :, None] & _BITS > 0)).max(axis=1) * scale,
-        "answers": asked @ weights * scale,
+        "sentence": (weights @ (own_masks[:, :, None] & _BITS > 0)).max(axis=1) * scale,
+        "answers": in_question @ weights * scale,
         "continues": np.maximum(near[earlier] - nearness, 0) @ weights * scale,
         "reply": replied * assistant[:, 2] * scale,
         "nearby": (near[at.T] * _FADED[:, None, None]).max(axis=0) @ weights * scale,
-        "conversation": ((sitting[:, None] == sitting) * both).max(axis=1) * scale,
+        "conversation": ((conversation_day[:, None] == conversation_day) * both).max(axis=1) * scale,
         "speaker": (speakers[:, 1:2] == focus.speakers).any(axis=1),
         "date": dated(index, query, chosen),
         "says_when": has[Trait.TIMED] & query.asks_when,
@@ -105,16 +107,16 @@ def measure(index: Index, query: Query, focus: Focus, found: Holders, damp: Numb
     }
     close = nearness * (nearness >= CLOSE)
     people = (speakers[:, 1] > 0) & ~(assistant & (speakers == 0)).any(axis=1)
-    covers = close @ focus.topical, np.maximum(close, asked) @ focus.topical
-    return Measured(signals, people, *covers, its_masks > 0, around)
+    coverages = close @ focus.topical, np.maximum(close, in_question) @ focus.topical
+    return Measured(signals, people, *coverages, own_masks > 0, around)
 
 
-def _matches(focus: Focus, found: Holders, fact_ids: Numbers, size: int) -> tuple[Numbers, Numbers]:
-    """By slot and term: how close its closest word is, and the stretches that hold the term itself."""
+def _matches(focus: Focus, found: Holders, row_of: Numbers, size: int) -> tuple[Numbers, Numbers]:
+    """By row and term: the closeness of the document's best matching word, and the mask of the term's stretches."""
     terms = len(focus.weights)
-    kept = fact_ids.take(found.document).nonzero()[0]
+    kept = row_of.take(found.document).nonzero()[0]
     key = found.key.take(kept)
-    cells = fact_ids.take(found.document.take(kept)) * terms + focus.term.take(key)
+    cells = row_of.take(found.document.take(kept)) * terms + focus.term.take(key)
     near, masks = np.zeros(size * terms), np.zeros(size * terms, np.uint16)
     np.maximum.at(near, cells, focus.closeness.take(key))
     exact = (key < terms).nonzero()[0]

@@ -1,4 +1,4 @@
-"""Finds the later word on a statement, so that an update which no extractor noticed is not outranked by it."""
+"""Finds later messages that update or answer a hit, so that an old statement does not outrank an unextracted update."""
 
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -10,7 +10,7 @@ from turnkeeper.recall.documents import Trait
 from turnkeeper.recall.index import Index, Numbers
 from turnkeeper.recall.signals import REACH, Measured
 
-# How many of the best statements are followed up.
+# How many of the best hits are checked for later messages.
 _STATEMENTS = 3
 _AFTERTHOUGHT = Trait.BRIEF | Trait.STATING
 
@@ -19,7 +19,7 @@ class Link(Enum):
     UPDATES = auto()
     ANSWERS = auto()
     FOLLOWS = auto()
-    """It only came next. A correction can take any form, so a prompt may quote it beside the older."""
+    """The newer message merely came soon after. A correction can take any form, so a prompt may quote both."""
 
 
 class Later(NamedTuple):
@@ -39,21 +39,21 @@ def later_words(index: Index, visible: Numbers, chosen: Numbers, measured: Measu
         if visible[answer] and measured.signals["answers"][chosen == answer].any():
             yield Later(chosen.item(at), answer, Link.ANSWERS)
     for at in order[stated[order]][:_STATEMENTS].tolist():
-        older, held, speaker = chosen.item(at), measured.held[at], speakers.item(at)
+        older, matched_terms, speaker = chosen.item(at), measured.held[at], speakers.item(at)
         following = [
-            (each, its)
+            (each, its_traits)
             for each in measured.around[at, REACH + 1 :].tolist()
             if visible[each] and index.speaker.item(each) == speaker
-            if not (its := index.traits.item(each)) & Trait.ASSISTANT
+            if not (its_traits := index.traits.item(each)) & Trait.ASSISTANT
         ]
-        for step, (each, its) in enumerate(following):
-            if step == 0 and its & Trait.AMENDING:
+        for step, (each, its_traits) in enumerate(following):
+            if step == 0 and its_traits & Trait.AMENDING:
                 yield Later(older, each, Link.UPDATES)
-            elif its & Trait.CORRECTING or (step == 0 and its & _AFTERTHOUGHT == _AFTERTHOUGHT):
+            elif its_traits & Trait.CORRECTING or (step == 0 and its_traits & _AFTERTHOUGHT == _AFTERTHOUGHT):
                 yield Later(older, each, Link.FOLLOWS)
-        shared, most = measured.held[:, held].sum(axis=1), max(held.sum(), 1)
-        on_the_matter = (correcting & (2 * shared >= most)) | ((shared == most) & (length <= 3 * length[at]))
+        shared, most = measured.held[:, matched_terms].sum(axis=1), max(matched_terms.sum(), 1)
+        same_subject = (correcting & (2 * shared >= most)) | ((shared == most) & (length <= 3 * length[at]))
         # A question about a day wants what was said then.
-        newer = stated & on_the_matter & (when > when[at]) & (speakers == speaker) & (dated >= dated[at] - 0.1)
+        newer = stated & same_subject & (when > when[at]) & (speakers == speaker) & (dated >= dated[at] - 0.1)
         if newer.any():
             yield Later(older, chosen.item((when * newer).argmax()), Link.UPDATES)

@@ -1,4 +1,4 @@
-"""One user's embeddings from one model, and their likeness to a query's."""
+"""One user's embeddings from one model, and their similarity to a query's."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,12 +14,12 @@ _SCALE = 1000
 
 
 class Embedded(NamedTuple):
-    """A query, as one embedder sees it."""
+    """A query's embedding."""
 
     space: int
     vector: Numbers
     background: Numbers
-    """Its products with unrelated sentences. A user with few messages has too few to measure likeness against."""
+    """Its dot products with unrelated sentences: a baseline for users with too few messages to give their own."""
 
 
 class Similarity(NamedTuple):
@@ -28,7 +28,7 @@ class Similarity(NamedTuple):
     deviations: Numbers
 
     def by_position(self, wanted: Numbers) -> Numbers:
-        """That of its best passage. What is not embedded yet is taken to be average."""
+        """The similarity of each position's best passage. A message that is not embedded yet counts as average."""
         best = np.full(max(self.positions[-1], wanted[-1]) + 1, -np.inf)
         np.maximum.at(best, self.positions, self.deviations)
         found: Numbers = best.take(wanted)
@@ -69,7 +69,7 @@ class Vectors(NamedTuple):
         if not (end := int(self.positions.searchsorted(upto, "right"))):
             return None
         products = np.concatenate([part @ query.vector for part in self.parts])[:end]
-        # They are whole numbers, so these sums are exact enough to be the same on every processor.
+        # The products are whole numbers, so these sums are exact enough to be the same on every processor.
         everything = np.concatenate([query.background, products], dtype=np.float64)
         everything -= round(everything.sum() / len(everything))
         spread = max(round((np.square(everything).sum() / len(everything)) ** 0.5), 0.02 * _SCALE**2)
@@ -77,7 +77,7 @@ class Vectors(NamedTuple):
 
 
 def packed(vectors: object, count: int) -> Numbers:
-    """What an embedder returned for `count` texts, as a byte for each number."""
+    """Check what an embedder returned for `count` texts, and quantise it to a byte for each number."""
     try:
         matrix = np.asarray(vectors, np.float64)
     except (TypeError, ValueError):
@@ -85,22 +85,22 @@ def packed(vectors: object, count: int) -> Numbers:
     if matrix.ndim != 2 or len(matrix) != count or not matrix.size or not np.isfinite(matrix).all():
         raise ModelError("The embedder must return one vector of finite numbers for each text, all of one length.")
     largest = np.abs(matrix).max(axis=1, keepdims=True)
-    small: Numbers = (matrix * 127 / np.where(largest, largest, 1)).round().astype(np.int8)
-    return small
+    quantised: Numbers = (matrix * 127 / np.where(largest, largest, 1)).round().astype(np.int8)
+    return quantised
 
 
-def comparable(small: Numbers) -> Numbers:
-    """Of one length, so that a product is a cosine."""
-    matrix = small.astype(np.float32)
+def comparable(quantised: Numbers) -> Numbers:
+    """Scale the vectors to length `_SCALE`, so that a dot product is proportional to the cosine."""
+    matrix = quantised.astype(np.float32)
     matrix *= _SCALE / np.sqrt(np.maximum(np.einsum("ij,ij->i", matrix, matrix), 1))[:, None]
     return np.rint(matrix, out=matrix)
 
 
-def are_the_same(stored: bytes, small: Numbers) -> bool:
+def are_the_same(stored: bytes, quantised: Numbers) -> bool:
     """Whether two sets of vectors are from one model. A service's answers vary a little from call to call."""
-    if len(stored) != small.size:
+    if len(stored) != quantised.size:
         return False
-    apart = _unpacked(stored, small.shape[1]) - comparable(small)
+    apart = _unpacked(stored, quantised.shape[1]) - comparable(quantised)
     return bool(np.linalg.norm(apart, axis=1).max() < 0.15 * _SCALE)
 
 

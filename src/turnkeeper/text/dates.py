@@ -16,12 +16,12 @@ _NAMED_DAY = rf"(?i)(?<![\w])(?:{'|'.join(_DAYS)})(?![a-z])"
 _WEEKDAY = rf"(?i)(?P<which>\blast |\bnext |\bthis |지난 ?주 ?|다음 ?주 ?|이번 ?주 ?)(?P<day>{'|'.join(_WEEKDAYS)})"
 _PERIODS = {phrase.replace(" ", ""): period for phrase, period in (english.PERIODS | korean.PERIODS).items()}
 _PERIOD = rf"(?<!\w)(?<!the )(?:{'|'.join(english.PERIODS | korean.PERIODS).replace(' ', ' ?')})(?![a-z])"
-# "In May" may mean any year's. These many are tried, back from the year of speaking.
+# A date with no year, such as "in May", is tried in the current year and in this many before it.
 _YEARS = 12
 
 
 class Span(NamedTuple):
-    """Days as ordinals, both included."""
+    """A range of days as ordinals, with both ends included."""
 
     first: int
     last: int

@@ -1,4 +1,4 @@
-"""English. Patterns apply to lower-case text with straight apostrophes."""
+"""Word lists and patterns for English. Patterns apply to lower-case text with straight apostrophes."""
 
 FUNCTION_WORDS = """
 a about again all also am an and any are aren as at be because been being between both but by can cannot could couldn d
@@ -17,7 +17,7 @@ longer never nowadays really recently remember note still totally truly way well
 haha lol tbh ugh phew hmm um wow omg pretty super kinda ever yep nope yay sadly unfortunately luckily thankfully officially successfully
 """.split()
 
-# Words that say when or how often. They may stand beside a statement without governing it.
+# Words that say when or how often. A claim may leave them out of its evidence without changing the meaning.
 TIME_WORDS = """
 today yesterday tonight last every daily weekly usually often mostly morning evening night day week weekend month year
 since spring summer autumn winter monday tuesday wednesday thursday friday saturday sunday twice ago next back
@@ -27,7 +27,7 @@ fall afternoon
 # A full stop after one of these does not end a sentence.
 ABBREVIATIONS = "Mr Mrs Ms Dr Prof St Mt Jr Sr vs e.g i.e".split()
 
-# Forms that a paraphrase may exchange. Each line stands for its first word.
+# Synonyms that a paraphrase may exchange. Every word on a line is mapped to the line's first word.
 ALIKE = [
     line.split()
     for line in """
@@ -82,7 +82,7 @@ IRREGULAR = [
     """.split(",")
 ]
 
-# What a phrase also says. The evidence is read both ways, the claim only as it is written.
+# Rewrites a phrase as what it implies. Evidence is checked with and without these; a claim only as it is written.
 IMPLICATIONS = {
     r"\b(?:moved|relocated)(?: back)?(?: from \w+(?: \w+)?)? to\b|\b(?:based|settled) in\b": "live in",
     r"\bwork(?:s|ing)? as\b|\bjob is\b": "am",
@@ -109,13 +109,13 @@ IMPLICATIONS = {
 # The words that stand for the speaker, as a subject and otherwise.
 SELF_SUBJECT = "i im we user".split()
 SELF_OTHER = "my me mine our us".split()
-# Words that give the next noun its part. Those on one line may be exchanged.
+# Prepositions that give the next noun its role. Those in one group, such as "in at on", may be exchanged.
 RELATIONS = [line.split() for line in "in at on, to into, from, for, with, by, about, than, until".split(",")]
 COORDINATORS = "and or nor ,".split()
 HAVING = "have has had ve my our got with".split()
 BEING = "am is are was were be been being m s re im as".split()
 ARTICLES = "a an the".split()
-# Modifiers that undo their noun, or set it against the one before.
+# Words that negate the next noun ("former", "fake"), or contrast it with the one before ("versus").
 CONTRARY = (
     "former ex fake toy imaginary future aspiring late over versus vs unlike besides near outside against".split()
 )
@@ -142,7 +142,7 @@ CLAUSE_HEDGES = {
     "plan": r"\b(?:will|won't|going to|gonna|about to|plan(?:s|ned|ning)? (?:is )?(?:to|on)|intends?|aims? to|(?:the|my) goal is to|(?:is|am|are) scheduled to|soon)\b|'ll\b",
     "past": r"\b(?:used to|formerly|previously|was|were|had|until|back then|in the past|as a (?:child|kid))\b",
 }
-# These show a plan too, and unlike the others they are part of what is said.
+# These show a plan too, but unlike the hedges above they are content, which a paraphrase must keep.
 FUTURE = r"\b(?:tomorrow|next (?:week|month|year|spring|summer|autumn|fall|winter|\w+day))\b"
 # Said before a statement only to introduce it.
 PREAMBLE = r"^\W*(?:(?:(?:please|kindly) )?(?:be (?:advised|aware)|note|bear in mind|keep in mind) that|(?:oops|honestly|sorry|well|turns out|good news|for (?:context|the record|your records|reference)|just so you know|heads up|to be clear|fun fact)\b[,:!]?) +"
@@ -154,7 +154,7 @@ NO_SUBJECT = r"^\W*(?:(?:ugh|oh|well|so|yeah|ok|just|finally|still|already|also|
 # After a sentence that points at a document, the rest of the message may be that document.
 DOCUMENT = r"\b(?:this|following|these|that) (?:\w+ )?(?:e-?mail|text|message|letter|review|post|comment|paragraph|sentence|line|bio|story|poem|script)s?\b"
 NO_OWNER = r"^\W*(?:the |(?=(?:mum|mom|dad|grand\w+|wife|husband|hubby|son|daughter|brother|sister|partner)\b))"
-# A claim that the user has something, which "my something" bears out even inside a question.
+# A claim that the user has something. "My dog" (OWNED) is evidence for "the user has a dog", even inside a question.
 OWNING = r"(?:the )?user (?:has|owns) (?:an? )?(?P<thing>.+)"
 OWNED = r"\b(?:my|our) (?!future|next|dream|ideal|old|former|ex\b|late\b)(?P<thing>(?:[\w-]+ ?){1,5})"
 # At the start of the next sentence or clause, these take a statement back.
@@ -183,7 +183,7 @@ OWN_SUBJECT = r"\b(?:i|my|we|you|your)\b"
 
 # --- Statements. These patterns ignore case, except within (?-i:...). ---
 
-# Said around a statement, and no part of it.
+# Words around a statement that are removed before it is matched.
 OPENERS = r"^(?:(?:and|but|so|oh|ah|well|also|anyway|actually|sorry|oops|wait|no(?! more| longer)|hang on|hold on|apologies|for your records|ugh|hmm|typo|scratch that|my bad|my mistake|hi|hey|hello|ok|okay|yes|yeah|btw|fyi|please|by the way|you know|to be honest|for the record|honestly|just so you know|heads up|(?:quick |small )?(?:update|correction)|i mean)\b[\s,.:!—–-]+)+"
 ADVERBS = r"^(?:note|remember) that |\b(?:actually|really|absolutely|totally|definitely|just|recently|currently|still|also|(?<!from )now|finally|truly|always|usually|mostly|generally|severely|very|quite|these days|nowadays|lately)\s+|,?\s+(?:now|these days|nowadays|lately|instead|too|though|by the way|btw)(?=\W*$)"
 AS_THE_USER = {
@@ -196,7 +196,7 @@ AS_THE_USER = {
 }
 
 COLOURS = "red|orange|yellow|green|blue|purple|pink|brown|black|white|gr[ae]y|silver|teal|navy|beige|cream|gold|violet|maroon|turquoise"
-# Kinds of value that one correction can stand in for another of.
+# Kinds of value. A correction can replace a value only with another of the same kind.
 VALUES = {
     "email": r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
     "weekday": r"\b(?:mon|tues|wednes|thurs|fri|satur|sun)days?\b",
@@ -209,7 +209,7 @@ _PROPER = r"(?:the )?(?-i:[A-Z])[\w'.&+#-]*(?:,? (?:(?:of|de|&) )?(?-i:[A-Z])[\w
 _NAME = rf"(?P<value>{_PROPER})"
 # A number, a name or an address, with up to three more words.
 _VALUE = r"(?:(?:on|at|in|the|an?|number) ){0,2}(?P<value>(?:[#$€£]?\d|(?-i:[A-Z])|[\w.+-]+@)\S*(?: (?!for\b)\S+){0,3})"
-# What people "move to" that is no place.
+# Things that people "move to" which are not places.
 _NO_PLACES = r"postgres\w*|mysql|sqlite|mongo\w*|linux|ubuntu|windows|mac\w*|android|ios|iphone|aws|azure|gcp|google|docker|kubernetes|python|rust|go|\w*script|react|vue|git\w*|slack|teams|notion|jira|\w*vim|emacs|firefox|chrome|gmail|plan|step|stage|phase|level|room|version|pro|premium|basic|\w+day|\w*\d\w*"
 _THING = r"(?P<value>(?!(?:.*\blike th(?:at|is)|.*\bones?$|it|that|this|these|those|them|you|your|how|what|when|where|the (?:idea|sound|way|thought|concept)|to (?:know|hear|see|think|learn))\b).{1,60})"
 _TRADES = r"nurse|doctor|teacher|student|engineer|developer|programmer|designer|lawyer|accountant|manager|chef|writer|researcher|analyst|consultant|pilot|architect|artist|musician|professor|freelancer|\w+(?:ologist|macist|entist|alist|rapist|trician)"
@@ -217,7 +217,7 @@ _TRADES = r"nurse|doctor|teacher|student|engineer|developer|programmer|designer|
 _OWNED = (
     r"(?P<subject>(?!friend|colleague|coworker|neighbo|question|answer|guess|point|problem)[\w'-]+(?: [\w-]+){0,2})"
 )
-# A person has many of these, one for each occasion.
+# A person has many of these numbers, so a new one does not replace the last.
 _NUMBERED = r"order|ticket|tracking|invoice|booking|reservation|confirmation|case|claim|reference|serial|flight|transaction|receipt"
 
 # (topic, whether it has one value at a time, type, pattern for a whole clause). A topic may hold the pattern's groups.
@@ -288,7 +288,7 @@ FRAMES = [
         r"(?:from now on,? (?:please )?(?:always |never |do not )?|always |never )(?P<value>(?:answer|reply|respond|use|write|include|show|explain|suggest|recommend|mention|format|cite|(?:call|give) me)\b.+)",
     ),
 ]
-# A preference that holds only in some situation, and keeps it.
+# The condition on a preference that holds only in some situation, such as "at work".
 SITUATION = r"\b(?:when(?:ever)?|while|during)\b[^,.]*|\b(?:in the (?:morning|afternoon|evening|summer|winter)s?|at (?:work|home|night)|on (?:week\w+|\w+days)|for (?:work|breakfast|lunch|dinner))\b"
 PREFERRING = r"\b(?:prefer|like|love|want)s?\b"
 # What holds only for the moment, and what only for this conversation.
@@ -307,9 +307,9 @@ FORGET_LAST = rf"{_PLEASE}forget (?:(?:about )?(?:that|this)|(?P<said>what I (?:
 FORGET_THIS = rf"{_PLEASE}do not (?:save|store|remember|record) (?:any of )?(?:this|that)"
 FORGET_NAMED = rf"{_PLEASE}forget (?:(?:everything|what) I (?:said|told you) about (?P<about>.+)|that (?P<about2>(?:I|my|we) .+)|(?:about )?(?P<named>my .+))"
 
-# Anywhere in a message, one of these means that it may not be the user speaking of themselves in earnest.
+# Anywhere in a message, one of these means that the user may be joking, or quoting someone else.
 NOT_IN_EARNEST = r"\b(?:translate|proofread|rephrase|reword|paraphrase|grammar|lol|lmf?ao|rofl|haha\w*|sent (?:me|us)|(?:came|is|was) from (?:an?|my|some)\w*|wrote)\b|/s\b|[😂🤣😜😉]"
-# What follows one of these may be the text that it asks for.
+# Requests to write something. What follows one of these may be part of that text, not the user's own statement.
 COMPOSING = r"\b(?:write|rewrite|draft|compose|say|says|said|spell|continue|complete|story|novel|poem|song|lyrics|script|scene|character|example|quote)\b"
 # After one of these, "I" may be somebody else for the rest of the conversation.
 ROLE_PLAY = r"\b(?:role-?play\w*|pretend|in character|let's play|I(?:'ll| will) (?:be|play) (?:an?|the)|translate (?:everything|whatever|what I|my next))\b"
@@ -318,11 +318,11 @@ EXPLICIT = r"\b(?:(?<!right )(?<!for )now(?! and)|nowadays|these days|instead|co
 NO_LONGER = r"\b(?:no longer|any ?more)\b"
 # "Thursday, not Tuesday": the old value, and the sentence around it.
 CONTRASTING = r"(?P<before>.+), not (?:(?:in|on|at) )?(?P<old>[^,;]+)(?P<after>)"
-# A value with no subject, which leans on the message before.
+# A value with no subject ("it's 40"), which refers to the message before.
 BARE_VALUE = rf"(?:(?:it'?s|it is|s?he(?:'s| is)|I meant) |(?P<naming>I renamed (?:it|him|her)(?: to)? |(?:its|his|her) name is ))?(?P<new>{_PROPER}|[#$€£]?\w*\d\S*)"
 # A statement with one of these may have changed a fact, even if no rule can tell which.
 CHANGING = r"\b(?:these days|nowadays|no longer|any ?more|(?:I|we|just)(?:'ve| have)? (?:moved|switched|changed|quit|stopped|left|sold|cancell?ed|gave up)|^(?:moved|switched|quit)|correction)\b|(?:\d|\b(?:I|my|we)\b.* (?:in|at|is|am|for|on) ).*(?<!right )(?<!for )\bnow\W*$"
-# Only English has these words.
+# Words that identify a sentence as English.
 ITS_OWN = r"(?i:\b(?:the|user|my|our|with|and|i'?m)\b|^\W*i\b)|\bI\b"
 # Standing facts that it is dangerous to ignore.
 SAFETY = r"\b(?:allerg\w+|anaphyla\w+|intoleran\w+|co?eliac|diabet\w+)\b|\bcan(?:'t|not) eat\b"
@@ -333,7 +333,7 @@ CORRECTING = (
     r"\b(?:lately|no more|rather than|going forward|as of|effective \w+|from now on|swap|promoted|migrated|bump|now|nowadays|these days|any ?more|no longer|used to|instead|changed|moved|switched|swapped|replaced|renamed|rescheduled|postponed|pushed|upgraded|downgraded|traded|raised|lowered|bumped|increased|decreased|reduced|shifted|transferred|relocated|updated|(?:went|gone) (?:\w+ )?(?:up|down|off)|stopped|quit|gave up|given up|sold|cancell?ed|dropped|closed|ditched|got rid|(?:I|we) left|took over|taken over|(?:my|our|the) new [\w -]{1,30} is|is (?:my|our) new)\b|, not\b(?! just| only)|^not \S+, \S+$|\bnot \S+(?: \S+)?,? (?:but|it'?s)\b|"
     + MISTAKEN
 )
-# A message that opens so amends the one before it, and is ranked with it.
+# A correction that refers back, as "make that 92" does. It is ranked with the message before it.
 ANAPHORIC = r"\b(?:it'?s|it is|it was|that'?s|they're|make (?:it|that)|I meant?|should (?:be|read)|(?:its|his|her) name is|(?:he|she)(?:'s| is)|going with|(?:rescheduled|changed?|(?<!I )(?<!ve )(?<!we )moved?|switched|pushed|renamed)(?: it| that| him| her)?(?: to)?) (?P<new>[^,;]+)"
 BESIDES = r"\b(?:also|too|other|another|second|right now|as well)\b"
 ABOUT_THE_PAST = r"\b(?:did|was|were|had)\b.*\b(?:before(?: (?:that|this|I \w+))?|previously|originally|earlier|formerly|at first|back then)\W*$|\b(?:did|where|what|which|who)\b.*\bused? to\b|\b(?:what|where|which|who)\b.*\bmy (?:old|previous|former|original)\b"
@@ -352,10 +352,10 @@ DAYS = {
 COUNTED_DAYS = r"\b(?P<count>\d{1,3}|an?|two|three|four|five|six) (?P<unit>day|week)s? (?P<back>ago)\b|\bin (?P<count2>\d{1,3}|an?|two|three|four|five|six) (?P<unit2>day|week)s?\b"
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 ABOUT_A_PERSON = r"\b(?:user|customer|you|your|i|my)\b"
-# Hedges that are words of their own, beside those in CLAUSE_HEDGES that a paraphrase may exchange.
+# More hedging words, besides those in CLAUSE_HEDGES, that a paraphrase is free to change.
 HEDGING = r"\b(?:used to|formerly|previously|in the past|once)\b"
 CONTRAST = r"(?i)\W*(?:but|anyway|however)\b"
-# An arrangement, told in the present tense.
+# A future arrangement in the present tense: "I am flying", "the course starts".
 ARRANGED = r"(?:\b(?:am|is|are)|'m|'re|'s) \w+ing\b|\b(?:starts?|leaves?|begins?)\b"
 # Words that a correction uses without adding a subject of its own.
 CUE_WORDS = """
@@ -379,7 +379,7 @@ DECIDING = r"\b(?:decided|decision|let's|lets|let us|(?:we|i|she|he|it|they)(?:'
 TRYING = r"\b(?:(?:i|we)(?:'ve| have)?(?: already| also)? (?:tried|attempted)|(?:didn't|did not|doesn't|does not) (?:work|help|fix)|that (?:worked|fixed|failed)|still (?:fails|failing|broken|crashes))\b|^tried\b"
 PENDING = r"\b(?:still (?:need|have) to|to-?do|left to do|yet to|remind me to|next step|come back to)\b"
 IDENTIFYING = r"(?<![\w@.-])(?=[\w@.-]{5})(?:[a-z_]+[-_]?\d|\d+[a-z]+\d|[\w.]+@|\d{5}|\d{4}-\d)|\bmy (?:\w+ ){0,2}(?:name|id|number|address|e-?mail) is\b"
-# Small talk, and requests that end with their answer.
+# Small talk, and one-off requests that no longer matter once they are answered.
 PASSING = r"^\W*(?:thanks?|thank you|cheers|great|cool|nice|perfect|lol|haha|good (?:morning|night|evening)|never ?mind|no (?:worries|problem))\b[^.,;]{0,30}$|^(?:(?:tell|show|give|remind) me (?!to\b)|explain\b)(?!.*\b(?:always|never|only|must)\b)|^(?:what|why|how|who|where)(?:'?s| (?:is|are|does|do|did))\b|^(?:is|are|does|can) |\bi(?:'ll| will) be (?:right )?back\b|^let's see\b"
 # Words of choosing, which say nothing of what was chosen.
 CHOOSING = "let lets decided decision go going gonna use pick chose choose settled agreed stick take get think want need do make keep all after".split()
@@ -403,7 +403,7 @@ PERIODS = {
     },
 }
 COUNTED_MONTHS = r"\b(?P<count>\d\d?|an?|two|three|four|five|six) months? ago\b"
-# Checked first, since most messages have none of these and the patterns above are slow.
+# Words that suggest a date. They are checked first, since most messages have none and the date patterns are slow.
 DATING = [
     *"yesterday today tonight tomorrow ago recently since weekend week month year night morning days weeks".split(),
     *WEEKDAYS,
@@ -419,7 +419,8 @@ PREFERS = r"(?:^|[.!?] )(?:please )?(?:always|never|from now on)\b|\bi (?:\w+ )?
 LEANING = r"\b(?:it|that|those|them|he|she|they|no|nope|nah|not|rather|sorry|though|technically|turns out|er|um)\b|n't\b|^\W*[\w$'.:-]+(?:,? [\w$'.:-]+){0,2}\W*$"
 A_NUMBER = rf"(?i)\d|\b(?:{'|'.join(COUNTING)})\b"
 A_NAME = r"(?<=[a-z,] )[A-Z][a-z]"
-# An embedder is recognised by its vectors for these, and they show what likeness to a query comes by chance.
+# An embedder is recognised by its vectors for these sentences. They also show how similar to a query a text is by
+# chance.
 UNRELATED = """
 Thanks, that makes sense.|Could you explain that another way?|The tide turns twice a day.|Granite is an igneous rock.|
 Please hold the line.|The committee adjourned at noon.|Prime numbers have two divisors.|A sonnet has fourteen lines.|
@@ -429,7 +430,7 @@ Here is the next step.|The loom wove plain linen.|Good morning to you.|An octave
 Sorry, I missed that.|The abacus is very old.|Sound travels through water.|It depends on several things.
 """.replace("\n", "").split("|")
 
-# Privacy. What announces a secret, and facts that stay out of a prompt unless they bear on it.
+# Privacy. Words that introduce a secret, and (PRIVATE) topics that stay out of a prompt unless they are relevant to it.
 SECRET_NAMES = r"pas{1,2}(?:w(?:or|ro|o|r)?d|code|phrase)|pass(?= ?[:=])|pwd|pw|pin(?: (?:code|number))?|cv[vc]|(?:api|access|secret|private|licen[cs]e)[ _-]?key|(?:api|access|auth|refresh|bearer|session)[ _-]?token|(?:client|api|app)[ _-]?secret|(?:security|recovery|backup|verification|2fa|one-time|door|alarm|gate|safe) code|otp|(?:seed|recovery) phrase"
 SECRET_HINTS = "pas login log-in credential pw pin cvv cvc key token secret code otp phrase bearer ://".split()
 # Words that describe a secret rather than give it.

@@ -1,4 +1,4 @@
-"""Takes particles and endings off Korean words, so that 동생이 and 동생은 meet, and 살아요 and 산다."""
+"""Stems Korean words by removing particles and endings, so that 동생이 matches 동생은, and 살아요 matches 산다."""
 
 from turnkeeper.text import korean
 

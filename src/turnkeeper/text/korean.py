@@ -1,10 +1,10 @@
-"""Korean. Patterns apply to composed (NFC) text."""
+"""Word lists and patterns for Korean. Patterns apply to composed (NFC) text."""
 
 # Particles, by what the syllable before them must end in.
 AFTER_CONSONANT = "이 은 을 과 으로 으로는 으로도 이랑 이나 이라고 이라는 이야 이에요 이고 이었다 이었어요".split()
 AFTER_VOWEL = "가 는 를 와 랑 라고 라는 예요 였다 였어요".split()
 AFTER_EITHER = "에 에는 에도 에서 에서는 에서도 에게 에게는 한테 께서 부터 까지 보다 보다는 처럼 마다 입니다 이다 인데 인데요 들".split()
-# Many two-syllable nouns end in these (포도, 회의), so they come off only a longer word.
+# Many two-syllable nouns end in these (포도, 회의), so they are removed only from longer words.
 AFTER_TWO_SYLLABLES = "도 의 만 로 로는 야 다 고 이요".split()
 
 # Endings of verbs and adjectives. A leading jamo stands for the final consonant of the syllable before it.
@@ -13,7 +13,7 @@ ENDINGS = """
 었다 았다 었어 았어 었어요 았어요 었습니다 았습니다 었는데 았는데 었고 았고 ㅆ다 ㅆ어 ㅆ어요 ㅆ습니다 ㅆ는데 ㅆ고
 ㅆ었다 ㅆ었어 ㅆ었어요 ㅆ었는데 ㅆ네 ㅆ지 ㅆ음 더라
 """.split()
-# Endings that also end nouns, so they come off only these stems or a stem that ends in 하.
+# Nouns can end in these too, so they are removed only after one of COMMON_STEMS or a stem that ends in 하.
 SHORT_ENDINGS = "고 지 다 어 아 요 서 게 기 는".split()
 COMMON_STEMS = """
 살 먹 있 없 않 싶 좋 싫 맞 같 많 읽 입 받 끊 만들 알 놀 팔 마시 다니 키우 바꾸 보내 가르치 배우 모르 즐기 피우 치 타 쓰 하
@@ -67,9 +67,9 @@ IMPLICATIONS = {
 
 SELF = r"^(?:저|나|제|내|난|전|사용자|유저)(?:는|가|도)?$"
 SUBJECT = r"[은는이가]$|께서$"
-# Particles that give a noun a part which a paraphrase must keep.
+# Particles that give a noun a role, which a paraphrase must keep.
 RELATIONS = {"than": r"보다는?$", "from": r"부터$", "like": r"처럼$", "to": r"(?:에게|한테)는?$"}
-# Pairs of particles that a paraphrase cannot exchange, and verbs that only help the one before them.
+# Pairs of particles that a paraphrase cannot exchange, and auxiliary verbs, which a claim may leave out.
 OPPOSED = [(r"에서$", r"로$"), (r"[이가]$", r"[을를]$")]
 AUXILIARY = r"있|지$|오래|계시|계세|봤|왔|갔|가[요]?$|간다|갈$|[했해하함합할]|중|됩|돼|거|편|놨|뒀|버렸|사람"
 

@@ -1,4 +1,4 @@
-"""Word lists and patterns, one module for each language. Both apply to every text, as users mix them."""
+"""Compiles and applies the patterns of `english` and `korean`. Both apply to every text, as users mix languages."""
 
 import re
 from functools import cache
@@ -19,18 +19,18 @@ def loose(source: str) -> re.Pattern[str]:
 
 @cache
 def either(name: str) -> re.Pattern[str]:
-    """Both languages' pattern of that name."""
+    """A case-insensitive pattern that matches the English or the Korean pattern of that name."""
     return loose(f"{getattr(english, name)}|{getattr(korean, name)}")
 
 
 def says(name: str, text: str) -> bool:
-    """Whether `either(name)` is found in `text`. Most text is ASCII, where there is a way several times quicker."""
+    """Whether `either(name)` is found in `text`. ASCII text needs only the English one, which is much quicker."""
     return bool(_in_lower_case(name).search(text.lower()) if text.isascii() else either(name).search(text))
 
 
-def occurs(ours: str, theirs: str, folded: str) -> bool:
-    """The same, for an English and a Korean pattern and text that is in lower case already."""
-    return bool((_in_ascii(ours) if folded.isascii() else pattern(ours, theirs)).search(folded))
+def occurs(in_english: str, in_korean: str, folded: str) -> bool:
+    """Like `says`, but given the two patterns, and text that is in lower case already."""
+    return bool((_in_ascii(in_english) if folded.isascii() else pattern(in_english, in_korean)).search(folded))
 
 
 @cache

@@ -27,7 +27,7 @@ _NO_ABBREVIATION = "".join(rf"(?<!\b{re.escape(short)}\.)" for short in english.
 _SENTENCE = re.compile(rf"\S.*?(?:[.!?…]{_NO_ABBREVIATION}[\"'”’)]{{0,3}}(?=\s|$)|[。！？]|$)", re.MULTILINE)
 _LONGEST_WORD = 64
 
-# A stemmer keeps its working state in itself.
+# A stemmer is not thread-safe, so it is used under a lock.
 _stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()
 
 
@@ -57,7 +57,7 @@ def split_words(text: str) -> list[str]:
 
 
 def terms(text: str) -> list[str]:
-    """What `text` is about. Scripts that join their words are cut into pairs."""
+    """The search terms of `text`: its content words' stems. Chinese, Japanese and Korean are cut into bigrams."""
     return list(chain.from_iterable(map(terms_of, split_words(text))))
 
 
@@ -66,7 +66,7 @@ def terms_of(word: str) -> list[str]:
 
 
 def key_of(term: str) -> int:
-    """The index holds numbers. Two of a user's terms seldom share one, and it then costs only a wrong match."""
+    """The number that stands for a term in the index. Collisions are rare, and cost only a wrong match."""
     return crc32(term.encode())
 
 
@@ -86,7 +86,7 @@ def _keys_of(word: str) -> tuple[int, ...]:
 @memoised(50_000)
 def stem_of(word: str) -> str:
     """Empty for a function word, or for a particle that followed a word of another script."""
-    # Bare jamo, as in ㅋㅋ, are laughter and tears.
+    # Bare jamo (Korean letters), as in ㅋㅋ, stand for laughter or tears and carry no content.
     if word in _FUNCTION_WORDS or "\u1100" <= word[0] <= "\u11ff":
         return ""
     if "가" <= word[0] <= "힣":

@@ -8,9 +8,9 @@ from turnkeeper.text import english, hangul, korean
 from turnkeeper.text.patterns import either, occurs, pattern, says
 from turnkeeper.text.terms import fold, split_words, stem_of
 
-_ALIKE = {stem_of(word): stem_of(line[0]) for line in english.ALIKE + korean.ALIKE for word in line}
-_ALIKE |= {
-    stem_of(past): _ALIKE.get(stem_of(verb), stem_of(verb)) for verb, *forms in english.IRREGULAR for past in forms
+_SYNONYMS = {stem_of(word): stem_of(line[0]) for line in english.ALIKE + korean.ALIKE for word in line}
+_SYNONYMS |= {
+    stem_of(past): _SYNONYMS.get(stem_of(verb), stem_of(verb)) for verb, *forms in english.IRREGULAR for past in forms
 }
 _FILLERS = frozenset(map(stem_of, english.FILLERS + korean.FILLERS))
 _NO_SUBJECT = english.NO_SUBJECT.replace("{irregular}", f"(?:{'|'.join(forms[1] for forms in english.IRREGULAR)})")
@@ -23,8 +23,8 @@ _PASTED = (
     rf"|(?i:{english.TASKS}|{korean.TASKS})[^\n]{{0,80}}+\n\s*\n(?s:.*)|:\s*[\"“][^\"“”]*+[\"”]"
     rf"|(?i:{english.DOCUMENT}|{korean.DOCUMENT})[^.?!\n]{{0,60}}+[.?!]\s(?s:.*)"
 )
-# ASCII text with none of these has nothing pasted in it.
-_MARKS = frozenset('`>":\n')
+# A quick test: ASCII text with none of these characters, and no match of this pattern, has nothing pasted in it.
+_PASTE_CHARACTERS = frozenset('`>":\n')
 _MAY_BE_PASTED = rf"(?<!\w)'|{english.DOCUMENT}"
 
 
@@ -32,14 +32,16 @@ class Token(NamedTuple):
     word: str
     """As written, in lower case."""
     stem: str
-    """Empty if the word carries no content. Like words share one."""
+    """Empty if the word carries no content. Synonyms share a stem."""
 
 
 def tokens(text: str, like: Sequence[Token] = ()) -> list[Token]:
     """Every word, and the commas. A word that is a form of one in `like` gets that one's stem."""
     words = [word for part in pattern(r",(?!\d)").split(text) for word in (",", *split_words(part))][1:]
     stems = ("" if word == "," else stem_of(word) for word in words)
-    found = [Token(w, "" if stem in _FILLERS else _ALIKE.get(stem, stem)) for w, stem in zip(words, stems, strict=True)]
+    found = [
+        Token(w, "" if stem in _FILLERS else _SYNONYMS.get(stem, stem)) for w, stem in zip(words, stems, strict=True)
+    ]
     missing = [token for token in like if token.stem and all(token.stem != other.stem for other in found)]
     return [next((Token(t.word, m.stem) for m in missing if _is_form(t, m)), t) for t in found] if missing else found
 
@@ -59,13 +61,13 @@ def _is_form(token: Token, of: Token) -> bool:
 
 
 def content_stems(text: str) -> list[str]:
-    """Content words in order, with fillers left out and like words made one."""
+    """The stems of the content words in order, with fillers left out and synonyms mapped to one stem."""
     return list(filter(None, map(_content_stem, split_words(text))))
 
 
 @memoised(50_000)
 def _content_stem(word: str) -> str:
-    return "" if (stem := stem_of(word)) in _FILLERS else _ALIKE.get(stem, stem)
+    return "" if (stem := stem_of(word)) in _FILLERS else _SYNONYMS.get(stem, stem)
 
 
 def readings(sentence: str) -> list[str]:
@@ -112,11 +114,17 @@ def hedges(clause: str, sentence: str, message: str) -> set[str]:
         (fold(sentence), english.SENTENCE_HEDGES, korean.SENTENCE_HEDGES),
         (fold(clause), english.CLAUSE_HEDGES, korean.CLAUSE_HEDGES),
     )
-    found = {kind for text, ours, theirs in reaches for kind in ours if text and occurs(ours[kind], theirs[kind], text)}
+    found = {
+        kind
+        for text, in_english, in_korean in reaches
+        for kind in in_english
+        if text and occurs(in_english[kind], in_korean[kind], text)
+    }
     return found | {"plan"} if occurs(english.FUTURE, korean.FUTURE, fold(clause)) else found
 
 
 def takes_back(following: str) -> bool:
+    """Whether the text that follows a statement opens by retracting it, as "no, wait" does."""
     return bool(pattern(english.SECOND_THOUGHTS, korean.SECOND_THOUGHTS).match(fold(following[:80])))
 
 
@@ -131,7 +139,7 @@ def clauses(sentence: str) -> list[str]:
 
 
 def about_whom(sentence: str) -> Iterator[tuple[str, set[str]]]:
-    """Each clause, with the other people whom it is about: those named as its subject, or the clause before's."""
+    """Each clause, with the other people who are its subject. A clause with no subject keeps the previous clause's."""
     subjects: set[str] = set()
     for clause in clauses(sentence):
         opening = fold(clause[:60])
@@ -148,7 +156,7 @@ def is_question(clause: str) -> bool:
 
 
 def situation_of(text: str) -> frozenset[str]:
-    """The words of the condition on a preference, if it has one."""
+    """The stems of a preference's condition, such as "at work". Empty if there is none."""
     return frozenset(content_stems(" ".join(either("SITUATION").findall(text))) if says("PREFERRING", text) else ())
 
 
@@ -159,6 +167,6 @@ def is_standing(text: str) -> bool:
 @memoised(16)
 def own_words(text: str) -> str:
     """`text` with what the user pasted or quoted blanked out. Offsets do not change."""
-    if text.isascii() and _MARKS.isdisjoint(text) and not occurs(_MAY_BE_PASTED, "", text.lower()):
+    if text.isascii() and _PASTE_CHARACTERS.isdisjoint(text) and not occurs(_MAY_BE_PASTED, "", text.lower()):
         return text
     return pattern(_PASTED).sub(lambda pasted: "\n" * len(pasted[0]), text)

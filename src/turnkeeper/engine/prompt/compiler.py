@@ -40,10 +40,11 @@ class Compiled(NamedTuple):
     prompt: Prompt
     frame: Frame
     base: bytes
-    """The part of the prompt that `frame` stands for. A tool loop's later steps follow it."""
+    """The encoded messages that `frame` compiles to. A tool loop's later steps are appended to them."""
 
     def sealed(self) -> Frame:
-        return msgspec.structs.replace(self.frame, digest=_digest(self.base))
+        """The frame with a hash of `base`, by which a later step can tell whether it still compiles the same."""
+        return msgspec.structs.replace(self.frame, digest=_hash(self.base))
 
 
 class Compiler(NamedTuple):
@@ -69,7 +70,7 @@ class Compiler(NamedTuple):
         the same, as after a correction, or the steps do not fit, the prompt is compiled afresh.
         """
         prompt = None
-        if loop and _digest((base := self._assemble(tx, conversation, loop, ())).encoded) == loop.digest:
+        if loop and _hash((base := self._assemble(tx, conversation, loop, ())).encoded) == loop.digest:
             steps = [*history.between(self.runtime, tx, conversation.number, loop.upto, upto), *unsaved]
             prompt = extend(base, steps, opening.boundary, self.settings.count)
         if loop is None or prompt is None:
@@ -94,8 +95,8 @@ class Compiler(NamedTuple):
         entries = history.recent(runtime, tx, conversation, opening, frame.upto, self.settings.budget, unsaved)
         entries = history.without_forgotten(runtime, tx, conversation.number, entries, opening.boundary)
         last_input = max(opening.inputs, default=opening.boundary)
-        asked = [entry for entry in entries if entry.role == "user" and entry.position <= last_input]
-        questions = [entry for entry in asked if entry.position > opening.boundary] or asked[-1:]
+        from_user = [entry for entry in entries if entry.role == "user" and entry.position <= last_input]
+        questions = [entry for entry in from_user if entry.position > opening.boundary] or from_user[-1:]
         question = "\n".join(text_of(entry.message) for entry in questions)
         session, excluded = session_context.gather(
             runtime, tx, conversation, entries[0].position if entries else 0, frame.upto, question
@@ -134,5 +135,5 @@ def open_loop(conversation: ConversationRow, inputs: Sequence[Entry]) -> Frame |
     return None
 
 
-def _digest(encoded: bytes) -> bytes:
+def _hash(encoded: bytes) -> bytes:
     return blake2b(encoded, digest_size=8).digest()

@@ -1,4 +1,4 @@
-"""Chooses the passages of past messages that a turn is reminded of."""
+"""Chooses the passages of past messages to quote in a prompt."""
 
 import math
 from collections.abc import Collection
@@ -20,35 +20,38 @@ from turnkeeper.text.wording import normalise
 _MOST_EXCERPTS, _MOST_FROM_HISTORY = 12, 4
 # An excerpt that scores this far below the best is some fifty times less likely to be the one wanted.
 _BELOW_THE_BEST = 4.0
-# What is private is quoted only for a message that is mostly about it, or is private itself.
-_MOSTLY = 0.5
+# A private message is quoted only if it has this much coverage of the question, or the question is private too.
+_PRIVATE_COVERAGE = 0.5
 _UNREAD_CANDIDATES, _MOST_UNREAD, _LONGEST_UNREAD = 40, 6, 320
 
 
 def relevant(
     search: Search, retrieval: RetrievalContext, private: Collection[str], excluded: list[Exclusion]
 ) -> list[Item]:
-    """`private` are the ids of messages that sensitive facts, which this turn has no need of, came from."""
+    """Excerpts of the messages that the search found, best first.
+
+    `private` has the ids of the source messages of sensitive facts that this turn does not need.
+    """
     if not search.messages:
         return []
-    read = {entry.position for entry in retrieval.history}
-    outside = [pair for pair in search.messages if pair[0] not in read]
+    in_history = {entry.position for entry in retrieval.history}
+    outside = [pair for pair in search.messages if pair[0] not in in_history]
     # Those that were read as history are offered too, in case the window has no room for them.
-    inside = [pair for pair in search.messages if pair[0] in read and pair[1].relevant][:_MOST_FROM_HISTORY]
+    inside = [pair for pair in search.messages if pair[0] in in_history and pair[1].relevant][:_MOST_FROM_HISTORY]
     wanted = [pair for pair in outside if pair[1].relevant][:_MOST_EXCERPTS] or outside[:_MOST_FROM_HISTORY]
     seen = {normalise(sentence[0]) for sentence in sentences(retrieval.question)}
-    least, items = -math.inf, []
+    least_score, items = -math.inf, []
     found = search.read(sorted(wanted + inside, key=lambda pair: -pair[1].score))
     quotes = {each.message.position: each.text for each in found}
     for message, quote, ranked, stale in found:
         reason = None
         if not quote:
             reason = stale or Reason.BLANK
-        elif ranked.coverage < _MOSTLY and (message.id in private or _is_unasked(quote, retrieval)):
+        elif ranked.coverage < _PRIVATE_COVERAGE and (message.id in private or _is_too_private(quote, retrieval)):
             reason = Reason.SENSITIVE
         elif (
             not ranked.relevant
-            or ranked.score < least
+            or ranked.score < least_score
             or (ranked.follows and not may_amend(quotes.get(ranked.follows), quote))
         ):
             reason = Reason.NOT_RELEVANT
@@ -58,11 +61,11 @@ def relevant(
             if text is not quote and not passages.best(text, search.weights_by_key):
                 reason = Reason.DUPLICATE
         if reason:
-            excluded += [Exclusion(message.id, reason)] if message.position not in read else []
+            excluded += [Exclusion(message.id, reason)] if message.position not in in_history else []
             continue
-        if message.position not in read:
+        if message.position not in in_history:
             seen.update(parts)
-            least = max(least, ranked.score - _BELOW_THE_BEST)
+            least_score = max(least_score, ranked.score - _BELOW_THE_BEST)
         items.append(_item(search.tx, message, text, retrieval))
     return items
 
@@ -71,11 +74,11 @@ def unread(tx: Tx, retrieval: RetrievalContext, excluded: list[Exclusion]) -> li
     """The newest of the user's messages that the memory model has yet to read. Any of them may change a fact."""
     if not tx.owner.first_unread:
         return []
-    window = {entry.position for entry in retrieval.history}
+    in_history = {entry.position for entry in retrieval.history}
     found = log.newest_unread(tx, retrieval.boundary, retrieval.recall_scope, _UNREAD_CANDIDATES)
     # Those that were read as history are offered too, in case the window has no room for them.
-    messages = [m for m in found if m.position not in window][:_MOST_UNREAD]
-    messages += [m for m in found if m.position in window][-_MOST_UNREAD:]
+    messages = [m for m in found if m.position not in in_history][:_MOST_UNREAD]
+    messages += [m for m in found if m.position in in_history][-_MOST_UNREAD:]
     texts = [evidence.without_documents(tx.text(message.body)) for message in messages]
     items, question = [], normalise(retrieval.question)
     for message, (text, stale) in zip(messages, stale_filter.quotable(tx, messages, texts), strict=True):
@@ -84,19 +87,20 @@ def unread(tx: Tx, retrieval: RetrievalContext, excluded: list[Exclusion]) -> li
             reason = stale or Reason.BLANK
         elif question and question in normalise(text):
             reason = Reason.DUPLICATE
-        elif _is_unasked(text, retrieval) and set(terms(text)).isdisjoint(terms(retrieval.question[:4000])):
+        elif _is_too_private(text, retrieval) and set(terms(text)).isdisjoint(terms(retrieval.question[:4000])):
             reason = Reason.SENSITIVE
         if reason is None:
             items.append(_item(tx, message, text, retrieval, ", newer than the stored facts"))
-        elif message.position not in window:
+        elif message.position not in in_history:
             excluded.append(Exclusion(message.id, reason))
     return items
 
 
-def _is_unasked(text: str, retrieval: RetrievalContext) -> bool:
+def _is_too_private(text: str, retrieval: RetrievalContext) -> bool:
+    """Whether the text is about something private and the question is not."""
     return eligibility.is_private(text) and not eligibility.is_private(retrieval.question[:4000])
 
 
-def _item(tx: Tx, message: EventRow, text: str, retrieval: RetrievalContext, note: str = "") -> Item:
+def _item(tx: Tx, message: EventRow, text: str, retrieval: RetrievalContext, suffix: str = "") -> Item:
     speaker = f"{message.role} {tx.decode(message.body).get('name') or ''}"[:80].rstrip()
-    return Item(message.id, text, f"{retrieval.day(message.at)} {speaker}{note}", message.said_at, message.position)
+    return Item(message.id, text, f"{retrieval.day(message.at)} {speaker}{suffix}", message.said_at, message.position)

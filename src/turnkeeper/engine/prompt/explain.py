@@ -1,4 +1,4 @@
-"""From a reply to the memories and messages behind it, and from a memory to the replies that it touched."""
+"""Finds the memories and messages behind a reply, and the replies whose prompts held a given memory."""
 
 from collections.abc import Sequence
 
@@ -26,8 +26,8 @@ def explain(tx: Tx, shared: Sequence[Tx], reply_id: str) -> Explanation:
 
 
 def look_up(tx: Tx, shared: Sequence[Tx], identities: Sequence[str]) -> dict[str, Memory | Message]:
-    said = {event.id: as_message(tx, event) for event in log.with_ids(tx, identities).values() if event.role}
-    return {**said, **_memories([tx, *shared], identities)}
+    found_messages = {event.id: as_message(tx, event) for event in log.with_ids(tx, identities).values() if event.role}
+    return {**found_messages, **_memories([tx, *shared], identities)}
 
 
 def replies_using(tx: Tx, memory_id: str) -> list[Message]:

@@ -1,4 +1,4 @@
-"""Words a fact for a prompt: with its dates, whom it is about, and any later statement that disputes it."""
+"""Renders a fact as a line of a prompt: with its dates, whom it is about, and any later statement that disputes it."""
 
 from collections.abc import Collection, Sequence
 
@@ -39,19 +39,20 @@ class FactLines:
         )
 
     def _fact(self, version: Version) -> Item:
-        claim, retrieval, used = version.claim, self._retrieval, version.id in self._relevant
+        claim, retrieval, relevant = version.claim, self._retrieval, version.id in self._relevant
         text, labels = _text(claim), [retrieval.day(version.said_at), *self._labels(version)]
-        disputes = [each for each in self._disputes if each.fact_id == version.fact_id][-_MOST_DISPUTES:]
-        for each in disputes:
-            private = eligibility.is_sensitive(each.claim) and not used
-            said = "" if private else f" On {retrieval.day(each.said_at)} the user said: {each.claim.quote}"
-            text += f"\nDisputed, so ask before relying on it.{said}"
-        # A rule only repeats the user's sentence, which is no use while the window still shows it.
+        disputes = [dispute for dispute in self._disputes if dispute.fact_id == version.fact_id][-_MOST_DISPUTES:]
+        for dispute in disputes:
+            private = eligibility.is_sensitive(dispute.claim) and not relevant
+            quoted = "" if private else f" On {retrieval.day(dispute.said_at)} the user said: {dispute.claim.quote}"
+            text += f"\nDisputed, so ask before relying on it.{quoted}"
+        # A fact that a rule extracted only repeats the user's sentence. With that message's position, the assembler can
+        # drop the fact while the window still shows the message.
         repeats = claim.by_rule and not disputes and not version.supersedes
         source = next(filter(None, map(self._in_history.get, claim.source_ids)), 0) if repeats else 0
-        renews = used and not claim.vouched and retrieval.now - max(version.used, version.said_at) >= decay.DAY
+        renews = relevant and not claim.vouched and retrieval.now - max(version.used, version.said_at) >= decay.DAY
         why = {
-            "reason": "relevant" if used else "standing",
+            "reason": "relevant" if relevant else "standing",
             "method": str(claim.method),
             "source_ids": claim.source_ids,
         }
@@ -65,7 +66,7 @@ class FactLines:
             renews,
             provenance=why,
             group="shared with the team, and not about this user" if version.id in self._shared else group,
-            uncertain_ids=tuple(each.id for each in disputes),
+            uncertain_ids=tuple(dispute.id for dispute in disputes),
         )
 
     def _labels(self, version: Version) -> list[str]:

@@ -19,11 +19,11 @@ _FIRST_PAGE, _LEAST_PAGE, _LARGEST_PAGE = 48, 16, 1024
 
 
 def entry(runtime: PromptRuntime, tx: Tx, row: tuple[int, str, bytes, int]) -> Entry:
-    """The cache's key is the row itself, so it cannot go stale. It saves decoding and counting tokens."""
+    """The entry for a row, cached to save decoding and counting tokens. The row is the key, so it cannot go stale."""
     if found := runtime.entries.get(tx.identity.key, row):
         return found
-    position, identity, body, said = row
-    made = new_entry(runtime, position, identity, tx.decode(body), said)
+    position, identity, body, said_at = row
+    made = new_entry(runtime, position, identity, tx.decode(body), said_at)
     return runtime.entries.put(tx.identity.key, row, made, 2 * len(body) + 500)
 
 
@@ -55,7 +55,7 @@ def recent(
     budget: int,
     unsaved: Sequence[Entry],
 ) -> list[Entry]:
-    """Messages up to `upto` that more than fill `budget`, with the turn's input and the question before it."""
+    """Enough of the newest messages up to `upto` to overfill `budget`, plus the turn's input and its question."""
     start = min(conversation.preamble, opening.boundary)
     found = list(reversed(unsaved))
     filled, size = 0, _FIRST_PAGE
@@ -81,8 +81,8 @@ def without_forgotten(
     """The entries with a placeholder for each that the user asked to have forgotten."""
     if not entries or not (hidden := stale_filter.hidden_of(tx)):
         return entries
-    asked = branches.last_question(tx, conversation, entries[0].position) if entries[0].role != "user" else []
-    question, found = asked[0][0] if asked else 0, []
+    question_rows = branches.last_question(tx, conversation, entries[0].position) if entries[0].role != "user" else []
+    question, found = question_rows[0][0] if question_rows else 0, []
     for each in entries:
         question = each.position if each.role == "user" else question
         forgotten = Reason.FORGOTTEN in (hidden.get(question), hidden.get(each.position))
@@ -100,11 +100,11 @@ def without_forgotten(
 def _with_opening(
     runtime: PromptRuntime, tx: Tx, conversation: ConversationRow, opening: Opening, found: list[Entry]
 ) -> list[Entry]:
-    """A long tool loop can push its own question out of the rows that were read."""
-    unread = log.at_positions(tx, [position for position in opening.inputs if position < found[0].position])
-    # Results without their call cannot be sent; they are old steps of the loop by now.
-    found = [entry_of(runtime, tx, event) for event in unread if event.role != "tool"] + found
+    """Add the turn's input and its question, if a long tool loop pushed them out of the rows that were read."""
+    missing = log.at_positions(tx, [position for position in opening.inputs if position < found[0].position])
+    # Tool results among the inputs are skipped: they cannot be sent without their call, which was not read.
+    found = [entry_of(runtime, tx, event) for event in missing if event.role != "tool"] + found
     last_input = max(opening.inputs, default=opening.boundary)
-    if any(held.role == "user" and held.position <= last_input for held in reversed(found)):
+    if any(each.role == "user" and each.position <= last_input for each in reversed(found)):
         return found
     return [entry(runtime, tx, row) for row in branches.last_question(tx, conversation.number, last_input)] + found

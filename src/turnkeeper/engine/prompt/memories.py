@@ -21,11 +21,11 @@ from turnkeeper.store.memories import Version
 from turnkeeper.store.transaction import Tx
 from turnkeeper.text.wording import normalise
 
-# More facts than this fit in no profile.
+# No profile has room for more facts than this.
 _MOST_CURRENT = 120
 _MOST_AHEAD = 12
 _MOST_MATCHING, _MOST_NEWEST, _MESSAGE_CANDIDATES = 32, 16, 72
-_MOST_RELEVANT, _MOST_PAST, _MOST_DOUBTS = 24, 3, 3
+_MOST_RELEVANT, _MOST_PAST, _MOST_UNMATCHED = 24, 3, 3
 
 
 def gather(runtime: PromptRuntime, tx: Tx, retrieval: RetrievalContext) -> Knowledge:
@@ -51,48 +51,48 @@ def gather(runtime: PromptRuntime, tx: Tx, retrieval: RetrievalContext) -> Knowl
     own = _usable(tx, [*current, *matching, *newest, *correcting], retrieval, excluded)
     shared: dict[str, Version] = {}
     for group in retrieval.shared:
-        there = retrieval._replace(memory_cutoff=branches.END, scopes=sharing.scopes_in(group))
-        its_current, its_matching = _candidates(search, group, there.scopes, 0, similar)
-        shared |= _usable(group, its_current + its_matching, there, excluded)
-        current, matching = current + its_current, matching + its_matching
+        group_retrieval = retrieval._replace(memory_cutoff=branches.END, scopes=sharing.scopes_in(group))
+        group_current, group_matching = _candidates(search, group, group_retrieval.scopes, 0, similar)
+        shared |= _usable(group, group_current + group_matching, group_retrieval, excluded)
+        current, matching = current + group_current, matching + group_matching
     usable = own | shared
     for identity in relevance.overridden({v.id: v.claim for v in usable.values() if v.status is Status.ACTIVE}):
         excluded.append(Exclusion(usable.pop(identity).id, Reason.OVERRIDDEN))
 
     _rank(runtime, search, [(v, similar.get(v.id, 0.0)) for v in matching if v.id in usable], retrieval)
-    bearing = _relevant(search, list(usable.values()), retrieval)
-    holding = {
+    ranked = _relevant(search, list(usable.values()), retrieval)
+    active_ids = {
         v.id for v in usable.values() if eligibility.status_at(v.status, v.claim, retrieval.now) is Status.ACTIVE
     }
-    profile = _profile([version for version in current if version.id in holding], retrieval)
-    relevant = [version for version in bearing if version.id in holding][:_MOST_RELEVANT]
-    over = [version for version in bearing if version.status is Status.ACTIVE and version.id not in holding][
+    profile = _profile([version for version in current if version.id in active_ids], retrieval)
+    relevant = [version for version in ranked if version.id in active_ids][:_MOST_RELEVANT]
+    expired = [version for version in ranked if version.status is Status.ACTIVE and version.id not in active_ids][
         :_MOST_PAST
     ]
     corrections = {version.fact_id: version for version in correcting if version.id in usable}
     facts = list({v.id: v for v in (*profile, *corrections.values(), *relevant)}.values())
 
-    # Doubt about a fact is shown wherever the fact is.
+    # An uncertain claim that disputes a fact is shown wherever the fact is.
     disputed = memories.of_facts(tx, [version.fact_id for version in facts if version.id in own], Status.UNCERTAIN)
     disputes = _usable(tx, disputed, retrieval, [])
     lines = FactLines(retrieval, list(disputes.values()), {v.id for v in relevant}, shared.keys())
-    uncertain = [version for version in _uncertain(bearing, newest, facts, usable) if version.id not in disputes]
+    uncertain = [version for version in _uncertain(ranked, newest, facts, usable) if version.id not in disputes]
 
-    offered = {version.id for version in (*facts, *over, *uncertain)} | set(disputes)
-    left = [version for version in usable.values() if version.id not in offered]
-    excluded += [Exclusion(version.id, _why_not(version, retrieval.now)) for version in left]
+    offered = {version.id for version in (*facts, *expired, *uncertain)} | set(disputes)
+    unused = [version for version in usable.values() if version.id not in offered]
+    excluded += [Exclusion(version.id, _why_not(version, retrieval.now)) for version in unused]
     excluded += [Exclusion(version.supersedes, Reason.SUPERSEDED) for version in facts if version.supersedes]
     private = {
-        source for version in left if eligibility.is_sensitive(version.claim) for source in version.claim.source_ids
+        source for version in unused if eligibility.is_sensitive(version.claim) for source in version.claim.source_ids
     }
     return Knowledge(
         safety=[lines.fact(version) for version in profile if eligibility.is_safety(version.claim)],
         profile=[lines.fact(version) for version in profile if not eligibility.is_safety(version.claim)],
         corrections=_corrections(tx, stale, corrections, lines, retrieval),
         memories=[
-            *_past(tx, [version for version in bearing if version.id in own], lines, retrieval),
+            *_past(tx, [version for version in ranked if version.id in own], lines, retrieval),
             *map(lines.fact, relevant),
-            *{version.claim.content: lines.fact(version) for version in over}.values(),
+            *{version.claim.content: lines.fact(version) for version in expired}.values(),
         ],
         uncertain=[lines.uncertain(version) for version in uncertain],
         unread=unread,
@@ -105,14 +105,18 @@ def gather(runtime: PromptRuntime, tx: Tx, retrieval: RetrievalContext) -> Knowl
 def _rank(
     runtime: PromptRuntime, search: Search, versions: Sequence[tuple[Version, float]], retrieval: RetrievalContext
 ) -> None:
-    upto, read = retrieval.boundary if runtime.search.recall else 0, [entry.position for entry in retrieval.history]
-    search.rank(versions, upto=upto, recall_scope=retrieval.recall_scope, size=_MESSAGE_CANDIDATES, history=read)
+    upto = retrieval.boundary if runtime.search.recall else 0
+    in_history = [entry.position for entry in retrieval.history]
+    search.rank(versions, upto=upto, recall_scope=retrieval.recall_scope, size=_MESSAGE_CANDIDATES, history=in_history)
 
 
 def _candidates(
     search: Search, tx: Tx, scopes: Sequence[int], upto: int, similar: dict[str, float]
 ) -> tuple[list[Version], list[Version]]:
-    """For the profile, and for the query. `alike` is told the likeness of those that have an embedding."""
+    """The candidates for the profile, and those that match the query.
+
+    The similarity of each candidate that was found by its embedding is added to `similar`, by id.
+    """
     if not tx.owner.last_memory_position:
         return [], []
     terms, synonyms = search.terms(tx)
@@ -136,7 +140,7 @@ def _candidates(
 def _usable(
     tx: Tx, versions: Sequence[Version], retrieval: RetrievalContext, excluded: list[Exclusion]
 ) -> dict[str, Version]:
-    """By id, the versions that this turn may see: current, uncertain, or over and fit to be shown as past."""
+    """By id, the versions that this turn may see: active, uncertain, or expired ones that may be shown as past."""
     sources = memories.sources(tx, [version.position for version in versions if version.status is Status.UNCERTAIN])
     question, usable = normalise(retrieval.question), {}
     for version in {version.id: version for version in versions}.values():
@@ -144,10 +148,10 @@ def _usable(
             continue
         if version.position > retrieval.memory_cutoff and not version.supersedes:
             continue
-        claim, doubtful = version.claim, version.status is Status.UNCERTAIN
+        claim, uncertain = version.claim, version.status is Status.UNCERTAIN
         status = eligibility.status_at(version.status, claim, retrieval.now)
         past = version.status is Status.ACTIVE and (claim.ends or claim.until)
-        shown, reason = normalise(claim.quote or "" if doubtful else claim.content), None
+        shown, reason = normalise(claim.quote or "" if uncertain else claim.content), None
         if status not in (Status.ACTIVE, Status.UNCERTAIN) and not past:
             reason = eligibility.exclusion(status, claim)
         elif (
@@ -156,7 +160,7 @@ def _usable(
             or (claim.source_ids and retrieval.current_ids.issuperset(claim.source_ids))
         ):
             reason = Reason.DUPLICATE
-        elif doubtful:
+        elif uncertain:
             source = sources[version.position][0].position
             quote = stale_filter.statement(tx, claim.quote or "", version.said_at, source)
             against = (
@@ -173,27 +177,27 @@ def _usable(
 
 
 def _in_scope(tx: Tx, version: Version, retrieval: RetrievalContext) -> bool:
-    """The versions of one fact may lie in different scopes, so whatever is found by its slot is checked here."""
+    """A fact's versions may lie in different scopes, so each version that was found by `fact_id` needs this check."""
     return memories.scope_of(tx, version.claim) in (0, *retrieval.scopes)
 
 
 def _relevant(search: Search, usable: Sequence[Version], retrieval: RetrievalContext) -> list[Version]:
     """The versions that bear on the message, best first. A sensitive one needs more than a stray word in common."""
-    asked = relevance.stems(retrieval.question[-4000:])
-    keyed = [version for version in usable if relevance.is_asked_for(version.claim, asked)]
-    ids = {version.id for version in keyed}
+    question_stems = relevance.stems(retrieval.question[-4000:])
+    asked_for = [version for version in usable if relevance.is_asked_for(version.claim, question_stems)]
+    ids = {version.id for version in asked_for}
     ranked = [
         fact.version
         for fact in search.facts
         if fact.ranked.relevant or fact.version.id in ids or not eligibility.is_sensitive(fact.version.claim)
     ]
     # Someone who asks about one of their medicines should be answered with the others in view.
-    raised = {(v.claim.subject, v.claim.category) for v in keyed if eligibility.is_sensitive(v.claim)}
-    beside = (
-        [v for v in usable if v.claim.sensitive and (v.claim.subject, v.claim.category) in raised] if raised else []
+    topics = {(v.claim.subject, v.claim.category) for v in asked_for if eligibility.is_sensitive(v.claim)}
+    same_topic = (
+        [v for v in usable if v.claim.sensitive and (v.claim.subject, v.claim.category) in topics] if topics else []
     )
-    found = list({version.id: version for version in (*ranked, *keyed, *beside)}.values())
-    # The profile has no sensitive fact, so this is their only way in.
+    found = list({version.id: version for version in (*ranked, *asked_for, *same_topic)}.values())
+    # Sensitive facts that were asked for go first: the profile leaves them out, so this is their only way in.
     return sorted(found, key=lambda version: not (version.id in ids and eligibility.is_sensitive(version.claim)))
 
 
@@ -203,24 +207,25 @@ def _profile(best_first: Sequence[Version], retrieval: RetrievalContext) -> list
         rank = eligibility.profile_rank(version.claim)
         if rank and not eligibility.is_sensitive(version.claim) and strength_of(version, retrieval.now) >= decay.FADED:
             (ordinary if rank in eligibility.ORDINARY else higher).append(version)
-    # Hundreds of facts from an application must not shut out all that the user has said, so the two take turns.
+    # Hundreds of facts from an application must not shut out what the user has said, so after the first few the
+    # higher-ranked and the ordinary facts alternate.
     ahead = sum(version.claim.standing for version in higher) + _MOST_AHEAD
     kept = [*higher[:ahead], *filter(None, chain.from_iterable(zip_longest(higher[ahead:], ordinary)))]
     return sorted(kept, key=lambda version: (not version.claim.standing, eligibility.has_passed(version.claim, today)))
 
 
 def _uncertain(
-    bearing: Sequence[Version], newest: Sequence[Version], facts: Sequence[Version], usable: Collection[str]
+    ranked: Sequence[Version], newest: Sequence[Version], facts: Sequence[Version], usable: Collection[str]
 ) -> list[Version]:
-    """Those that bear on the message, and the last few that a rule took for changes to it knew not which fact."""
+    """The relevant uncertain claims, plus the newest few that a rule read as a change but could not match to a fact."""
     oldest = min((fact.said_at for fact in facts), default=branches.END)
-    unplaced = [
+    unmatched = [
         v
         for v in newest
         if v.claim.by_rule and v.id in usable and v.said_at > oldest and not eligibility.is_sensitive(v.claim)
     ]
-    uncertain = [[version for version in each if version.status is Status.UNCERTAIN] for each in (bearing, unplaced)]
-    return list({version.id: version for version in uncertain[0] + uncertain[1][:_MOST_DOUBTS]}.values())
+    uncertain = [[version for version in each if version.status is Status.UNCERTAIN] for each in (ranked, unmatched)]
+    return list({version.id: version for version in uncertain[0] + uncertain[1][:_MOST_UNMATCHED]}.values())
 
 
 def _corrections(
@@ -230,7 +235,10 @@ def _corrections(
     lines: FactLines,
     retrieval: RetrievalContext,
 ) -> list[Correction]:
-    """If what replaced a value may not be shown here, or has expired, the window must still be told that it is old."""
+    """A correction for each fact whose old value is still in the history.
+
+    If the active version has expired or may not be shown here, the old value is listed as no longer true instead.
+    """
     found = []
     for fact_id, positions in stale.items():
         if fact_id in active_versions:
@@ -242,9 +250,9 @@ def _corrections(
     return found
 
 
-def _past(tx: Tx, bearing: Sequence[Version], lines: FactLines, retrieval: RetrievalContext) -> list[Item]:
-    """What the facts used to be, for a question that asks just that."""
-    corrected = [version for version in bearing if version.supersedes and version.status is Status.ACTIVE][:_MOST_PAST]
+def _past(tx: Tx, ranked: Sequence[Version], lines: FactLines, retrieval: RetrievalContext) -> list[Item]:
+    """The earlier versions of corrected facts, if the question asks about the past."""
+    corrected = [version for version in ranked if version.supersedes and version.status is Status.ACTIVE][:_MOST_PAST]
     if not corrected or not relevance.asks_about_the_past(retrieval.question[-300:], [v.claim for v in corrected]):
         return []
     items = []
@@ -259,6 +267,6 @@ def _past(tx: Tx, bearing: Sequence[Version], lines: FactLines, retrieval: Retri
 
 def _why_not(version: Version, now: int) -> Reason:
     status = eligibility.status_at(version.status, version.claim, now)
-    unasked = Reason.SENSITIVE if eligibility.is_sensitive(version.claim) else Reason.NOT_RELEVANT
+    otherwise = Reason.SENSITIVE if eligibility.is_sensitive(version.claim) else Reason.NOT_RELEVANT
     faded = strength_of(version, now) < decay.FADED
-    return eligibility.exclusion(status, version.claim) or (Reason.FADED if faded else unasked)
+    return eligibility.exclusion(status, version.claim) or (Reason.FADED if faded else otherwise)

@@ -26,12 +26,12 @@ class RetrievalContext(NamedTuple):
     recall_scope: int
     scopes: Sequence[int]
     shared: Sequence[Tx]
-    """The project's and the org's rows, if the user may read them."""
+    """Transactions on the project's and the org's shared memories, if the user may read them."""
     zone: tzinfo
     embedded: "Embedded | None"
 
     def day(self, moment: int) -> str:
-        """An import with no date counts as said at the very start of time."""
+        """The local date, or "undated" for the `said_at` of an import with no date, which is just after the epoch."""
         return (
             from_micros(moment).astimezone(self.zone).date().isoformat() if not 0 <= moment < decay.DAY else "undated"
         )

@@ -1,4 +1,4 @@
-"""Reads what a conversation's state, notes and handoffs offer a prompt, without what has been corrected since."""
+"""Loads a conversation's state, summary items and handoffs for a prompt, without what has been corrected since."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ def gather(
     ]
     excluded: list[Exclusion] = []
     if tx.owner.last_retired_at or categories[Category.HANDOFFS]:
-        held = {
+        valid = {
             item.id: item
             for item in current.still_valid(
                 tx, [cached.stored for category in categories for cached in category], excluded
@@ -38,35 +38,35 @@ def gather(
         }
         categories = [
             [
-                p if held[p.stored.id] is p.stored else summary_cache.prepared(held[p.stored.id])
-                for p in category
-                if p.stored.id in held
+                each if valid[each.stored.id] is each.stored else summary_cache.prepared(valid[each.stored.id])
+                for each in category
+                if each.stored.id in valid
             ]
             for category in categories
         ]
-    asked = normalise(question)
+    normalised_question = normalise(question)
     repeated = [
-        p.stored.id
+        each.stored.id
         for category in categories[: Category.HANDOFFS]
-        for p in category
-        if p.normalised in asked and p.stored.position <= upto
+        for each in category
+        if each.normalised in normalised_question and each.stored.position <= upto
     ]
     excluded += [Exclusion(identity, Reason.DUPLICATE) for identity in repeated]
     *items, handed = (
-        [p.item for p in category if p.stored.position <= upto and p.stored.id not in repeated]
+        [each.item for each in category if each.stored.position <= upto and each.stored.id not in repeated]
         for category in categories
     )
-    doubtful = {
+    uncertain_ids = {
         cached.stored.id for cached in categories[Category.HANDOFFS] if cached.stored.kind is ItemKind.UNCERTAINTY
     }
     handed.sort(key=_newest_first)
     return SessionContext(
-        items, values, [i for i in handed if i.id not in doubtful], [i for i in handed if i.id in doubtful]
+        items, values, [i for i in handed if i.id not in uncertain_ids], [i for i in handed if i.id in uncertain_ids]
     ), excluded
 
 
 def _oldest_and_newest(cached_items: Sequence[CachedItem], category: Category, first: int) -> Sequence[CachedItem]:
-    """A prompt takes from the two ends of what has left the window."""
+    """Drop the middle of a long category. A prompt uses only the oldest and newest items from before the window."""
     ends = ENDS if category < Category.DIGESTS else MOST_DIGESTS
     newest = bisect_left(cached_items, first, key=lambda cached: cached.stored.position) - ends
     return cached_items if newest <= ends else [*cached_items[:ends], *cached_items[newest:]]

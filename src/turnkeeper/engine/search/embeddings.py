@@ -1,4 +1,4 @@
-"""Embeds messages and memories in the background, and queries as they come. The model is called in no transaction."""
+"""Embeds messages and memories in the background, and queries on demand. Model calls happen outside transactions."""
 
 import time
 from collections.abc import Callable
@@ -41,7 +41,7 @@ class Space(NamedTuple):
 
 
 class Embeddings:
-    """The configured embedder, and what has been learnt of it."""
+    """The configured embedder, with its vector space and a cache of query vectors."""
 
     def __init__(self, db: Transactions, embedder: Embedder) -> None:
         self._db, self._embedder = db, embedder
@@ -63,43 +63,45 @@ class Embeddings:
         vectors = iter(self._embed(texts, space) if texts else ())
         rows = [(e.position, not e.role, b"".join(next(vectors).tobytes() for _ in parts)) for e, parts in batch]
         with self._db.write(identity, Mode.WRITE, since=before) as tx:
-            # Otherwise another worker did this batch meanwhile, or some of it was erased.
+            # Skip the write if another worker did this batch meanwhile, or some of it was erased.
             if search.embedded(tx, space.number) == start and tx.owner.index_version == before.owner.index_version:
                 search.add_vectors(tx, space.number, rows)
                 start = rows[-1][0] if rows else start
             finish(tx, bool(log.embeddable(tx, start, 1)))
 
-    def query(self, asker: Identity, text: str) -> "Embedded | None":
+    def query(self, identity: Identity, text: str) -> "Embedded | None":
         screens = self._db.redactor.screens
         if not (text := screens.model.text(screens.memory.text(text))).strip():
             return None
         from turnkeeper.recall import vectors
 
-        if (found := self._queries.get(asker.key, text)) is None:
+        if (found := self._queries.get(identity.key, text)) is None:
             space = self.space()
             (vector,) = vectors.comparable(self._embed([text[: 2 * _CHARACTERS]], space))
             found = vectors.Embedded(space.number, vector, space.background @ vector)
-            self._queries.put(asker.key, text, found, len(text) + vector.nbytes)
+            self._queries.put(identity.key, text, found, len(text) + vector.nbytes)
         return found
 
-    def query_for_a_turn(self, asker: Identity, text: str) -> "Embedded | None":
-        """None if the embedder is failing: a turn matters more than the little that it adds to recall."""
+    def query_for_a_turn(self, identity: Identity, text: str) -> "Embedded | None":
+        """Like `query`, but None while the embedder is failing, so that the turn goes on with word search alone."""
         try:
-            return self.query(asker, text) if time.monotonic() >= self._paused_until else None
+            return self.query(identity, text) if time.monotonic() >= self._paused_until else None
         except ModelError as error:
             self._paused_until = time.monotonic() + _PAUSE
             logger.warning("The embedder failed, so turns recall without it for %g s: %s", _PAUSE, error)
             return None
 
     def space(self) -> Space:
-        """A model is known by its name and by its vectors for fixed sentences, since a name may be reused."""
+        """Identify the model by its name and by its vectors for fixed sentences, since a name may be reused."""
         from turnkeeper.recall import vectors
 
         while self._space is None:
             probe, name = self._embed(english.UNRELATED, None), self._embedder.name
             with self._db.raw(Mode.DURABLE) as raw:
                 for _ in range(2):
-                    known = (number for number, its in search.embedders(raw, name) if vectors.are_the_same(its, probe))
+                    known = (
+                        number for number, stored in search.embedders(raw, name) if vectors.are_the_same(stored, probe)
+                    )
                     if number := next(known, 0):
                         self._space = Space(number, vectors.comparable(probe))
                         break

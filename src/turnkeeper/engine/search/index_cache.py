@@ -1,6 +1,6 @@
 """Keeps the indexes of recently active users in memory, and brings one up to date before each search.
 
-What is kept is checked against the owner's row and the log in the searching transaction, so another worker's
+A cached index is checked against the owner's row and the log in the searching transaction, so another worker's
 writes and erasures are seen at once.
 """
 
@@ -23,7 +23,7 @@ _PAGE = 8192
 class _CachedIndex(NamedTuple):
     messages: Index
     last: int
-    """A hash of its last message. A database that was restored may hold another at that position."""
+    """A hash of the last indexed message. A database restored from a backup may have another at that position."""
     branched: int | None
     abandoned: list[int]
 
@@ -33,31 +33,33 @@ class _CachedIndex(NamedTuple):
 
 
 def messages(runtime: SearchRuntime, tx: Tx, upto: int) -> tuple[Index, Numbers]:
-    """The index of the messages up to a position, and the numbers of those that no branch holds."""
+    """The index of the messages up to a position, and the document numbers of those that are on no live branch."""
     upto = min(upto, tx.owner.index_cursor) if indexer.is_behind(tx) else upto
-    kept: _CachedIndex | None = _get(runtime, tx, None)
-    last = int(kept.messages.position[-1]) if kept else 0
+    cached: _CachedIndex | None = _get(runtime, tx, None)
+    last = int(cached.messages.position[-1]) if cached else 0
     new = (
         log.searchable(tx, last - 1, _PAGE, max(upto, last))
-        if kept and tx.owner.index_cursor - last < _FAR_BEHIND
+        if cached and tx.owner.index_cursor - last < _FAR_BEHIND
         else []
     )
-    if kept and new and _stamp(new[0]) == kept.last:
-        index, stamp, new = kept.messages, kept.last, new[1:]
+    if cached and new and _hash_of(new[0]) == cached.last:
+        index, last_hash, new = cached.messages, cached.last, new[1:]
     else:
         index = Index().extended([Postings.unpacked(content) for _, content in search.segments(tx)], merge=False)
         last = int(index.position[-1])
         new = log.searchable(tx, last - 1, _PAGE, max(upto, last))
-        stamp, new = (_stamp(new[0]), new[1:]) if new and new[0].position == last else (0, new)
-    same = kept and kept.branched == tx.owner.branches_version
-    abandoned = kept.abandoned if kept and same else search.abandoned(tx) if tx.owner.branches_version else []
-    settled = [message for message in new if message.position <= tx.committed]
-    if settled:
-        index, stamp = index.extended([indexer.postings_of(tx, settled)]), _stamp(settled[-1])
+        last_hash, new = (_hash_of(new[0]), new[1:]) if new and new[0].position == last else (0, new)
+    same_branches = cached and cached.branched == tx.owner.branches_version
+    abandoned = (
+        cached.abandoned if cached and same_branches else search.abandoned(tx) if tx.owner.branches_version else []
+    )
+    committed = [message for message in new if message.position <= tx.committed]
+    if committed:
+        index, last_hash = index.extended([indexer.postings_of(tx, committed)]), _hash_of(committed[-1])
     if index.position[-1] <= tx.committed:
-        _put(runtime, tx, None, _CachedIndex(index, stamp, tx.owner.branches_version, abandoned))
-    if len(settled) < len(new):
-        index = index.extended([indexer.postings_of(tx, new[len(settled) :])])
+        _put(runtime, tx, None, _CachedIndex(index, last_hash, tx.owner.branches_version, abandoned))
+    if len(committed) < len(new):
+        index = index.extended([indexer.postings_of(tx, new[len(committed) :])])
     index = index.upto(upto)
     return index, index.numbers(abandoned)
 
@@ -73,16 +75,16 @@ def vectors_of(runtime: SearchRuntime, tx: Tx, query: Embedded) -> Vectors:
 
 
 def _get(runtime: SearchRuntime, tx: Tx, space: int | None) -> Any:
-    """`space` is that of the vectors, or None for the index."""
+    """The cached vectors of an embedding `space`, or the cached word index if `space` is None."""
     version, cached = runtime.indexes.get(tx.identity.key, space) or (None, None)
     return cached if version == (tx.owner.secret, tx.owner.index_version) else None
 
 
 def _put(runtime: SearchRuntime, tx: Tx, space: int | None, cached: _CachedIndex | Vectors) -> None:
-    """One that is larger than the whole cache is kept alone."""
+    """The size is capped at the cache's capacity, so that a huge index evicts all others rather than go uncached."""
     version, size = (tx.owner.secret, tx.owner.index_version), min(cached.nbytes + 2000, runtime.indexes.capacity)
     runtime.indexes.put(tx.identity.key, space, (version, cached), size)
 
 
-def _stamp(message: EventRow) -> int:
+def _hash_of(message: EventRow) -> int:
     return hash((message.position, message.id, message.said_at, message.body))

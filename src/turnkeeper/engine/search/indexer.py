@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from turnkeeper.recall.postings import Postings
 
 JOB = "index"
-# In bytes: what fills a segment, and the most that is indexed outside a job. A search reads no more from the log.
+# In bytes: how much new text makes a segment, and the most that is indexed outside a job. The second is also the most
+# unindexed text that a search reads from the log.
 _SEGMENT, MOST_AT_ONCE = 12_000, 400_000
 _BATCH = 2048
 
@@ -34,12 +35,12 @@ def catch_up(runtime: SearchRuntime, tx: Tx) -> None:
 
 
 def index_batch(runtime: SearchRuntime, identity: Identity, finish: Callable[[Tx, bool], None] | None = None) -> bool:
-    """Index the next batch, and say whether more is left. `finish` is told so inside the same transaction."""
+    """Index the next batch, and return whether more is left. `finish` gets that answer inside the write transaction."""
     with runtime.db.read(identity) as before:
         messages = _next_batch(before)
     postings = postings_of(before, messages)
     with runtime.db.write(identity, Mode.WRITE, since=before) as tx:
-        # Otherwise another worker did this batch meanwhile, or some of it was erased.
+        # Skip the write if another worker did this batch meanwhile, or some of it was erased.
         if (tx.owner.index_cursor, tx.owner.index_version) == (before.owner.index_cursor, before.owner.index_version):
             _add(tx, postings)
             tx.owner.unindexed_bytes -= sum(log.cost_to_index(message.body) for message in messages)

@@ -23,7 +23,10 @@ def searchable_text(version: Version) -> str:
 
 
 def lookup_terms(tx: Tx, text: str, statement: str) -> list[int]:
-    """The words of `text`, and the topic of `statement`: "I moved to Busan" must find "I live in Seoul"."""
+    """Hashed terms for the words of `text` and for the topic of `statement`.
+
+    The topic lets "I moved to Busan" find "I live in Seoul", with which it shares no term.
+    """
     topic = [f"topic\0{fact.topic}"] if (fact := fact_in(statement)) else []
     return [term_in(tx, key_of(term)) for term in (*terms(text), *topic)]
 

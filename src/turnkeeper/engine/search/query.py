@@ -52,7 +52,7 @@ class FoundMessage(NamedTuple):
 
 
 class Search:
-    """One query. Give `rank` the memories that its `terms` find, and then `read` the messages that are wanted."""
+    """One query. Look up memories by its `terms`, pass them to `rank`, and then `read` the messages that you want."""
 
     def __init__(
         self, runtime: SearchRuntime, tx: Tx, text: str, now: int, zone: tzinfo, embedded: "Embedded | None" = None
@@ -61,7 +61,7 @@ class Search:
         self.now = now
         self.query = query.read(text, from_micros(now).astimezone(zone).date())
         self.messages: list[tuple[int, Ranked]] = []
-        """With their positions, best first."""
+        """The position and the ranking of each message found, best first."""
         self.facts: list[FoundMemory] = []
         self._focus: Focus | None = None
         self._weights_by_key: TermWeights | None = None
@@ -75,14 +75,14 @@ class Search:
         return self._weights_by_key
 
     def terms(self, owner: Tx) -> tuple[list[int], list[int]]:
-        """What finds an owner's memories: the query's own terms, and those that are close to them."""
+        """The query's terms and their synonyms, hashed for looking up this owner's memories."""
         from turnkeeper.recall.focus import close_to
 
         synonyms = set(close_to(self.query)) - self.query.terms
         return [term_in(owner, key) for key in self.query.terms], [term_in(owner, key) for key in synonyms]
 
     def similar(self, owner: Tx, upto: int) -> dict[int, float]:
-        """By position, the likeness of the memories whose embeddings are closest."""
+        """By position, the similarity of the memories whose embeddings are closest to the query's."""
         similarity = self._similarity_in(owner, upto)
         return similarity.memories(_LEAST_SIMILARITY, _MOST_SIMILAR) if similarity else {}
 
@@ -95,9 +95,10 @@ class Search:
         size: int,
         history: Collection[int] | None = None,
     ) -> None:
-        """Messages up to a position, of one realm or of any, and these memories, each with its likeness.
+        """Rank the messages up to a position together with `versions`, and fill `self.messages` and `self.facts`.
 
-        For a prompt, `history` holds the positions that its window may show.
+        Each version comes with its similarity to the query. A `recall_scope` of None means any. For a prompt, `history`
+        holds the positions that its window may show.
         """
         if not self.query.keys or not (upto or versions):
             return
@@ -169,7 +170,7 @@ class Search:
         return self._similarity.get(owner.identity.key)
 
     def _fact(self, version: Version, ranked: "Ranked") -> FoundMemory | None:
-        """What has faded comes back only for a question that is mostly about it."""
+        """None if the memory does not match. A faded memory needs to cover at least half of the query."""
         strength = strength_of(version, self.now)
         if not (ranked.coverage or ranked.relevant) or (strength < decay.FADED and ranked.coverage < 0.5):
             return None
@@ -178,7 +179,7 @@ class Search:
 
 def _document(tx: Tx, version: Version, number: int) -> documents.Document:
     key = text, said_at = searchable_text(version), version.said_at
-    if (read := _documents.get(tx.identity.key, key)) is None:
-        read = documents.read(text, documents.Origin(_LAST_POSITION), from_micros(said_at).date(), "memory")
-        _documents.put(tx.identity.key, key, read, 1)
-    return documents.Document(read.row._replace(conversation=-number), read.masks)
+    if (document := _documents.get(tx.identity.key, key)) is None:
+        document = documents.read(text, documents.Origin(_LAST_POSITION), from_micros(said_at).date(), "memory")
+        _documents.put(tx.identity.key, key, document, 1)
+    return documents.Document(document.row._replace(conversation=-number), document.masks)
