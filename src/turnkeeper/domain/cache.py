@@ -12,14 +12,14 @@ from cachetools import FIFOCache
 
 Value = TypeVar("Value")
 UNKNOWN_OWNER = b""
-"""For pure code, which is not told whose text it reads."""
+"""The owner to use in pure code, which does not know whose text it is reading."""
 _MOST_WORDS, _LONGEST_WORD = 60_000, 64
 
 
 class OwnerCache(Generic[Value]):
-    """Values by owner and key, up to a total size. The one that was stored longest ago goes first.
+    """Values by owner and key, up to a total size. The oldest entry is evicted first.
 
-    A turn looks up hundreds of values. With that order a lookup changes nothing, and so needs no lock.
+    A turn looks up hundreds of values. Unlike with LRU eviction, a lookup changes nothing, and so needs no lock.
     """
 
     def __init__(self, capacity: int) -> None:
@@ -51,7 +51,7 @@ class OwnerCache(Generic[Value]):
 
 
 class WordTable(dict[str, Value]):
-    """A function of words as a dict, so that mapping it over a text stays in C. It starts again when it is full."""
+    """Caches a function of one word as a dict, so that mapping it over a text stays in C. It empties when full."""
 
     def __init__(self, function: Callable[[str], Value]) -> None:
         self._function = function
@@ -67,7 +67,7 @@ class WordTable(dict[str, Value]):
 
 
 def memoised(entries: int) -> "Callable[[Callable[..., Value]], _lru_cache_wrapper[Value]]":
-    """`lru_cache`, for a function of users' text."""
+    """An `lru_cache` that `evict` clears. Use it for any function of users' text."""
 
     def decorate(function: Callable[..., Value]) -> "_lru_cache_wrapper[Value]":
         cached = lru_cache(entries)(function)
@@ -78,9 +78,10 @@ def memoised(entries: int) -> "Callable[[Callable[..., Value]], _lru_cache_wrapp
 
 
 def evict(owners: Collection[bytes]) -> None:
-    """Drop all that is cached of these owners. Others keep their messages, facts, summaries and search indexes.
+    """Drop everything that is cached for these owners. Other owners keep their entries.
 
-    What pure functions have kept of single words and sentences goes too, since it may be anyone's.
+    Caches that do not record an owner, such as those of single words and sentences, are cleared too, since their text
+    may be anyone's.
     """
     for cache in list(_caches):
         cache.evict({UNKNOWN_OWNER, *owners})
@@ -89,7 +90,7 @@ def evict(owners: Collection[bytes]) -> None:
 
 
 def _after_fork() -> None:
-    """A thread that was changing a cache does not come along, and would leave it locked and half changed."""
+    """Threads do not survive a fork, so one that was changing a cache would leave it locked and half changed."""
     for cache in list(_caches):
         cache.clear()
 

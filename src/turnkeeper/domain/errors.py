@@ -21,7 +21,7 @@ class LimitExceeded(InvalidInput):
 
 
 class SensitiveData(InvalidInput):
-    """The text holds something of a class that is never remembered. Nothing was stored."""
+    """The text has a kind of sensitive data that is never remembered, such as a credential. Nothing was stored."""
 
     code = "sensitive_data"
 
@@ -70,7 +70,7 @@ class Closed(TurnkeeperError):
 
 
 class BudgetExceeded(TurnkeeperError):
-    """What a prompt must hold does not fit its budget. Nothing was stored."""
+    """The required parts of a prompt do not fit its token budget. Nothing was stored."""
 
     code = "budget_exceeded"
 
@@ -140,7 +140,7 @@ class PromptTooLong(ModelError):
 
 
 class UnreadableAnswer(ModelError):
-    """The memory model's answer is not in the format that it was asked for. Another attempt may be."""
+    """The memory model's answer is not in the requested format. A retry may succeed."""
 
     retryable = True
 
@@ -177,5 +177,5 @@ class DatabaseUnavailable(DatabaseError):
 
 
 def cause_of(error: BaseException) -> str:
-    """A name for what went wrong. Only our own errors' messages are sure to hold none of a user's text."""
+    """The error's code or class name. Its message is avoided, since another library's may quote a user's text."""
     return error.code if isinstance(error, TurnkeeperError) else type(error).__name__

@@ -1,4 +1,4 @@
-"""The limits on what callers pass in, and the checks that hold them."""
+"""The limits on what callers pass in, and the checks that enforce them."""
 
 import math
 import re
@@ -112,14 +112,14 @@ def check_size(size: int) -> None:
 
 
 def check_payload(value: object, name: str) -> Any:
-    """`check_json`, for a value that is a request by itself."""
+    """`check_json` plus the size limit, for a value that makes up a whole request."""
     data = check_json(value, name)
     check_size(len(msgspec.json.encode(data)))
     return data
 
 
 def with_weekday(day: date) -> str:
-    """Models work out "next Friday" poorly without it. Unlike `strftime`, this does not depend on the locale."""
+    """The date and its weekday, which models need to resolve "next Friday". Avoids the locale-bound `strftime`."""
     return f"{day.isoformat()} {('Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun')[day.weekday()]}"
 
 

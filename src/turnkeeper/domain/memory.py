@@ -1,4 +1,4 @@
-"""Long-term memory's records, and the changes to it that the log keeps.
+"""The records of long-term memory, and the changes to memory that are stored in the event log.
 
 A `field(name=...)` is the name under which a value is stored. It is part of the format, and cannot change.
 """
@@ -50,7 +50,7 @@ class Scope(StrEnum):
 
 
 class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What was put forward as a memory, and the gate's verdict on it."""
+    """A proposed memory, and the verdict that verification gave it."""
 
     content: str
     method: Method
@@ -66,9 +66,9 @@ class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
     standing: bool = False
     expires_at: datetime | None = None
     dates: dict[str, str] = {}
-    """What its relative dates meant when they were said."""
+    """Maps each relative date, such as "tomorrow", to the ISO date that it meant when it was said."""
     found_by: str = ""
-    """More words to find it by: a correction may not repeat what it is about."""
+    """Extra search words, for queries that share no word with `content`."""
     by_rule: bool = False
     verdict: Status = Status.ACTIVE
     reason: Reason | None = None
@@ -82,18 +82,19 @@ class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
     safety: bool | None = None
     """Whether it is dangerous to ignore. For this and `sensitive`, None leaves it to a word list."""
     ends: bool = False
-    """Whether it only says that its fact no longer holds."""
+    """Whether the claim only says that a fact no longer holds, and gives no new value."""
     project: str | None = None
     """For an agent's memory, the project that it was learnt in."""
     rests_on: tuple[int, ...] = ()
     """Log positions of the other messages and the facts that its text draws on."""
     corrects: tuple[int, ...] = ()
-    """Log positions of the messages, and of the facts in other slots, that it makes out of date."""
+    """Log positions of the messages, and of the versions of other facts, that it makes out of date."""
     past_words: tuple[str, ...] = ()
-    """Words of the user's language that mark a question about what it replaced."""
+    """Words in the user's language, such as "before", that signal a question about the value that it replaced."""
 
     @property
     def vouched(self) -> bool:
+        """Whether the user confirmed it or the application stated it, so that it needs no verification."""
         return self.method in (Method.USER_CONFIRMED, Method.APPLICATION)
 
 
@@ -102,18 +103,18 @@ class Tombstone(msgspec.Struct, frozen=True, array_like=True):
 
     reason: Reason
     before: int
-    """Only what the user said before this moment is stale: they may state it anew."""
+    """The user's statements are stale only if made before this time, since the user may state the fact again."""
     terms: frozenset[int]
     value: frozenset[int]
-    """The terms that the correction does not repeat."""
+    """The old value: the fact's terms that the correction does not repeat."""
     sources: frozenset[int]
     """Log positions of the messages that the fact cited."""
     quoted: frozenset[int] = frozenset()
-    """The terms of its quote, which may share none with the fact."""
+    """The terms of the fact's quote, which may have none in common with the fact's own text."""
 
 
 class Change(msgspec.Struct, frozen=True, tag_field="change", tag=str.lower):
-    """A decision that was taken about memory. Replaying one takes no judgement and no model."""
+    """A logged decision about memory. Replaying it repeats no check and calls no model."""
 
 
 class Stated(Change, frozen=True):
@@ -121,9 +122,9 @@ class Stated(Change, frozen=True):
     fact_id: int = field(name="slot")
     sources: tuple[int, ...]
     said_at: int | None = field(default=None, name="said")
-    """None if someone vouches for it as of this event."""
+    """None for a claim that is vouched for, which counts as said at the time of this event."""
     merges: tuple[int, ...] = ()
-    """Slots that turned out to hold the same fact."""
+    """The ids of other facts that turned out to be this same fact."""
 
 
 class Repeated(Change, frozen=True):
@@ -146,28 +147,31 @@ class Forgotten(Change, frozen=True):
 
 
 class Outdated(Change, frozen=True):
-    """What replaced these versions was erased. They stay replaced."""
+    """The versions that replaced these ones were erased. These stay superseded, and are not reactivated."""
 
     tombstones: dict[int, Tombstone | None] = field(name="marks")
 
 
 class Hidden(Change, frozen=True):
-    """A message asked for these to be forgotten, or made them out of date. Editing that message away undoes it."""
+    """Hides messages and versions that the `request` message asked to forget, or made out of date.
+
+    Editing that message away undoes the change.
+    """
 
     request: int
     reason: Reason
     messages: tuple[int, ...]
     tombstones: dict[int, Tombstone | None] = field(default_factory=dict, name="marks")
-    """By the position of each version that it hides."""
+    """Keyed by the position of each version that is hidden."""
     by_rule: bool = False
 
 
 class Withdrawn(Change, frozen=True):
-    """A version was never true, or has lost what it rested on. What it had replaced returns."""
+    """A version was never true, or has lost its evidence. The version that it replaced becomes active again."""
 
     memory: int
     request: int = 0
-    """The message that says so, if editing that away should undo it."""
+    """The position of the message that retracted it, or 0. Editing that message away undoes the withdrawal."""
     tombstone: Tombstone | None = field(default=None, name="mark")
 
 
@@ -191,7 +195,7 @@ class Memory:
     confidence: float
     importance: float
     strength: float
-    """From 0 to 1: what age, disuse and a procedure's failures have left of it."""
+    """From 0 to 1. It falls with age, with disuse and, for a procedure, with reported failures."""
     standing: bool
     """Whether it applies to every turn, as an allergy does, however unrelated the words."""
     status: Status
@@ -208,7 +212,7 @@ class Memory:
     until: date | None = None
     on: date | None = None
     sensitive: bool = False
-    """Whether it enters a prompt only when it bears on the message."""
+    """Whether it enters a prompt only when it is relevant to the message."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,7 +223,7 @@ class ForgetRequest:
     at: datetime
     memory_ids: list[str]
     message_ids: list[str]
-    """The request itself is one of them. The replies to these are hidden too."""
+    """The hidden messages, including the request itself. The replies to them are hidden too."""
 
 
 @dataclass(frozen=True, slots=True)

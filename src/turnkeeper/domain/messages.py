@@ -24,7 +24,7 @@ class Draft(NamedTuple):
     at: datetime | None = None
     imported: bool = False
     undated: bool = False
-    """It was said at some unknown time in the past, so it must override nothing."""
+    """True if it was said at an unknown time in the past, so it must not override any stored fact."""
 
 
 def text_of(message: Json) -> str:
@@ -46,14 +46,17 @@ def calls_of(message: Json) -> list[Json]:
 
 
 def is_blank(message: Json) -> bool:
-    """Whether providers would refuse the message for saying nothing. A tool may return nothing."""
+    """Whether providers would refuse the message as empty. An empty tool result is allowed."""
     if message["role"] == "tool" or calls_of(message):
         return False
     return not text_of(message).strip() and not attachments_of(message)
 
 
 def check_messages(messages: Iterable[Json], now: datetime, *, limited: bool = True) -> Iterator[Draft]:
-    """Check plain JSON messages one by one, so that a request past its limit is refused early."""
+    """Check plain JSON messages one by one, so that a request past the size limit is refused early.
+
+    The limit applies to their total size or, if `limited` is false, to each message alone.
+    """
     size = 0
     for number, body in enumerate(messages, 1):
         name = f"message {number}"

@@ -1,4 +1,4 @@
-"""The account of one prompt: what went in, what was left out, and why."""
+"""The prompt plan: a record of what went into one prompt, what was left out, and why."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""What callers get back from a conversation."""
+"""The records that the public API returns: events, messages, replies, search hits and reports."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -30,7 +30,7 @@ class Kind(StrEnum):
 class Event:
     id: str
     position: int
-    """Its place in the user's log. Order never depends on `at`."""
+    """The event's position in the user's log. Order never depends on `at`."""
     kind: str
     at: datetime
     turn_id: str | None
@@ -57,7 +57,7 @@ class Usage:
     estimated: bool = False
     """True if the model reported nothing, and these are Turnkeeper's own counts."""
     cut_off: str | None = None
-    """`"length"` or `"content_filter"`, if the provider ended the reply for that."""
+    """`"length"` or `"content_filter"`, if the provider ended the reply early for that reason."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -79,7 +79,7 @@ class Reply:
     replayed: bool = False
     cancelled: bool = False
     notice: bool = False
-    """True if no model is set and the text only says so. A notice is no part of the history."""
+    """True if the text is only a notice that no model is configured. A notice is not part of the history."""
 
     @property
     def text(self) -> str:
@@ -120,7 +120,7 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Violation:
-    """A promise that a database's contents break."""
+    """A record in the database that breaks one of Turnkeeper's invariants."""
 
     invariant: str
     tenant: str
@@ -131,13 +131,13 @@ class Violation:
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """What a reply was reminded of, as it now stands. What has since been erased or forgotten is left out."""
+    """The memories and past messages in a reply's prompt, without any that were since erased or forgotten."""
 
     reply_id: str
     plan: PromptPlan
     memories: list[Memory]
     sources: dict[str, list[Message]]
-    """By the id of a memory, the messages that it cites."""
+    """Maps each memory's id to the messages that it cites."""
     recalled: list[Message]
     summarised: list[Message]
 
@@ -146,20 +146,20 @@ class Explanation:
 class ImportReport:
     conversations: int = 0
     messages: int = 0
-    """Those that were added."""
+    """Messages that were added."""
     known: int = 0
     """Messages that were stored already."""
     problems: list[str] = field(default_factory=list)
-    """Each names a chat or a user that was left out, and why."""
+    """One line for each chat or user that was skipped, with the reason."""
 
 
 @dataclass(frozen=True, slots=True)
 class Begun:
-    """A turn that any worker can commit."""
+    """A turn that has begun. Any worker that has its token can commit it."""
 
     id: str
     token: str | None
-    """What commits, renews or fails it. None on a replay."""
+    """Needed to commit, renew or fail the turn. None if a stored reply is being replayed."""
     messages: list[Json]
     plan: PromptPlan
     reply: Reply | None
@@ -170,7 +170,7 @@ class ApiKey:
     id: str
     tenant: str
     user_id: str | None
-    """If set, the key reaches this user alone."""
+    """If set, the key gives access to this user only."""
     org: str | None
     created_at: datetime
     expires_at: datetime | None

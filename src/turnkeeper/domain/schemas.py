@@ -11,7 +11,10 @@ _KEPT = "type", "enum", "description"
 
 
 def schema_of(shape: type[msgspec.Struct], *, strict: bool = True) -> Json:
-    """With no references. A `strict` one requires every field and allows no others, as structured output must."""
+    """The struct's JSON Schema, with every `$ref` inlined.
+
+    A `strict` schema requires every field and allows no others, as providers' structured output demands.
+    """
     (root,), definitions = msgspec.json.schema_components([shape], ref_template="{name}")
 
     def inlined(node: dict[str, Any]) -> Json:

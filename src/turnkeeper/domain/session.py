@@ -23,14 +23,14 @@ class State:
 class StateChange(msgspec.Struct, frozen=True, omit_defaults=True):
     fields: dict[str, Any] = {}
     values: dict[str, Any] = {}
-    """None removes one."""
+    """A value of None removes that name."""
     source_id: str | None = None
-    """Set if the memory model made the change: the message that bears it out."""
+    """If the memory model made the change, the id of the message that supports it."""
     said_at: int = msgspec.field(default=0, name="said")
 
 
 class StoredState(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The sum of a conversation's changes."""
+    """The state that results from applying a conversation's changes in order."""
 
     fields: dict[str, Any] = {}
     values: dict[str, Any] = {}
@@ -57,7 +57,7 @@ class StoredItem(msgspec.Struct, frozen=True, omit_defaults=True):
 
     id: str
     position: int
-    """Of the message that it comes from or, for a handoff, follows."""
+    """The position of the message that it comes from or, for a handoff, is attached to."""
     number: int
     kind: ItemKind
     text: str
@@ -73,22 +73,22 @@ class StoredItem(msgspec.Struct, frozen=True, omit_defaults=True):
     memory: int = 0
     """The position of the memory that it hands over, if any."""
     via: tuple[str, ...] = ()
-    """The handoffs that it has come through."""
+    """The ids of the earlier handoffs that passed this item on."""
     follows: bool = False
-    """Whether it is noted only because it may amend a decision."""
+    """Whether the item was kept only because it may amend an earlier decision."""
 
 
 class Summarised(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What the memory model made of one batch, after the evidence check. Replaying it takes no model."""
+    """The verified summary items that the memory model wrote for one batch. Replaying them calls no model."""
 
     items: tuple[StoredItem, ...] = msgspec.field(default=(), name="notes")
     closes: tuple[tuple[int, int, int], ...] = ()
-    """The position and number of each note that no longer holds, and the position of the message that says so."""
+    """For each item that no longer holds: its position, its number, and the position of the message that says so."""
 
 
 @dataclass(frozen=True, slots=True)
 class Overview:
-    """What the memory model calls a conversation, and what it was about."""
+    """A conversation's title and one-line summary, written by the memory model."""
 
     title: str
     summary: str

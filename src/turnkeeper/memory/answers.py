@@ -1,4 +1,4 @@
-"""Writes a request to the memory model, and reads its answer. Nothing that it says is trusted."""
+"""Builds requests to the memory model, and parses its answers, which are untrusted input."""
 
 import json
 import re
@@ -46,9 +46,10 @@ def by_day(lines: Sequence[Line]) -> Json:
 
 
 def read(answer: str, key: str, *others: str) -> Json:
-    """The JSON object with a list under `key`, past any reasoning or prose. Having none is never "nothing new".
+    """Find the answer's JSON object that has a list under `key`, skipping any reasoning or prose.
 
-    An object that has only some of the `others` has left out an empty list.
+    If there is none, this raises, so that a parse failure never passes for "nothing new". A first object that has no
+    keys but `others` is taken to have omitted an empty list.
     """
     text = answer.partition("</think>")[2] or ("" if answer.lstrip().startswith("<think>") else answer)
     decoder, end = json.JSONDecoder(strict=False), 0
@@ -70,7 +71,7 @@ def read(answer: str, key: str, *others: str) -> Json:
 
 
 def items(given: object, shape: type[Shape], *, required: bool = True) -> tuple[list[Shape], int]:
-    """The items that have this shape, and how many do not. One bad item does not cost the others."""
+    """The items that have this shape, and how many do not. One malformed item does not discard the others."""
     listed: list[Any] = given if isinstance(given, list) else []
     good = []
     for item in listed[:_MOST_ITEMS]:
@@ -82,7 +83,7 @@ def items(given: object, shape: type[Shape], *, required: bool = True) -> tuple[
 
 
 def _usable_fields(item: Json, shape: type[Shape]) -> Json:
-    """A field that cannot be read is left out, so that it costs its item only if that cannot do without it."""
+    """Drop the fields that cannot be read, so that an item is lost only if one of them is required."""
     usable = {}
     for field in msgspec.structs.fields(shape):
         value = item.get(field.name)

@@ -25,7 +25,7 @@ class MemoryArguments(TypedDict, total=False):
     """Whether it applies to every turn. By default, allergies, names and standing instructions do."""
     expires_at: datetime | str | None
     category: str | None
-    """The heading that it stands under in the profile."""
+    """The heading under which it is listed in the profile."""
 
 
 def check_content(content: str) -> str:
@@ -60,18 +60,22 @@ def check_claim(
     sources = tuple(dict.fromkeys(inputs.check_id(source, "source id") for source in source_ids))
     if len(sources) > _MOST_SOURCES:
         raise LimitExceeded(f"A memory may cite {_MOST_SOURCES} messages.")
-    reach = inputs.check_choice(scope, Scope, "scope")
-    if reach is Scope.ORG and (org is None or scope_id not in (None, org) or sources):
+    chosen_scope = inputs.check_choice(scope, Scope, "scope")
+    if chosen_scope is Scope.ORG and (org is None or scope_id not in (None, org) or sources):
         raise InvalidInput("An org's memory needs a member, as in keeper.user(id, org=...), and cites no messages.")
-    if reach is Scope.USER and scope_id is not None:
+    if chosen_scope is Scope.USER and scope_id is not None:
         raise InvalidInput("A scope_id needs a scope: 'session', 'agent' or 'project'.")
     lasting = kind in (MemoryType.FACT, MemoryType.PREFERENCE)
     return Claim(
         content=content,
         method=method,
         type=kind,
-        scope=reach,
-        scope_id=org if reach is Scope.ORG else None if reach is Scope.USER else inputs.check_id(scope_id, "scope_id"),
+        scope=chosen_scope,
+        scope_id=org
+        if chosen_scope is Scope.ORG
+        else None
+        if chosen_scope is Scope.USER
+        else inputs.check_id(scope_id, "scope_id"),
         key=inputs.optional_id(key, "key"),
         source_ids=sources,
         quote=None if quote is None else inputs.check_text(quote, "quote").strip() or None,

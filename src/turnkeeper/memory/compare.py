@@ -11,7 +11,7 @@ from turnkeeper.text import wording
 
 
 def normalised(text: str) -> str:
-    """Without the differences of case, spacing and closing punctuation. Signs and accents count."""
+    """The text without differences of case, spacing and closing punctuation. Symbols and accents are kept."""
     return " ".join(unicodedata.normalize("NFC", text.casefold()).replace("’", "'").split()).rstrip(".!。 ")
 
 
@@ -20,7 +20,7 @@ def same_text(old: str, new: str) -> bool:
 
 
 def same_fact(old: Claim, new: Claim) -> bool:
-    """Equal texts are one fact. So is a sentence that a rule kept, and another wording of just that sentence."""
+    """Whether the claims have the same text or, if a rule extracted one of them, the same topic and value."""
     if old.subject.casefold() != new.subject.casefold() and (old.by_rule or new.by_rule):
         return False
     if same_text(eligibility.attributed(old.subject, old.content), eligibility.attributed(new.subject, new.content)):
@@ -34,21 +34,24 @@ def same_fact(old: Claim, new: Claim) -> bool:
 
 
 def rewords(old: Claim, new: Claim) -> bool:
-    """Whether `new` says all that a rule took from the same message."""
+    """Whether `old` was extracted by a rule, and `new` comes from the same message and says all that it does."""
     if not old.by_rule or new.by_rule or set(old.source_ids).isdisjoint(new.source_ids):
         return False
     return same_fact(old, new) or set(wording.content_stems(old.content)) <= set(wording.content_stems(new.content))
 
 
 def contradicts(old: Claim, new: Claim) -> bool:
-    """Whether both give a value to something that has only one, going by their words."""
+    """Whether, by their words, they give different values to something that has only one, such as a home town."""
     before, after = fact_in(old.content), fact_in(new.content)
     same_topic = bool(before and after and before.exclusive and before.topic == after.topic)
     return same_topic and old.subject == new.subject and not same_fact(old, new)
 
 
 def coexists(old: Claim, new: Claim) -> bool:
-    """With no verifier to ask: whether they are of different people or situations, or are two allergies."""
+    """Whether both can be true: they are about different people or situations, or are two safety facts.
+
+    This is the fallback for when there is no verifier to ask.
+    """
     before, after = fact_in(old.content), fact_in(new.content)
     if any(read(old.content) != read(new.content) for read in (subjects, wording.situation_of)):
         return True
@@ -56,7 +59,11 @@ def coexists(old: Claim, new: Claim) -> bool:
 
 
 def may_replace(old: Claim, new: Claim) -> bool:
-    """A wish for one conversation replaces nothing lasting, and what an agent is told lifts no wider warning."""
+    """Whether the claims' types and scopes allow `new` to replace `old`.
+
+    Episodes neither replace nor are replaced. A session's claim cannot replace one of a wider scope. An agent's claim
+    cannot replace another scope's safety fact, unless it says that the fact has ended.
+    """
     if MemoryType.EPISODE in (old.type, new.type) or (new.scope is Scope.SESSION and old.scope is not Scope.SESSION):
         return False
     return not (
@@ -65,13 +72,17 @@ def may_replace(old: Claim, new: Claim) -> bool:
 
 
 def outranks(old: Claim, new: Claim) -> bool:
+    """Whether `old` is the application's, and `new` is a different claim that nobody vouched for."""
     return old.method is Method.APPLICATION and not new.vouched and not same_fact(old, new)
 
 
 def inheriting(new: Claim, old: Claim) -> Claim:
-    """A correction keeps its fact's name, and a scope that was chosen for it. An agent's never widens."""
+    """`new`, with what it inherits from the version that it replaces, such as the key and a chosen scope.
+
+    A claim that is scoped to an agent is never widened.
+    """
     if new.scope is Scope.PROJECT and old.scope is Scope.USER:
-        # It corrects what holds everywhere, so it must reach everywhere.
+        # The old version applies in every project, so its correction must too.
         new = replace(new, scope=Scope.USER, scope_id=None)
     new = replace(
         new,

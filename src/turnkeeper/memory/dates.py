@@ -13,18 +13,18 @@ def resolve(text: str, today: date) -> dict[str, str]:
 
 
 def annotated(text: str, dates: Mapping[str, str]) -> str:
-    """`text`, followed by the dates that it or its evidence means."""
+    """`text`, followed by each resolved date that it does not already contain, as in "(tomorrow: 2026-03-02)"."""
     missing = [f"{phrase}: {day}" for phrase, day in dates.items() if day not in text]
     return f"{text} ({'; '.join(missing)})" if missing else text
 
 
 def with_days(text: str, **days: object) -> str:
-    """`text`, followed by those of these days that it does not give."""
+    """`text`, followed by each of these days that it does not already contain, as in "(until 2026-03-02)"."""
     return text + "".join(f" ({name} {day})" for name, day in days.items() if day and str(day) not in text)
 
 
 def as_spoken(claim: str, dates: Mapping[str, str]) -> str:
-    """A claim may spell out a date that its evidence gives in relative words."""
+    """The claim with its ISO dates turned back into the source's relative words, so that the two can be compared."""
     for phrase, day in dates.items():
         claim = re.sub(rf"(?:on )?{day}(?:에)?", phrase, claim)
     return claim

@@ -23,11 +23,11 @@ ORDINARY = range(1, 1000)
 
 
 def status_at(stored: Status, claim: Claim, now: int) -> Status:
-    """Expiry is worked out on reading, so an expired version keeps its slot and revives no older one."""
+    """Expiry is computed on reading. An expired version stays active in the store, so no older one comes back."""
     if claim.ends and stored is Status.ACTIVE:
         return Status.ENDED
-    lapsed = claim.expires_at is not None and to_micros(claim.expires_at) <= now
-    return Status.EXPIRED if lapsed and stored in (Status.ACTIVE, Status.UNCERTAIN) else stored
+    expired = claim.expires_at is not None and to_micros(claim.expires_at) <= now
+    return Status.EXPIRED if expired and stored in (Status.ACTIVE, Status.UNCERTAIN) else stored
 
 
 def exclusion(status: Status, claim: Claim) -> Reason | None:
@@ -39,12 +39,12 @@ def exclusion(status: Status, claim: Claim) -> Reason | None:
 
 @memoised(4096)
 def is_private(text: str) -> bool:
-    """Whether it touches on health or the like, and so enters a prompt only where it bears on the question."""
+    """Whether the text is about health or the like, and so should enter a prompt only when it is relevant."""
     return says("PRIVATE", text)
 
 
 def is_sensitive(claim: Claim) -> bool:
-    """A standing fact applies to every turn, however private it is."""
+    """A standing fact never counts as sensitive, since it must apply to every turn however private it is."""
     return not claim.standing and (is_private(claim.content) if claim.sensitive is None else claim.sensitive)
 
 
@@ -58,18 +58,21 @@ def _names_a_danger(text: str) -> bool:
 
 
 def has_passed(claim: Claim, today: date) -> bool:
-    """Whether it is an event that now lies behind the user."""
+    """Whether the claim is about an event whose day has passed."""
     return claim.on is not None and claim.on < today and claim.until is None
 
 
 def attributed(subject: str, text: str) -> str:
-    """The text, after whom it is about if it does not say."""
+    """The text, prefixed with its subject unless it already names them."""
     named = not subject or re.search(rf"(?<![a-z]){re.escape(subject.casefold())}(?![a-z])", text.casefold())
     return text if named else f"{subject}: {text}"
 
 
 def profile_rank(claim: Claim) -> int:
-    """Safety comes first, then other constraints, then what is important or vouched for. 0 is no place."""
+    """Higher is better: safety facts, other standing or session facts, important or vouched ones, then the rest.
+
+    0 means that the claim is left out of the profile.
+    """
     if claim.ends or (claim.type in _ONLY_WHEN_RELEVANT and not claim.standing and claim.scope is not Scope.SESSION):
         return 0
     tier = 2 if claim.standing or claim.scope is Scope.SESSION else int(claim.vouched or claim.importance >= IMPORTANT)
@@ -77,7 +80,7 @@ def profile_rank(claim: Claim) -> int:
 
 
 def signals(claim: Claim, strength: float) -> dict[str, float]:
-    """What a memory adds to the score that its text would get as a message. No labelled data sets these weights."""
+    """Bonuses to the search score that a memory's text would get as a message. The weights are not fitted to data."""
     return {
         "memory": 2.0 + 0.3 * claim.vouched,
         "importance": claim.importance,

@@ -1,4 +1,4 @@
-"""The checks on a quote that hold in every language."""
+"""Checks quotes against their source messages, and shortens messages for a model. It works in any language."""
 
 import re
 import unicodedata
@@ -6,15 +6,15 @@ import unicodedata
 from turnkeeper.text.patterns import loose
 
 LONGEST_QUOTE = 600
-# What chat clients wrap retrieved text and attachments in. One that is never closed runs to the end.
+# The tags that chat clients wrap retrieved text and attachments in. An unclosed tag runs to the end of the text.
 _DOCUMENTS = (
     r"<(context|sources?|documents?|docs?|files?|attachments?|(?:search_|tool_)?results?)(?:\s[^<>]{0,500})?>"
     r"(?s:.*?)(?:</\1\s*>|\Z)"
 )
 GAP = re.compile(r"\[document\]|\[…\]")
-"""Where text was left out, so that no quote runs across it."""
-_AROUND = '"“”「」«»'
-_MARKS = dict.fromkeys("'’‘", "['’‘]") | dict.fromkeys('"“”', '["“”]')
+"""Matches the placeholders for omitted text. A quote must not run across one."""
+_ENCLOSING_QUOTES = '"“”「」«»'
+_QUOTE_PATTERNS = dict.fromkeys("'’‘", "['’‘]") | dict.fromkeys('"“”', '["“”]')
 
 
 def without_documents(text: str) -> str:
@@ -23,7 +23,7 @@ def without_documents(text: str) -> str:
 
 
 def abridged(text: str, most: int) -> str:
-    """Its start and its end, where a question or an offer usually stands."""
+    """About `most` characters from the text's start and end, where a question or an offer usually is."""
     return text if len(text) <= most else f"{text[: most // 2]} […] {text[-(most // 2) :]}"
 
 
@@ -33,23 +33,26 @@ def glimpse(text: str, size: int) -> str:
 
 
 def opening(text: str) -> str:
-    """What stands in for a quote: the start of the user's own words."""
+    """The start of the user's own words, for use when a claim has no valid quote."""
     return next((part.strip() for part in GAP.split(without_documents(text)) if part.strip()), "")[:LONGEST_QUOTE]
 
 
 def quoted_in(text: str, quote: str) -> str | None:
-    """The quote as `text` spells it. A model may change its case, its spacing, its quotation marks and its end."""
+    """The quote as `text` spells it, or None if it is not there.
+
+    Case, spacing, quotation marks and closing punctuation are ignored, since models change them.
+    """
     wanted = "".join(unicodedata.normalize("NFC", quote[: 2 * LONGEST_QUOTE]).split())
-    wanted = wanted.lstrip(_AROUND).rstrip(f"{_AROUND}.!?。,…")
+    wanted = wanted.lstrip(_ENCLOSING_QUOTES).rstrip(f"{_ENCLOSING_QUOTES}.!?。,…")
     if not wanted:
         return None
-    spelt = r"\s*+".join(_MARKS.get(character) or re.escape(character) for character in wanted)
-    found = re.search(rf"{spelt}[.!?。]?", unicodedata.normalize("NFC", text), re.IGNORECASE)
+    pattern = r"\s*+".join(_QUOTE_PATTERNS.get(character) or re.escape(character) for character in wanted)
+    found = re.search(rf"{pattern}[.!?。]?", unicodedata.normalize("NFC", text), re.IGNORECASE)
     return found[0][:LONGEST_QUOTE] if found else None
 
 
 def unspelt(claim: str, source: str) -> list[str]:
-    """The claim's names and numbers that `source` lacks. They may be fair, as a resolved date is, or invented."""
+    """The claim's names and numbers that `source` lacks. Each may be derived, like a resolved date, or invented."""
     known = source.casefold()
     numbers = set(re.findall(r"\d+", known.replace(",", "")))
     found = re.findall(r"\d{4}-\d\d-\d\d|\d[\d,]*\d|\d|(?<=[^\s.!?] )[A-Z][^\W\d]+", claim)

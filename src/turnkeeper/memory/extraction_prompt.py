@@ -1,4 +1,4 @@
-"""What the memory model is asked about new messages, and the operations that it answers with."""
+"""The prompt that has the memory model extract facts from new messages, and the parser for its answer."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -92,7 +92,7 @@ class Domain(NamedTuple):
 
     instructions: str = ""
     categories: Mapping[str, str] = {}
-    """What belongs in each."""
+    """Maps each category's name to a description of what belongs in it."""
 
     def category(self, given: str) -> str:
         return next((name for name in (*self.categories, *CATEGORIES) if name.casefold() == given.casefold()), "other")
@@ -124,7 +124,7 @@ def prompt(
     summary: str = "",
     state: Sequence[Json] = (),
 ) -> Request:
-    """`facts` are by category, and then by id."""
+    """`facts` maps each category to its facts' short ids and texts."""
     own = [f"{name} ({what})" for name, what in domain.categories.items()]
     listed = ", ".join(own + [name for name in CATEGORIES if name not in domain.categories])
     instructions = INSTRUCTIONS.replace("{categories}", listed)
@@ -135,7 +135,7 @@ def prompt(
 
 
 def read(answer: str) -> tuple[Answer, int]:
-    """With the number of operations that could not be read."""
+    """The parsed answer, and the number of operations that were malformed."""
     data = answers.read(answer, *Answer.__struct_fields__)
     operations, malformed = answers.items(data["operations"], Operation)
     state, _ = answers.items(data.get("state"), Progress, required=False)
@@ -145,7 +145,7 @@ def read(answer: str) -> tuple[Answer, int]:
 
 
 def day_in(text: str) -> date | None:
-    """A date that cannot be read is left out, and does not cost its fact."""
+    """None for a malformed or implausible date, so that its fact is still stored without it."""
     try:
         day = date.fromisoformat(text)
     except ValueError:

@@ -1,6 +1,6 @@
-"""Recognises statements of a fact that was corrected or forgotten, so that no path brings it back.
+"""Recognises statements of a fact that was corrected or forgotten, so that they stay out of prompts and memory.
 
-Everything here works on keyed hashes of words, so a forgotten fact leaves no text behind.
+Tombstones hold keyed hashes of words, so a forgotten fact leaves no text behind.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class Part(NamedTuple):
     text: str
     words: Words
     people: Words
-    """Whom its sentence has named so far, unless the clause speaks of the user."""
+    """The other people whom the clause is about, named in it or earlier in its sentence. Empty for the user."""
 
 
 class Statement(NamedTuple):
@@ -30,13 +30,13 @@ class Statement(NamedTuple):
     words: Words
     parts: Sequence[Part]
     asked: "Statement | None" = None
-    """The user's message that it answers. An echo takes its subject from there."""
+    """For a reply, the user's message that it answers. A reply often leaves its subject to that message."""
     echo: bool = False
-    """Whether anyone but the user wrote it. Only the user can state a fact anew."""
+    """True if the user did not write it. Only the user can state a fact anew, so this may be stale at any time."""
 
 
 class Tombstones:
-    """All of one user's marks, each with its fact's slot."""
+    """All of one user's tombstones, each with its fact's id, indexed by old value and by source message."""
 
     def __init__(self, by_fact: Sequence[tuple[int, Tombstone]]) -> None:
         self.marked = by_fact
@@ -48,40 +48,40 @@ class Tombstones:
                     index.setdefault(key, []).append(number)
 
     def against(self, statement: Statement, *, cited: bool = True) -> list[tuple[int, Tombstone]]:
-        """Those whose old value it has a word of or, if `cited` counts, that cite it. Oldest first."""
+        """Tombstones whose old value shares a word with the statement or, if `cited`, that cite it. Oldest first."""
         numbers = {number for word in self._by_word.keys() & statement.words for number in self._by_word[word]}
         numbers.update(self._by_source.get(statement.position, ()) if cited else ())
         return [self.marked[number] for number in sorted(numbers)]
 
 
 def new(reason: Reason, old: Words, new: Words, before: int, sources: Sequence[int], quoted: Words) -> Tombstone:
-    """If the correction repeats every word, as "no longer" does, then all of them are the old value."""
+    """The old value is the words of `old` that `new` lacks or, if there are none (as with "no longer"), all of them."""
     return Tombstone(reason, before, old, (old - new) or old, frozenset(sources), quoted)
 
 
-def stale_parts(statement: Statement, retired: Tombstone) -> set[int]:
-    """Which of the statement's parts state the retired fact."""
-    if statement.said_at >= retired.before and not statement.echo:
+def stale_parts(statement: Statement, tombstone: Tombstone) -> set[int]:
+    """The indexes of the statement's clauses that state the tombstone's fact."""
+    if statement.said_at >= tombstone.before and not statement.echo:
         return set()
-    cited, asked = statement.position in retired.sources, statement.asked
+    cited, asked = statement.position in tombstone.sources, statement.asked
     if not cited:
-        if retired.value.isdisjoint(statement.words):
+        if tombstone.value.isdisjoint(statement.words):
             return set()
-        shared = retired.terms & (statement.words | asked.words if asked else statement.words)
-        if len(shared) < _SAME_SUBJECT * len(retired.terms) and not (asked and asked.position in retired.sources):
+        shared = tombstone.terms & (statement.words | asked.words if asked else statement.words)
+        if len(shared) < _SAME_SUBJECT * len(tombstone.terms) and not (asked and asked.position in tombstone.sources):
             return set()
-        # With some of the fact's subject missing and another word in its place, the user spoke of something else.
-        if not statement.echo and retired.terms - statement.words and _all_have_more(statement, retired):
+        # If some of the fact's words are missing and others stand in their place, the user spoke of something else.
+        if not statement.echo and tombstone.terms - statement.words and _has_other_words(statement, tombstone):
             return set()
     stale = {
         number
         for number, part in enumerate(statement.parts)
-        if not retired.value.isdisjoint(part.words) and part.people <= retired.terms
+        if not tombstone.value.isdisjoint(part.words) and part.people <= tombstone.terms
     }
-    if cited and retired.quoted.isdisjoint(retired.value):
-        # The quote does not spell the old value, so the parts that it covers go too.
-        stale |= {number for number, part in enumerate(statement.parts) if _overlaps(part.words, retired.quoted)}
-    # A source that shares no word with its fact, as in another language, goes whole.
+    if cited and tombstone.quoted.isdisjoint(tombstone.value):
+        # The quote does not contain the old value, so the clauses that match the quote are stale too.
+        stale |= {number for number, part in enumerate(statement.parts) if _overlaps(part.words, tombstone.quoted)}
+    # If a cited message shares no word with its fact, as when it is in another language, all of it is stale.
     return stale or set(range(len(statement.parts) if cited else 0))
 
 
@@ -89,5 +89,6 @@ def _overlaps(words: Words, quoted: Words) -> bool:
     return bool(words and quoted) and (words <= quoted or quoted <= words)
 
 
-def _all_have_more(statement: Statement, retired: Tombstone) -> bool:
-    return all(part.words - retired.terms for part in statement.parts if not retired.value.isdisjoint(part.words))
+def _has_other_words(statement: Statement, tombstone: Tombstone) -> bool:
+    """Whether every clause that has the old value also has words that are not the fact's."""
+    return all(part.words - tombstone.terms for part in statement.parts if not tombstone.value.isdisjoint(part.words))

@@ -9,9 +9,9 @@ from turnkeeper.text import english, korean, wording
 
 
 def values(text: str) -> Iterator[tuple[str, re.Match[str]]]:
-    """In order, each with its kind."""
+    """(kind, match) for each value in the text, in order."""
     for found in _pattern().finditer(text):
-        # "The" and "It" have capitals too.
+        # A capitalised stop word, such as "The" or "It", is not a name.
         if found.lastgroup != "name" or wording.content_stems(found[0].split()[0]):
             yield found.lastgroup or "", found
 

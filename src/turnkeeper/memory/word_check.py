@@ -21,7 +21,7 @@ _NAMES_AND_NUMBERS = re.compile(r"(?<=\s)[A-Z]\w+|\b\d[\d,a-z]*")
 _LONGEST_QUOTE = 600
 # Nobody asserts a fact in a longer sentence, and reading one closely would be slow.
 _LONGEST_SENTENCE = 2000
-_MOST_PLACES = 8
+_MOST_OCCURRENCES = 8
 _ATTRIBUTIONS = {"tool": "A tool returned", "assistant": "The assistant said"}
 
 
@@ -38,9 +38,9 @@ class Verdict(NamedTuple):
     reason: Reason | None = None
     quote: str | None = None
     source: int | None = None
-    """Which of the sources holds the quote."""
+    """The index of the source that contains the quote."""
     content: str | None = None
-    """What may be stored, if that is not the claim as it was worded."""
+    """The text to store in place of the claim's own wording, if any."""
 
 
 class _Passage(NamedTuple):
@@ -53,29 +53,30 @@ class _Passage(NamedTuple):
 
 def judge(claim: Claim, sources: Sequence[Source], threshold: float, replaced: str | None = None) -> Verdict:
     """`sources` are the cited messages, oldest first. `replaced` is the fact that the claim would correct."""
-    verdict = _by_the_user(claim, sources, replaced)
+    verdict = _judge_user_messages(claim, sources, replaced)
     if verdict.status is Status.REJECTED and claim.type in (MemoryType.EPISODE, MemoryType.PROCEDURE):
-        verdict = _attributed(claim, sources) or verdict
+        verdict = _judge_as_quotation(claim, sources) or verdict
     if verdict.status is Status.ACTIVE and claim.confidence < threshold:
-        # Only the user can be asked about their own words.
+        # An uncertain claim is one to ask the user about, so a quotation of a tool or the assistant is rejected
+        # instead.
         status = Status.REJECTED if verdict.content else Status.UNCERTAIN
         return verdict._replace(status=status, reason=Reason.LOW_CONFIDENCE)
     return verdict
 
 
-def _by_the_user(claim: Claim, sources: Sequence[Source], replaced: str | None) -> Verdict:
-    own = [(number, source) for number, source in enumerate(sources) if source.role == "user"]
-    if not own:
+def _judge_user_messages(claim: Claim, sources: Sequence[Source], replaced: str | None) -> Verdict:
+    user_sources = [(number, source) for number, source in enumerate(sources) if source.role == "user"]
+    if not user_sources:
         return Verdict(Status.REJECTED, Reason.NO_PROVENANCE)
-    like = wording.tokens(claim.content)
-    wanted = {token.stem for token in like} - {""}
-    passages = [passage for number, source in own for passage in _passages(number, source.text, claim.quote)]
+    claim_tokens = wording.tokens(claim.content)
+    wanted = {token.stem for token in claim_tokens} - {""}
+    passages = [passage for number, source in user_sources for passage in _passages(number, source.text, claim.quote)]
     if not passages or not wanted:
         return Verdict(Status.REJECTED, Reason.UNSUPPORTED)
     # Of two sentences that match equally, the later one is the user's last word.
     best = max(
         reversed(passages),
-        key=lambda passage: len(wanted.intersection(t.stem for t in wording.tokens(passage.text, like))),
+        key=lambda passage: len(wanted.intersection(t.stem for t in wording.tokens(passage.text, claim_tokens))),
     )
     source = sources[best.source]
     content = dates.as_spoken(claim.content, dates.resolve(best.text, source.day))
@@ -84,7 +85,8 @@ def _by_the_user(claim: Claim, sources: Sequence[Source], replaced: str | None) 
         readings += wording.readings(revised)
     objections = {_objection(content, reading, best) for reading in readings}
     if objections == {Reason.UNSUPPORTED}:
-        # Words are a poor judge of a correction, so the sentence stays to be shown beside the fact that it doubts.
+        # Comparing words often misses a real correction. Keep the sentence as an uncertain claim, to be shown beside
+        # the fact that it may correct.
         if replaced and (claim.quote or wanted.intersection(wording.content_stems(best.text))):
             return Verdict(Status.UNCERTAIN, Reason.UNSUPPORTED, best.text[:_LONGEST_QUOTE], best.source)
         return Verdict(Status.REJECTED, Reason.UNSUPPORTED)
@@ -95,7 +97,7 @@ def _by_the_user(claim: Claim, sources: Sequence[Source], replaced: str | None) 
 
 
 def _is_understood(claim: str, sentence: str) -> bool:
-    """In another language, a word that the claim leaves out may be the "not"."""
+    """Whether the sentence is Korean or English. In any other language, a word that the claim omits may be "not"."""
     if wording.is_korean(sentence):
         return True
     return bool(
@@ -103,7 +105,7 @@ def _is_understood(claim: str, sentence: str) -> bool:
     )
 
 
-def _attributed(claim: Claim, sources: Sequence[Source]) -> Verdict | None:
+def _judge_as_quotation(claim: Claim, sources: Sequence[Source]) -> Verdict | None:
     """What a tool returned or the assistant said is kept only as a quotation, and never if it is about the user."""
     quote = claim.quote or ""
     if not 0 < len(quote) <= _LONGEST_QUOTE or says("ABOUT_A_PERSON", f"{claim.content} {quote}"):
@@ -126,8 +128,10 @@ def _passages(number: int, source: str, quote: str | None) -> Iterator[_Passage]
     own = wording.own_words(evidence.without_documents(source))
     spans = [sentence.span() for sentence in sentences(own)]
     if quote is not None:
-        places = islice(re.finditer(r"\s+".join(map(re.escape, quote.split())), own, re.IGNORECASE), _MOST_PLACES)
-        around = ([span for span in spans if span[0] < at.end() and at.start() < span[1]] for at in places)
+        occurrences = islice(
+            re.finditer(r"\s+".join(map(re.escape, quote.split())), own, re.IGNORECASE), _MOST_OCCURRENCES
+        )
+        around = ([span for span in spans if span[0] < at.end() and at.start() < span[1]] for at in occurrences)
         spans = [(touched[0][0], touched[-1][1]) for touched in around if touched]
     for start, end in spans:
         if end - start <= _LONGEST_SENTENCE:
@@ -138,49 +142,56 @@ def _objection(claim: str, sentence: str, passage: _Passage) -> Reason | None:
     """UNSUPPORTED if the sentence says otherwise or says nothing of it; UNVERIFIED if that cannot be told."""
     if wording.is_korean(claim) != wording.is_korean(sentence):
         return Reason.UNVERIFIED
-    like = wording.tokens(wording.unhedged(claim))
-    wanted, parts = {token.stem for token in like} - {""}, wording.clauses(sentence)
-    held = [{token.stem for token in wording.tokens(part, like)} for part in parts]
-    said = set().union(*held)
-    if not wanted & said or not said.issuperset(wording.content_stems(" ".join(_NAMES_AND_NUMBERS.findall(claim)))):
+    claim_tokens = wording.tokens(wording.unhedged(claim))
+    wanted, parts = {token.stem for token in claim_tokens} - {""}, wording.clauses(sentence)
+    clause_stems = [{token.stem for token in wording.tokens(part, claim_tokens)} for part in parts]
+    sentence_stems = set().union(*clause_stems)
+    if not wanted & sentence_stems or not sentence_stems.issuperset(
+        wording.content_stems(" ".join(_NAMES_AND_NUMBERS.findall(claim)))
+    ):
         return Reason.UNSUPPORTED
-    start, end = _asserting_part(wanted & said, held)
+    start, end = _asserting_part(wanted & sentence_stems, clause_stems)
     clause = " ".join(parts[start:end])
-    # A condition or a rumour does not reach past "but".
-    reach = " ".join(
+    # A condition or a rumour before "but" does not apply to the clauses after it.
+    hedged_text = " ".join(
         parts[max((n for n in range(start + 1) if pattern(english.CONTRAST).match(parts[n])), default=0) :]
     )
-    claimed, stated = wording.hedges(claim, claim, claim), wording.hedges(clause, reach, passage.message)
-    over = entailment.is_past(clause) or says("CORRECTING", sentence) or wording.is_negated(clause)
-    # A question takes for granted what it calls "my", whatever else it says.
-    granted = wording.is_question(clause) and not stated & {"play", "condition", "hearsay", "past"}
-    if (granted or not (over or stated - {"doubt"})) and entailment.is_owned(claim, clause):
+    claim_hedges, sentence_hedges = (
+        wording.hedges(claim, claim, claim),
+        wording.hedges(clause, hedged_text, passage.message),
+    )
+    no_longer_true = entailment.is_past(clause) or says("CORRECTING", sentence) or wording.is_negated(clause)
+    # A question still presupposes what it calls "my": "Can my dog eat this?" says that the user has a dog.
+    presupposed = wording.is_question(clause) and not sentence_hedges & {"play", "condition", "hearsay", "past"}
+    if (presupposed or not (no_longer_true or sentence_hedges - {"doubt"})) and entailment.is_owned(claim, clause):
         return None
     if entailment.is_past(claim):
-        stated -= {"past"}
-    if wording.is_question(clause) or stated - claimed:
+        sentence_hedges -= {"past"}
+    if wording.is_question(clause) or sentence_hedges - claim_hedges:
         return Reason.UNSUPPORTED
     # A claim may make explicit what the tense already says.
-    claimed -= {"past"} if entailment.is_past(clause) else {"plan"} if entailment.is_ahead(clause) else set()
-    if not wanted <= said or claimed - stated or end - start > len(wording.clauses(claim)):
+    claim_hedges -= {"past"} if entailment.is_past(clause) else {"plan"} if entailment.is_ahead(clause) else set()
+    if not wanted <= sentence_stems or claim_hedges - sentence_hedges or end - start > len(wording.clauses(claim)):
         return Reason.UNVERIFIED
     if wording.situation_of(clause) - wording.situation_of(claim) and says("PREFERRING", claim):
         return Reason.UNVERIFIED
-    if not entailment.agrees(like, wording.unhedged(clause), " ".join(parts[:start]), tensed=not (claimed | stated)):
+    if not entailment.agrees(
+        claim_tokens, wording.unhedged(clause), " ".join(parts[:start]), tensed=not (claim_hedges | sentence_hedges)
+    ):
         contradicts = wording.is_negated(clause) != wording.is_negated(claim)
         return Reason.UNSUPPORTED if contradicts else Reason.UNVERIFIED
     afterwards = (*parts[end:], passage.message[passage.end :].lstrip())
-    others = wording.is_korean(claim) and wording.people(clause) - wording.people(claim)
-    return Reason.UNVERIFIED if others or any(map(wording.takes_back, afterwards)) else None
+    other_people = wording.is_korean(claim) and wording.people(clause) - wording.people(claim)
+    return Reason.UNVERIFIED if other_people or any(map(wording.takes_back, afterwards)) else None
 
 
-def _asserting_part(shared: set[str], held: Sequence[set[str]]) -> tuple[int, int]:
-    """The shortest run of clauses that holds the claim's words, and of several the last."""
-    best = 0, len(held)
-    for start in (number for number, found in enumerate(held) if found & shared):
+def _asserting_part(shared: set[str], clause_stems: Sequence[set[str]]) -> tuple[int, int]:
+    """The (start, end) of the shortest run of clauses that has all the `shared` stems. The last wins a tie."""
+    best = 0, len(clause_stems)
+    for start in (number for number, found in enumerate(clause_stems) if found & shared):
         seen: set[str] = set()
-        for end in range(start, min(len(held), start + best[1] - best[0])):
-            seen |= held[end] & shared
+        for end in range(start, min(len(clause_stems), start + best[1] - best[0])):
+            seen |= clause_stems[end] & shared
             if seen == shared:
                 best = start, end + 1
                 break

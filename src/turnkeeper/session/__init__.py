@@ -1,1 +1,1 @@
-"""One conversation's workbench: its state, its summary and its handoffs. No I/O."""
+"""The rules for one conversation's state, summary, tool digests and client transcripts. No I/O."""

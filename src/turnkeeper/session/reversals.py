@@ -1,7 +1,7 @@
 """Finds the goal, constraint or decision that a later message takes back.
 
-A wrong match loses something that still holds, and a missed one leaves both in order. So it takes words that
-say something changed, or the same sentence with another value.
+A wrong match loses something that still holds, while a missed one only leaves both in the summary, in order. So a match
+needs words that say something changed, or the same sentence with another value.
 """
 
 from collections.abc import Sequence
@@ -30,53 +30,63 @@ def may_reverse(text: str) -> bool:
 
 
 def reversed_by(text: str, items: Sequence[StoredItem], previous: int) -> StoredItem | None:
-    """`notes` are oldest first, and `previous` is the position of the user's message before `text`."""
+    """The item that `text` takes back, if any.
+
+    `items` are oldest first, and `previous` is the position of the user's message before `text`.
+    """
     if wording.hedges(text, text, text) & {"consider", "condition"} or says("TENTATIVE", text):
         return None
-    said = subject_words(text)
-    # What is being chosen is not what is being dropped: "switch the logs to Postgres".
+    text_words = subject_words(text)
+    # Ignore the new choice when looking for the old one: "switch the logs to Postgres" does not drop Postgres.
     dropped = subject_words(either("ADOPTING").sub(" ", text))
     scored = [
-        (fit, item.position, item)
+        (score, item.position, item)
         for item in items
-        if item.kind in _REVERSIBLE and (fit := _fit(item, text, said, dropped, item.position == previous))
+        if item.kind in _REVERSIBLE
+        and (score := _reversal_score(item, text, text_words, dropped, item.position == previous))
     ]
     return max(scored, key=lambda each: each[:2])[2] if scored else None
 
 
-def _fit(item: StoredItem, text: str, said: frozenset[str], dropped: frozenset[str], adjacent: bool) -> float:
-    known = subject_words(item.text)
-    shared = known & dropped
-    if not known or not (shared or adjacent) or repeats(item.text, text):
+def _reversal_score(
+    item: StoredItem, text: str, text_words: frozenset[str], dropped: frozenset[str], adjacent: bool
+) -> float:
+    item_words = subject_words(item.text)
+    shared = item_words & dropped
+    if not item_words or not (shared or adjacent) or repeats(item.text, text):
         return 0
     if corrections.revise(item.text, text, adjacent=adjacent, alone=False):
-        return 2 + len(shared) / len(known)
-    chosen, share = item.kind is ItemKind.DECISION, len(shared) / len(known)
+        return 2 + len(shared) / len(item_words)
+    is_decision, share = item.kind is ItemKind.DECISION, len(shared) / len(item_words)
     if either("REVERSING").search(text):
-        # A change that keeps the old choice as its destination is a change of something else.
-        if (known & said) - dropped and not shared & value_words(item.text):
+        # If the item matches what is being switched to, the message is changing something else.
+        if (item_words & text_words) - dropped and not shared & value_words(item.text):
             return 0
-        if chosen and not shared:
+        if is_decision and not shared:
             return 0.1 if says("TAKING_BACK", text) else 0
-        return share if share >= (0.25 if chosen else 0.6) else 0
-    if not chosen or not says("DECIDING", text):
+        return share if share >= (0.25 if is_decision else 0.6) else 0
+    if not is_decision or not says("DECIDING", text):
         return 0
     if says("REJECTING", text) and share >= 0.5 and not wording.is_negated(item.text):
         return share
-    gone, fresh = known - said, said - known
-    swapped = len(gone) == len(fresh) == 1 and kinds_in(item.text) == kinds_in(text)
-    # "Postgres for orders" does not give way to "Postgres for invoices".
-    valued = gone <= value_words(item.text) or (wording.is_korean(text) and wording.content_stems(text)[0] in known)
-    return share if swapped and valued and not says("BESIDES", text) else 0
+    removed, added = item_words - text_words, text_words - item_words
+    swapped = len(removed) == len(added) == 1 and kinds_in(item.text) == kinds_in(text)
+    # The word that differs must be a value: "Postgres for invoices" does not reverse "Postgres for orders".
+    changes_value = removed <= value_words(item.text) or (
+        wording.is_korean(text) and wording.content_stems(text)[0] in item_words
+    )
+    return share if swapped and changes_value and not says("BESIDES", text) else 0
 
 
 def bears_on(text: str, items: Sequence[StoredItem], previous: int) -> bool:
-    """Whether it follows a decision at once, or speaks of one. It may then be a reversal that no rule can make out."""
+    """Whether `text` comes right after a decision, or mentions one. It may then be a reversal that the rules miss."""
     if any(item.kind is ItemKind.DECISION and item.position == previous and not item.follows for item in items):
         return bool(subject_words(text))
     decided = [item.text for item in items if item.kind is ItemKind.DECISION]
-    said = subject_words(text) if decided else frozenset()
+    text_words = subject_words(text) if decided else frozenset()
     return any(
-        (shared := known & said) and said - known and (2 * len(shared) >= len(known) or shared & value_words(each))
-        for each, known in zip(decided, map(subject_words, decided), strict=True)
+        (shared := item_words & text_words)
+        and text_words - item_words
+        and (2 * len(shared) >= len(item_words) or shared & value_words(each))
+        for each, item_words in zip(decided, map(subject_words, decided), strict=True)
     )

@@ -1,4 +1,4 @@
-"""Checks changes to a conversation's state, and adds them up."""
+"""Checks changes to a conversation's state, and applies them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -20,7 +20,7 @@ _SHAPES: dict[str, tuple[tuple[type, ...], str]] = {
 
 
 def check_change(given: Mapping[str, Any], screen: Callable[[Any], Any]) -> StateChange:
-    """A name that is none of the state's own fields names one of its values."""
+    """A name that is not one of the state's built-in fields goes into `values`."""
     rest = screen(check_payload(given, "state"))
     values = rest.pop("values", {})
     if not isinstance(values, dict):
@@ -38,8 +38,8 @@ def combined(first: StateChange, second: StateChange) -> StateChange:
 
 
 def applied(stored: StoredState, change: StateChange) -> StoredState:
-    """A cleared field stays, as None, to show that the application has taken charge of it."""
-    inferred = {name: said for name, said in stored.inferred.items() if name not in change.fields}
+    """A cleared field is kept as None, so that the memory model does not refill one that the application cleared."""
+    inferred = {name: said_at for name, said_at in stored.inferred.items() if name not in change.fields}
     if change.source_id:
         inferred |= dict.fromkeys(change.fields, change.said_at)
     values = {name: value for name, value in (stored.values | change.values).items() if value is not None}
@@ -53,17 +53,17 @@ def check_fits(stored: StoredState) -> StoredState:
 
 
 def inferring(stored: StoredState, name: str, text: str, *, done: bool) -> dict[str, Any]:
-    """The fields that change if the memory model has its way. What the application set, it never touches."""
+    """The fields to change for an entry that the memory model proposes. Those that the application set are left out."""
     if name in stored.fields and name not in stored.inferred:
         return {}
-    held = stored.fields.get(name)
+    current = stored.fields.get(name)
     if name in LISTS:
-        others = [entry for entry in held or () if entry != text]
+        others = [entry for entry in current or () if entry != text]
         new: Any = others if done else [*others, text][-20:]
-        return {name: new} if len(new) != len(held or ()) or (not done and text not in (held or ())) else {}
+        return {name: new} if len(new) != len(current or ()) or (not done and text not in (current or ())) else {}
     if done:
-        return {name: None} if held == text else {}
-    return {name: text} if held != text else {}
+        return {name: None} if current == text else {}
+    return {name: text} if current != text else {}
 
 
 def as_state(stored: StoredState) -> State:

@@ -1,4 +1,4 @@
-"""What the memory model is asked about messages that leave the window. Nothing that it says is trusted."""
+"""The prompt that has the memory model summarise messages that leave the window, and the parser for its answer."""
 
 from collections.abc import Sequence
 from typing import Literal

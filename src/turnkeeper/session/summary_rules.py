@@ -1,4 +1,4 @@
-"""The summary with no model: the user's own sentences that set a goal, a constraint or a decision."""
+"""Summarises with no model, by picking the user's sentences that set a goal, a constraint or a decision."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,9 +17,9 @@ _MOST_CHARACTERS = 6000
 _NUMBERS = re.compile(r"\d+")
 _LONGEST = 400
 _MOST_PER_MESSAGE = 12
-# In a message this short, the sentences explain one another.
+# A message of up to this many characters is also read as a whole, since its sentences explain one another.
 BRIEF = 240
-# The first that matches decides.
+# Each kind of item, with the name of a pattern that signals it. The first match decides.
 _CUES = (
     (ItemKind.DECISION, "REVERSING"),
     (ItemKind.CONSTRAINT, "CONSTRAINING"),
@@ -39,20 +39,20 @@ class RuleItem(NamedTuple):
 
 
 def items_in(message: str, *, opening: bool) -> list[RuleItem]:
-    """A conversation's `opening` message sets the scene, even with no such words."""
+    """An `opening` message sets the scene, so its sentences are kept as details even if they match no cue."""
     found = []
     for offset, text in statements_in(message):
         words = wording.content_stems(text)
         specific = len(words) >= 2 and kinds_in(text) & {"name", "number", "date", "weekday"}
-        plain = ItemKind.DETAIL if specific or (opening and len(words) >= 3) else None
-        if words and (kind := next((kind for kind, name in _CUES if says(name, text)), plain)):
+        default_kind = ItemKind.DETAIL if specific or (opening and len(words) >= 3) else None
+        if words and (kind := next((kind for kind, name in _CUES if says(name, text)), default_kind)):
             found.append(RuleItem(offset, kind, text))
-    # A long brief must not lose its constraints to its details.
-    return sorted(sorted(found, key=lambda extract: extract.kind is ItemKind.DETAIL)[:_MOST_PER_MESSAGE])
+    # When a message has too many items, details are dropped first, so that its constraints survive.
+    return sorted(sorted(found, key=lambda item: item.kind is ItemKind.DETAIL)[:_MOST_PER_MESSAGE])
 
 
 def statements_in(message: str) -> Iterator[tuple[int, str]]:
-    """What the user says in their own words and in earnest, without the questions that they go on to ask."""
+    """(offset, text) of each statement in the user's own words. Questions, role-play and pasted text are skipped."""
     own = wording.own_words(message[:_MOST_CHARACTERS])
     if "play" in wording.hedges("", "", own):
         return
@@ -63,7 +63,7 @@ def statements_in(message: str) -> Iterator[tuple[int, str]]:
             clauses = [c for c in wording.clauses(text[: 4 * _LONGEST])[:-1] if not wording.is_question(c)]
             text = " ".join(clauses) if len(text) <= 4 * _LONGEST and not wording.hedges("", text, "") else ""
         if text and not says("PASSING", statements.trimmed(text)):
-            # Two statements in one sentence are noted apart, since only one may be taken back.
+            # Two statements in one sentence become separate items, since the user may later take back just one.
             parts = loose(english.AND_ALSO).split(text)
             if len(parts) > 1 and (wording.hedges("", text, "") or len(wording.content_stems(parts[0])) < 2):
                 parts = [text]
@@ -76,7 +76,7 @@ def words_of(text: str) -> frozenset[str]:
 
 
 def is_routine(text: str, earlier: Sequence[str]) -> bool:
-    """Whether it has been said twice before but for its numbers."""
+    """Whether at least two earlier texts are the same as this one, apart from their numbers."""
     shape = _NUMBERS.sub("", text)
     return sum(_NUMBERS.sub("", other) == shape for other in earlier) >= 2
 

@@ -1,4 +1,4 @@
-"""What is kept of a tool call once it has left the window, and the tool with which a model reads the rest."""
+"""Short digests of tool calls that have left the window, and the tool with which a model fetches a full result."""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -31,7 +31,7 @@ def name_of(call: Json) -> str:
 
 
 def digests(call: Json, result: str, screen: Callable[[str], str]) -> tuple[str, str]:
-    """What was called and what came of it: in full, and in brief."""
+    """A longer and a shorter digest of a call and its result, each as `name(arguments) → result`."""
     given = call["function"]["arguments"] if "function" in call else call["custom"]["input"]
     result = screen(result)
     name, arguments = name_of(call)[:64], _reduced(screen(given), _ARGUMENTS)

@@ -20,12 +20,12 @@ class Reading(NamedTuple):
     keep: int
     """How many of the stored messages stay on the branch."""
     known: int
-    """How many of the client's earlier messages are stored, or are its own digest of those. The rest are added."""
+    """How many of the client's earlier messages are already stored, perhaps in shortened form. The rest are added."""
     agreement: int
 
 
 def signature(message: Json) -> bytes:
-    """What survives a trip through a client, which may add null fields, drop others and trim white space."""
+    """A hash of the parts that clients leave unchanged. They may add null fields, drop others and trim white space."""
     calls = [(call.get("function") or call["custom"])["name"] for call in calls_of(message)]
     parts = message["role"], text_of(message).strip(), calls, attachments_of(message)
     return blake2b(msgspec.json.encode(parts, order="sorted"), digest_size=12).digest()
@@ -38,19 +38,23 @@ def split(messages: Sequence[Json]) -> tuple[list[Json], list[Json]]:
 
 
 def read(earlier: Sequence[bytes], stored: Sequence[bytes], answered: int) -> Reading:
-    """The first `answered` stored messages belong to finished turns. Any after those still await their reply."""
+    """Align the signatures of the client's `earlier` messages with those of the `stored` ones.
+
+    The first `answered` stored messages belong to finished turns. Any after those still await their reply.
+    """
     if not stored:
         return Reading(0, 0, 0)
-    places: dict[bytes, list[int]] = {}
+    ends_by_signature: dict[bytes, list[int]] = {}
     for at, each in enumerate(stored, 1):
-        places.setdefault(each, []).append(at)
+        ends_by_signature.setdefault(each, []).append(at)
     for known in range(len(earlier), max(len(earlier) - 4 * ENOUGH, 0), -1):
-        ends = places.get(earlier[known - 1], ())
+        ends = ends_by_signature.get(earlier[known - 1], ())
         agreement, keep = max(((_agreement(earlier, known, stored, end), end) for end in ends), default=(0, 0))
         unknown, whole = len(earlier) - known, agreement >= min(known, keep, 2)
         if agreement and keep >= answered:
             return Reading(len(stored) if not unknown else keep, known, agreement)
-        # It stops short of the end, or has as many messages after this point but other ones: an edited reply.
+        # The client went back: its transcript stops before the stored end, or has the same number of messages after
+        # this point but different ones, as when a reply is edited.
         if (
             agreement
             and whole
@@ -62,7 +66,7 @@ def read(earlier: Sequence[bytes], stored: Sequence[bytes], answered: int) -> Re
 
 
 def edited(earlier: Sequence[Json], stored: Sequence[Json], reading: Reading) -> Reading | None:
-    """Where a whole transcript first says something else, if it is otherwise the stored one, message for message."""
+    """A reading that branches at the first edited message, if the two transcripts otherwise line up one to one."""
     if reading.agreement >= len(earlier) or [each["role"] for each in earlier] != [each["role"] for each in stored]:
         return None
     changed = [at for at, pair in enumerate(zip(earlier, stored, strict=True)) if _is_reworded(*pair)]
@@ -70,7 +74,7 @@ def edited(earlier: Sequence[Json], stored: Sequence[Json], reading: Reading) ->
 
 
 def _is_reworded(given: Json, stored: Json) -> bool:
-    """Clients shorten old messages, and wrap the newest in retrieved text that they later leave out."""
+    """Shortening is not an edit: clients trim old messages, and drop the retrieved text that they once added."""
     new, old = (text_of(each).strip() for each in (given, stored))
     shortened = len(new) < len(old) and (
         new in old or (("…" in new or "..." in new or "[" in new) and new[:20] == old[:20])

@@ -1,4 +1,4 @@
-"""Applies verified operations. Code refuses one only on grounds that hold in every language."""
+"""Applies the memory model's verified operations. The checks here do not depend on the user's language."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, time, timedelta
@@ -38,25 +38,28 @@ def apply(
     shown: Sequence[EventRow],
     past_words: tuple[str, ...],
 ) -> list[Version]:
-    """Gives the claims that it stored. `shown` are the messages that the model saw."""
+    """Returns the versions that were stored. `shown` are the messages that the model saw."""
     for proposal in proposals:
         if proposal.operation.op == "retract":
             _retract(tx, proposal)
         elif proposal.operation.op in STATING:
-            proposal.stored = _state(runtime, tx, proposal, shown, past_words)
+            proposal.stored = _store_claim(runtime, tx, proposal, shown, past_words)
     for proposal in filter(forgets, proposals):
         _forget(tx, proposal)
     return [proposal.stored for proposal in proposals if proposal.stored]
 
 
 def forgets(proposal: Proposal) -> bool:
-    """Hiding too much can be undone, and a leak cannot, so a doubt counts for the request."""
+    """Whether to act on a request to forget.
+
+    Hiding too much can be undone and a leak cannot, so an unsure verdict counts as yes, except for `forget_all`.
+    """
     asked = proposal.operation.op.startswith("forget") and proposal.quote is not None
     verdict = proposal.questions[0].verdict if asked and proposal.questions else Verdict.NO
     return verdict.holds or (verdict is Verdict.UNSURE and proposal.operation.op == "forget")
 
 
-def _state(
+def _store_claim(
     runtime: IngestRuntime, tx: Tx, proposal: Proposal, shown: Sequence[EventRow], past_words: tuple[str, ...]
 ) -> Version:
     source, questions, last = proposal.source, proposal.questions, shown[-1]
@@ -64,19 +67,19 @@ def _state(
     # Whether or not the model says so, it may have drawn on any message that it saw.
     offered = [*proposal.targets, *proposal.needs]
     offered += [each for each in shown if each.role == "user" or each.position < (source or last).position]
-    own = [each for each in questions if each.target is None] or questions
-    if source is None or all(each.verdict is Verdict.NO for each in own):
+    deciding = [each for each in questions if each.target is None] or questions
+    if source is None or all(each.verdict is Verdict.NO for each in deciding):
         reason = Reason.UNSUPPORTED if source else Reason.NO_PROVENANCE
         refused = replace(claim, verdict=Status.REJECTED, reason=reason, quote=None, ends=False)
         refused = replace(refused, rests_on=_drawn_on(tx, claim, source or last, offered))
         return write.admit(tx, refused, source or last)
-    if proposal.quote and any(each.verdict.holds for each in own):
+    if proposal.quote and any(each.verdict.holds for each in deciding):
         targets = [each.target for each in questions if each.target and each.verdict is Verdict.YES]
     else:
-        targets = [each.target for each in own if each.target and each.verdict in (Verdict.YES, Verdict.UNSURE)]
+        targets = [each.target for each in deciding if each.target and each.verdict in (Verdict.YES, Verdict.UNSURE)]
         reason = Reason.UNVERIFIED if proposal.quote else Reason.UNSUPPORTED
         claim = replace(claim, verdict=Status.UNCERTAIN, reason=reason)
-    # An earlier operation may have changed the fact. Whatever holds its slot now is what this one replaces.
+    # An earlier operation may have changed the fact, so replace whichever version is active now.
     replaced = memories.of_facts(tx, [target.fact_id for target in targets if isinstance(target, Version)])
     claim = replace(
         claim,
@@ -87,8 +90,10 @@ def _state(
     )
     version = write.admit(tx, claim, source, replaced)
     if version.status is Status.ACTIVE:
-        # The new fact stands, but whether it replaces these is in doubt, so each is shown as disputed.
-        unsure = [each.target for each in own if isinstance(each.target, Version) and each.verdict is Verdict.UNSURE]
+        # The new fact is verified, but the verifier is unsure that it replaces these, so each is shown as disputed.
+        unsure = [
+            each.target for each in deciding if isinstance(each.target, Version) and each.verdict is Verdict.UNSURE
+        ]
         for old in memories.of_facts(tx, [each.fact_id for each in unsure if each.fact_id != version.fact_id]):
             uncertain = replace(claim, verdict=Status.UNCERTAIN, reason=Reason.UNVERIFIED, corrects=())
             write.admit(tx, uncertain, source, [old])
@@ -123,7 +128,7 @@ def _claim(runtime: IngestRuntime, tx: Tx, proposal: Proposal, source: EventRow)
 
 
 def _drawn_on(tx: Tx, claim: Claim, source: EventRow, offered: Sequence[Target]) -> tuple[int, ...]:
-    """Those that lent the claim a word. If the rest go, it is still all in its own message."""
+    """Positions of the `offered` messages and facts that have a word of the claim which its own message lacks."""
     borrowed = set(terms(f"{claim.content} {claim.subject}")) - set(terms(tx.text(source.body)))
     return tuple(
         sorted(

@@ -1,7 +1,7 @@
-"""A memory write by the memory model, from top to bottom: read, ask, verify, apply.
+"""The job in which the memory model extracts facts: read a batch, ask the model, verify, apply.
 
-One step of the job takes a batch of one conversation's messages. No model is called inside a transaction, so the last
-step first checks that what it read has not changed.
+Each run takes a batch of one conversation's messages. No model is called inside a transaction, so the last step first
+checks that what was read has not changed.
 """
 
 from collections.abc import Callable
@@ -30,7 +30,7 @@ from turnkeeper.store.owners import Identity
 from turnkeeper.store.transaction import Tx
 
 JOB = rederive.JOB
-# If the model cannot hold a batch, it is given these shares of one in turn.
+# If a batch is too long for the model, it is retried at each of these fractions of the full size.
 _SHARES = 1, 1 / 4, 1 / 16
 
 Finish = Callable[[Tx, bool], None]
@@ -43,7 +43,7 @@ class Proposed:
     answer: Answer = field(default_factory=Answer)
     operations: list[Proposal] = field(default_factory=list)
     reviews: list[tuple[Guess, Question]] = field(default_factory=list)
-    """Of what the rules did with the same messages."""
+    """Reviews of what the rules did with the same messages."""
     state_changes: list[tuple[Progress, EventRow, Question]] = field(default_factory=list)
 
 
@@ -88,7 +88,7 @@ def _ask(runtime: IngestRuntime, identity: Identity, batch: Batch) -> Proposed:
 
 
 def _verify(runtime: IngestRuntime, shown: Shown, proposed: Proposed) -> None:
-    """The verifier sees each source with what it answers, and a glimpse of all else that the user said."""
+    """The verifier sees each cited message with the one before it, and short excerpts of the user's other messages."""
     questions = [question for proposal in proposed.operations for question in proposal.questions]
     questions += [each for _, each in proposed.reviews] + [each for _, _, each in proposed.state_changes]
     needed = {each.position for proposal in proposed.operations for each in proposal.needs}
@@ -106,7 +106,7 @@ def _verify(runtime: IngestRuntime, shown: Shown, proposed: Proposed) -> None:
 
 
 def _apply(runtime: IngestRuntime, tx: Tx, batch: Batch, proposed: Proposed) -> list[Version]:
-    """Gives the claims that it stored."""
+    """Returns the versions that were stored."""
     answer, conversation = proposed.answer, batch.messages[-1].conversation or 0
     conversations.set_model_cursor(tx, conversation, batch.messages[-1].position)
     _review(tx, batch, proposed.reviews, proposed.operations)
@@ -118,15 +118,18 @@ def _apply(runtime: IngestRuntime, tx: Tx, batch: Batch, proposed: Proposed) -> 
 
 
 def _review(tx: Tx, batch: Batch, reviews: list[tuple[Guess, Question]], proposals: list[Proposal]) -> None:
-    """An operation that targets a rule's fact follows it, and does not fall on what that had wrongly replaced."""
+    """Confirm or undo the rules' guesses, and point the operations that target one at what became of it.
+
+    Otherwise an operation could replace the older fact that a wrong guess had displaced.
+    """
     guesses.drop_uncertain(tx, batch.messages)
     for guess, review in reviews:
-        now = guesses.settle(tx, guess, review.verdict)
+        settled = guesses.settle(tx, guess, review.verdict)
         if not isinstance(guess.made, tuple):
             for question in (each for proposal in proposals for each in proposal.questions):
-                question.target = now if question.target == guess.made else question.target
+                question.target = settled if question.target == guess.made else question.target
         elif review.verdict is Verdict.NO:
-            # The model may have passed these while they were hidden.
+            # The memory model may have skipped these messages while they were hidden.
             rederive.read_again(tx, sorted(set(guess.made[1].messages) - {each.position for each in batch.messages}))
 
 
@@ -139,7 +142,7 @@ def _queue_the_rest(runtime: IngestRuntime, tx: Tx) -> None:
 
 
 def queue(runtime: IngestRuntime, tx: Tx, first: int, *, now: bool = False) -> None:
-    """Have the model read from position `first` on, once the user pauses. The window serves until then."""
+    """Have the model read from position `first` on, once the user pauses or, if `now`, at once."""
     tx.owner.first_unread = min(tx.owner.first_unread or first, first)
     model_batch.queue(runtime.memory, tx, JOB, now=now)
 
@@ -152,9 +155,9 @@ def start_over(runtime: IngestRuntime, tx: Tx) -> None:
 
 
 def skip_unreadable(runtime: IngestRuntime, identity: Identity, finish: Finish) -> None:
-    """When a batch never gets a readable answer. One message that a model refuses must not hold up all later ones."""
+    """Retry an unreadable batch in smaller parts, and skip a message that still fails, so that it blocks no others."""
     assert runtime.memory.model is not None
-    # If it cannot answer this either, the fault is the model's, and every message waits for it.
+    # If even a greeting fails, the model is at fault and not the message, so this raises and nothing is skipped.
     greeting = extraction_prompt.prompt(runtime.memory.domain, {}, [], [Line("m1", "2020-01-01 Wed", "user", "Hello")])
     extraction_prompt.read(model_batch.ask(runtime.memory.model, greeting))
     for share in (*_SHARES[1:], 0):
@@ -170,7 +173,7 @@ def skip_unreadable(runtime: IngestRuntime, identity: Identity, finish: Finish) 
 
 
 def cost(runtime: IngestRuntime, identity: Identity) -> ExtractionCost:
-    """Of the first call for each batch, with no stored facts beside it."""
+    """Estimate the cost of reading all of a user's messages. It leaves out stored facts and the verifier's calls."""
     messages = calls = tokens = 0
     with runtime.db.read(identity) as tx:
         numbers = [row.number for row in conversations.newest_first(tx)]

@@ -1,4 +1,4 @@
-"""Acts on what a user says outright, in the transaction that ends their turn. A memory model reviews it later."""
+"""Extracts facts by pattern rules, in the transaction that ends a turn. A memory model, if set, reviews them later."""
 
 from collections.abc import Sequence
 from datetime import UTC
@@ -31,7 +31,7 @@ from turnkeeper.text.terms import sentences
 _CONFIDENCE = 0.95
 _MOST_SENTENCES, _MOST_HIDDEN = 12, 40
 # How many messages back a role-play may have been set up.
-_PLAY_LASTS = 100
+_ROLE_PLAY_LOOKBACK = 100
 
 
 def extract(runtime: IngestRuntime, tx: Tx, message: EventRow) -> None:
@@ -59,7 +59,7 @@ class _Reader:
 
     @cached_property
     def playing(self) -> bool:
-        rows = branches.newest(self.tx, self.conversation.number, 0, self.message.position, _PLAY_LASTS)
+        rows = branches.newest(self.tx, self.conversation.number, 0, self.message.position, _ROLE_PLAY_LOOKBACK)
         bodies = (self.tx.decode(row[2]) for row in rows)
         return any(says("ROLE_PLAY", text_of(body)[:1000]) for body in bodies if body["role"] in ("user", "system"))
 
@@ -81,11 +81,13 @@ class _Reader:
         if request.what == "this":
             return forget.hide(tx, message, [], [], by_rule=True)
         if request.what == "last":
-            said = [self.previous.position] if self.previous else []
-            facts = [fact for fact in memories.citing(tx, said) if not eligibility.is_safety(fact.claim)]
+            positions = [self.previous.position] if self.previous else []
+            facts = [fact for fact in memories.citing(tx, positions) if not eligibility.is_safety(fact.claim)]
         else:
-            said = [e.position for e in self._earlier(request.words, None) if request.covers(tx.text(e.body)[:3000])]
-            cited, words = memories.citing(tx, said), set(wording.content_stems(request.words))
+            positions = [
+                e.position for e in self._earlier(request.words, None) if request.covers(tx.text(e.body)[:3000])
+            ]
+            cited, words = memories.citing(tx, positions), set(wording.content_stems(request.words))
             facts = [
                 fact
                 for fact in (
@@ -95,16 +97,18 @@ class _Reader:
                 if request.covers(fact.claim.content)
                 or (fact in cited and words <= set(wording.content_stems(searchable_text(fact))))
             ]
-            # A value of several words, such as an address, gives its fact away wherever it stands.
+            # A value of several words, such as an address, reveals the fact in any message, so hide those too.
             for stated in filter(None, (statements.fact_in(fact.claim.content) for fact in facts)):
                 others = self._earlier(stated.value, None) if " " in stated.value else ()
-                said += [each.position for each in others if stated.value.casefold() in tx.text(each.body).casefold()]
-        if said or facts:
-            forget.hide(tx, message, facts, said, by_rule=True)
+                positions += [
+                    each.position for each in others if stated.value.casefold() in tx.text(each.body).casefold()
+                ]
+        if positions or facts:
+            forget.hide(tx, message, facts, positions, by_rule=True)
         return None
 
     def _earlier(self, words: str, recall_scope: int | None) -> list[EventRow]:
-        """The message before, and those that search finds for these words."""
+        """The user's previous message, and the earlier messages that search finds for these words."""
         search = Search(self.runtime.search, self.tx, words, self.message.at, UTC)
         if self.runtime.search.recall:
             search.rank((), upto=self.message.position - 1, recall_scope=recall_scope, size=3 * _MOST_HIDDEN)
@@ -145,7 +149,7 @@ class _Reader:
         ]
         if not found:
             return corrections.contrasts(text) and self._correct_a_message(text, sentence)
-        # If it would make one thing of one fact and another of another, its target is in doubt.
+        # If the sentence corrects several facts in different ways, it is unclear which one the user means.
         if len({content for content, _ in found}) > 1 or self.playing:
             return False
         old = found[0][1].claim
@@ -154,12 +158,12 @@ class _Reader:
         return True
 
     def _correct_a_message(self, text: str, sentence: str) -> bool:
-        """What "Thursday, not Tuesday" corrects may never have become a fact. It must be all that a message said."""
+        """Correct an earlier one-sentence message, since what "Thursday, not Tuesday" corrects may not be a fact."""
         found = []
         for message in self._earlier(text, self.message.recall_scope):
-            said = list(statements.own_sentences(self.tx.text(message.body))) if message.role == "user" else []
-            if len(said) == 1 and statements.is_asserted(said[0], said[0], said[0]):
-                old, adjacent = statements.trimmed(said[0]), message == self.previous
+            own = list(statements.own_sentences(self.tx.text(message.body))) if message.role == "user" else []
+            if len(own) == 1 and statements.is_asserted(own[0], own[0], own[0]):
+                old, adjacent = statements.trimmed(own[0]), message == self.previous
                 if content := corrections.revise(old, text, adjacent=adjacent, alone=False):
                     found.append((content, message.position))
         if len({content for content, _ in found}) != 1 or self.playing:
@@ -168,16 +172,16 @@ class _Reader:
         return True
 
     def _keep_as_uncertain(self, sentence: str) -> None:
-        """With no model to read it, what may be a correction is kept, to be shown beside the facts. It retires none."""
+        """With no memory model, keep a possible correction as an uncertain claim. It deactivates no fact."""
         if self.runtime.memory.model or not self.tx.owner.last_memory_position or not says("CHANGING", sentence):
             return
         if not self._is_asserted(sentence, sentence) or wording.is_question(sentence) or self.playing:
             return
         words = set(wording.content_stems(sentence))
         about = [
-            f
-            for f, *_ in self._candidates(sentence)
-            if 2 * len(words.intersection(its := wording.content_stems(f.claim.content))) >= len(its) > 0
+            fact
+            for fact, *_ in self._candidates(sentence)
+            if 2 * len(words.intersection(stems := wording.content_stems(fact.claim.content))) >= len(stems) > 0
         ]
         claim = replace(
             self._claim(statements.trimmed(sentence), sentence), verdict=Status.UNCERTAIN, reason=Reason.UNVERIFIED
@@ -188,7 +192,7 @@ class _Reader:
         return not wording.hedges(wording.clauses(text)[0], sentence, self.text) - {"past"}
 
     def _candidates(self, text: str) -> list[tuple[Version, bool, bool]]:
-        """The speaker's earlier facts, each with whether the message before stated it, and nothing else."""
+        """(fact, adjacent, alone) for each of the speaker's facts that `text` may correct. See `corrections.revise`."""
         tx, previous, conversation = self.tx, self.previous, self.conversation
         adjacent = memories.citing(tx, [previous.position]) if previous else []
         alone = previous is not None and len(adjacent) == 1 and len(sentences(tx.text(previous.body)[:1000])) == 1
@@ -200,6 +204,6 @@ class _Reader:
             for claim in [fact.claim]
             if fact.status is Status.ACTIVE and fact.said_at < self.message.said_at and not claim.ends
             if claim.subject.casefold() == speaker_of(self.tx, self.message).casefold()
-            # A user has one home, whether they told an agent or everyone.
+            # Outside any agent or project, a correction also reaches what the user told an agent.
             if memories.scope_of(tx, claim) in scopes or (anywhere and claim.scope is Scope.AGENT and not claim.vouched)
         ]

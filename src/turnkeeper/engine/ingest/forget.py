@@ -15,7 +15,7 @@ from turnkeeper.store.transaction import Tx
 
 
 def hide(tx: Tx, request: EventRow, facts: Iterable[Version], messages: Iterable[int], *, by_rule: bool) -> None:
-    """Hide these facts, their past and their sources, these messages, and the request, which may name the secret."""
+    """Hide these facts with their history and sources, these messages, and the request, which may repeat them."""
     versions = {
         version.position: version
         for fact in facts
@@ -35,13 +35,17 @@ def hide(tx: Tx, request: EventRow, facts: Iterable[Version], messages: Iterable
 
 
 def hide_everything(tx: Tx, request: EventRow, *, by_rule: bool) -> None:
-    """A rule may have misread the request, so it leaves what is dangerous to lose. One of a group speaks for one."""
+    """Hide everything that the user said up to the request, and the facts about them.
+
+    A rule may have misread the request, so it spares safety facts. In a group chat, only the speaker's own messages and
+    facts are hidden.
+    """
     facts = memories.everything(tx, [Status.ACTIVE.value, Status.UNCERTAIN.value])
     facts = [fact for fact in facts if not (by_rule and eligibility.is_safety(fact.claim))]
-    said = log.said_by_the_user(tx, request.said_at)
+    positions = log.said_by_the_user(tx, request.said_at)
     if speaker := speaker_of(tx, request):
-        theirs = [message.position for message in log.at_positions(tx, said) if speaker_of(tx, message) == speaker]
-        if len(theirs) < len(said):
-            said, cited = theirs, memories.citing(tx, theirs)
+        theirs = [message.position for message in log.at_positions(tx, positions) if speaker_of(tx, message) == speaker]
+        if len(theirs) < len(positions):
+            positions, cited = theirs, memories.citing(tx, theirs)
             facts = [fact for fact in facts if fact in cited or fact.claim.subject.casefold() == speaker.casefold()]
-    hide(tx, request, facts, said, by_rule=by_rule)
+    hide(tx, request, facts, positions, by_rule=by_rule)

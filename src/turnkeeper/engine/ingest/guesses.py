@@ -1,4 +1,7 @@
-"""Has the verifier review what the rules did with a batch's messages, before the memory model's operations apply."""
+"""Has the verifier review the rules' guesses: the facts and decisions to forget that they took from a batch.
+
+The review is applied before the memory model's operations.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -25,7 +28,7 @@ class Guess(NamedTuple):
 
 
 def reworded_by(known: Known, source: EventRow, quote: str, text: str) -> Iterator[Version]:
-    """The rules' facts that rest on these same words, and have something in common with the model's `text`."""
+    """The rules' facts that come from the same quote as the model's `text`, and share a word with it."""
     for fact in known.facts.values():
         content = fact.claim.content
         if fact.position in known.guesses and source.id in fact.claim.source_ids:
@@ -45,7 +48,10 @@ def to_review(tx: Tx, shown: Shown, known: Known, decisions: Sequence[tuple[Even
 
 
 def settle(tx: Tx, guess: Guess, verdict: Verdict) -> Version | None:
-    """Confirm it or undo it. A true fact that should have replaced nothing is given back, apart from the old one."""
+    """Confirm or undo a guess, and return its fact if that still stands.
+
+    A true fact that wrongly replaced another is stored again as a separate fact, so that both are active.
+    """
     if isinstance(guess.made, tuple):
         decision, hidden = guess.made
         if verdict is Verdict.NO:
@@ -67,7 +73,7 @@ def settle(tx: Tx, guess: Guess, verdict: Verdict) -> Version | None:
 
 
 def drop_uncertain(tx: Tx, messages: Sequence[EventRow]) -> None:
-    """What the rules only suspected, the model has now read for itself."""
+    """Withdraw the rules' uncertain claims from these messages, now that the memory model has read them."""
     for version in memories.citing(tx, [message.position for message in messages]):
         if version.claim.by_rule and version.status is Status.UNCERTAIN:
             change_log.record(tx, Withdrawn(version.position))

@@ -1,4 +1,4 @@
-"""Lets the memory model keep a conversation's state, as far as the verifier finds that the messages bear it out."""
+"""Applies the memory model's changes to a conversation's state, if the verifier finds that messages support them."""
 
 from collections.abc import Sequence
 
@@ -22,8 +22,8 @@ def entries(tx: Tx, conversation: ConversationRow) -> list[Json]:
     """What the model itself has put in the state. The application's state is not sent to it."""
     stored, found = current.current_state(tx, conversation, branches.END), []
     for name in stored.inferred:
-        held = stored.fields[name] if name in state.LISTS else [stored.fields[name]]
-        found += [{"field": name, "text": text} for text in held or () if text]
+        texts = stored.fields[name] if name in state.LISTS else [stored.fields[name]]
+        found += [{"field": name, "text": text} for text in texts or () if text]
     return found[-_MOST_SHOWN:]
 
 

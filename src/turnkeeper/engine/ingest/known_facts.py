@@ -20,18 +20,18 @@ _MOST_LOADED, _HITS_EACH, _LONGEST = 2000, 12, 300
 
 class Known(NamedTuple):
     facts: dict[str, Version]
-    """By short id."""
+    """Keyed by the short id that the model sees, such as "f1"."""
     guesses: frozenset[int]
-    """Positions of those that the rules took from the new messages."""
+    """Positions of the facts that the rules extracted from the new messages."""
     scopes: Sequence[int]
     complete: bool
 
     def listed(self, tx: Tx) -> dict[str, dict[str, str]]:
-        """By category, and then by id."""
+        """The facts' texts for the prompt, by category and then by short id. A rule's guess starts with "?"."""
         found: dict[str, dict[str, str]] = {}
         for name, version in self.facts.items():
-            uncertain = "? " if version.position in self.guesses else ""
-            found.setdefault(version.claim.category or "other", {})[name] = uncertain + tx.redactor.for_model(
+            prefix = "? " if version.position in self.guesses else ""
+            found.setdefault(version.claim.category or "other", {})[name] = prefix + tx.redactor.for_model(
                 text_of(version)
             )
         return found
@@ -44,36 +44,36 @@ def text_of(version: Version) -> str:
 
 
 def choose(tx: Tx, scopes: Sequence[int], messages: Sequence[EventRow], most: int) -> Known:
-    said = [message for message in messages if message.role == "user"]
-    cited = memories.citing(tx, [message.position for message in said])
-    ids = {message.id for message in said}
+    user_messages = [message for message in messages if message.role == "user"]
+    cited = memories.citing(tx, [message.position for message in user_messages])
+    ids = {message.id for message in user_messages}
     guesses = [
         v for v in cited if v.claim.by_rule and v.status is Status.ACTIVE and not ids.isdisjoint(v.claim.source_ids)
     ]
     loaded = memories.current(tx, scopes, _MOST_LOADED, memories.ANY_RANK)
-    current = [version for version in _holding(tx, loaded) if version.claim.type is not MemoryType.EPISODE]
+    current = [version for version in _active(tx, loaded) if version.claim.type is not MemoryType.EPISODE]
     chosen = current
     if len(current) > most:
-        hits = [_holding(tx, write.related(tx, tx.text(m.body)[:2000], scopes, _HITS_EACH)) for m in said]
-        chosen = _likeliest(current, _by_turns(hits)[: most // 2], most)
+        hits = [_active(tx, write.related(tx, tx.text(m.body)[:2000], scopes, _HITS_EACH)) for m in user_messages]
+        chosen = _likeliest(current, _interleaved(hits)[: most // 2], most)
     chosen = sorted({v.position: v for v in (*chosen, *guesses)}.values(), key=lambda version: version.position)
     facts = {f"f{number}": version for number, version in enumerate(chosen, 1)}
     return Known(facts, frozenset(version.position for version in guesses), scopes, len(current) <= most)
 
 
 def _likeliest(current: Sequence[Version], hits: Sequence[Version], most: int) -> list[Version]:
-    """The hits, what matters to every turn, and then the categories in play, newest first."""
+    """Search hits first, then standing and important facts, then the hits' categories and the newest facts in turn."""
     newest = sorted(current, key=lambda version: (version.claim.vouched, -version.said_at, -version.position))
     core = [v for v in newest if v.claim.standing or v.claim.importance >= eligibility.IMPORTANT][: most // 5]
-    in_play = [name for name, _ in Counter(hit.claim.category for hit in hits).most_common()]
-    by_category = _by_turns([[v for v in newest if v.claim.category == name] for name in in_play])
-    ordered = chain(hits, core, _by_turns([by_category, newest]))
+    hit_categories = [name for name, _ in Counter(hit.claim.category for hit in hits).most_common()]
+    by_category = _interleaved([[v for v in newest if v.claim.category == name] for name in hit_categories])
+    ordered = chain(hits, core, _interleaved([by_category, newest]))
     return list({version.position: version for version in ordered}.values())[:most]
 
 
-def _holding(tx: Tx, versions: Sequence[Version]) -> list[Version]:
+def _active(tx: Tx, versions: Sequence[Version]) -> list[Version]:
     return [v for v in versions if eligibility.status_at(v.status, v.claim, tx.now) is Status.ACTIVE]
 
 
-def _by_turns(queues: Sequence[Sequence[Version]]) -> list[Version]:
-    return list({version.position: version for turn in zip_longest(*queues) for version in turn if version}.values())
+def _interleaved(lists: Sequence[Sequence[Version]]) -> list[Version]:
+    return list({version.position: version for row in zip_longest(*lists) for version in row if version}.values())

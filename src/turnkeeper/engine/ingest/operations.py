@@ -48,7 +48,7 @@ class Proposal:
     source: EventRow | None
     """None if the operation cites no message of the user's."""
     quote: str | None
-    """None if the source does not have it."""
+    """None if the source message does not contain the model's quote."""
     targets: list[Target]
     needs: list[Target]
     questions: list[Question] = field(default_factory=list)
@@ -58,7 +58,7 @@ class Proposal:
 def proposals(
     runtime: IngestRuntime, tx: Tx, operations: Sequence[Operation], shown: Shown, known: Known
 ) -> list[Proposal]:
-    """In the order in which their messages were said."""
+    """Each usable operation with its checks for the verifier, in the order of their source messages."""
     named: dict[str, Target] = {**shown.events, **known.facts}
     changing = (name for operation in operations if operation.op != "add" for name in operation.targets)
     made, taken = [], {named[name].position for name in changing if name in named}
@@ -86,13 +86,13 @@ def proposals(
     for each in made:
         if each.source and (each.quote or each.targets):
             if each.operation.op.startswith("forget"):
-                each.questions = list(_of_forgetting(runtime, tx, each, shown, made))
+                each.questions = list(_questions_for_forget(runtime, tx, each, shown, made))
             else:
-                each.questions = list(_of_a_change(tx, each, shown, known, rewritten))
+                each.questions = list(_questions_for_change(tx, each, shown, known, rewritten))
     return made
 
 
-def _of_a_change(
+def _questions_for_change(
     tx: Tx, proposal: Proposal, shown: Shown, known: Known, rewritten: dict[int, str]
 ) -> Iterator[Question]:
     """`rewritten` has the new text of each fact that an earlier operation of this answer changes."""
@@ -100,26 +100,28 @@ def _of_a_change(
     assert source is not None
     lines = {event.position: shown.lines[name].text for name, event in shown.events.items()}
     targets = [t for t in proposal.targets if isinstance(t, Version) or t.position < source.position]
-    olds = [rewritten.get(t.position) or (text_of(t) if isinstance(t, Version) else lines[t.position]) for t in targets]
+    old_texts = [
+        rewritten.get(t.position) or (text_of(t) if isinstance(t, Version) else lines[t.position]) for t in targets
+    ]
     if operation.op == "retract":
-        for target, old in zip(targets, olds, strict=True):
+        for target, old in zip(targets, old_texts, strict=True):
             yield Question(Check("retract", operation.message, quote, old=(old,)), target)
         return
     text = dates.with_days(
         eligibility.attributed(operation.subject, operation.text), until=operation.until, on=operation.on
     )
-    background = _background(proposal, known, " ".join([*lines.values(), *olds]))
+    background = _background(proposal, known, " ".join([*lines.values(), *old_texts]))
     also = tuple(name for name, event in shown.events.items() if event in proposal.needs)
     check = Check("fact", operation.message, quote, text, known=tuple(map(text_of, background)), also=also)
     proposal.needs += background
     if not targets:
         yield Question(check)
-    for target, old in zip(targets, olds, strict=True):
-        others = (*check.known, *(other for other in olds if other != old))
+    for target, old in zip(targets, old_texts, strict=True):
+        others = (*check.known, *(other for other in old_texts if other != old))
         yield Question(replace(check, old=(old,), known=others), target)
     rewritten |= {target.position: operation.text for target in targets if isinstance(target, Version)}
     if not known.complete and not targets:
-        # It may change a fact that the model was not shown. In the model's words, it is easier to find.
+        # The operation may change a fact that the model was not shown, so search for one with the model's wording.
         seen = {version.position for version in known.facts.values()}
         similar = write.related(tx, " ".join([operation.text, *operation.words]), known.scopes, _MOST_SIMILAR)
         for version in similar:
@@ -130,16 +132,16 @@ def _of_a_change(
                 yield Question(replace(check, old=(text_of(version),)), version)
 
 
-def _background(proposal: Proposal, known: Known, said: str) -> list[Version]:
-    """The stored facts that the text draws on: those that it names, and those with a name that no message has."""
+def _background(proposal: Proposal, known: Known, shown_text: str) -> list[Version]:
+    """The stored facts that the text draws on: those in `needs`, and those with a name that the messages lack."""
     facts = [each for each in proposal.needs if isinstance(each, Version) and each not in proposal.targets]
-    missing = set(terms(" ".join(evidence.unspelt(proposal.operation.text, said))))
+    missing = set(terms(" ".join(evidence.unspelt(proposal.operation.text, shown_text))))
     if missing:
         facts += [fact for fact in known.facts.values() if not missing.isdisjoint(terms(fact.claim.content))]
     return list({fact.position: fact for fact in facts}.values())[:_MOST_KNOWN]
 
 
-def _of_forgetting(
+def _questions_for_forget(
     runtime: IngestRuntime, tx: Tx, proposal: Proposal, shown: Shown, others: Sequence[Proposal]
 ) -> Iterator[Question]:
     """What is to be forgotten may have been said in other chats too, which the model cannot see. Search finds those."""

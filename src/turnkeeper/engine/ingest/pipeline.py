@@ -1,4 +1,4 @@
-"""What follows from new messages: they are noted, indexed, read by the rules, and queued for the memory model."""
+"""Processes new messages: they are summarised, indexed, read by the rules, and queued for the memory model."""
 
 from collections.abc import Callable, Sequence
 
@@ -15,12 +15,13 @@ from turnkeeper.store.transaction import Tx, Undone
 
 JOB = "notice"
 _BATCH = 64
-# How many messages an append has the rules read by itself. A turn must stay quick, and takes one batch at most.
+# An append runs the rules inline on up to this many messages, and leaves more to a job. A turn must stay quick, so its
+# limit is _BATCH.
 FOR_AN_APPEND = 256
 
 
 def after_messages(runtime: IngestRuntime, tx: Tx, conversation: ConversationRow, most: int = _BATCH) -> None:
-    """It also saves the conversation."""
+    """Process the conversation's new messages, and save the conversation."""
     update_summary(runtime, tx, conversation)
     conversations.save(tx, conversation)
     indexer.catch_up(runtime.search, tx)
@@ -32,7 +33,8 @@ def after_messages(runtime: IngestRuntime, tx: Tx, conversation: ConversationRow
         with tx.savepoint():
             _extract(runtime, tx, messages, tx.owner.position)
     except Undone as fault:
-        # A fault in the rules must not cost a reply. The job meets it again, where it is retried and shown.
+        # A bug in the rules must not lose the reply. The job will hit it again, and a job's failures are retried and
+        # reported.
         logger.warning("The rules failed on a message, and it is left to a job: %s", fault)
         jobs.queue(tx, JOB)
 
@@ -43,7 +45,7 @@ def update_summary(runtime: IngestRuntime, tx: Tx, conversation: ConversationRow
 
 
 def run(runtime: IngestRuntime, identity: Identity, finish: Callable[[Tx, bool], None]) -> None:
-    # The rules look up earlier statements.
+    # Index first, since the rules search earlier messages.
     while runtime.search.recall and indexer.index_batch(runtime.search, identity):
         pass
     with runtime.db.write(identity, existing=True) as tx:
@@ -57,6 +59,6 @@ def _extract(runtime: IngestRuntime, tx: Tx, messages: Sequence[EventRow], upto:
     for message in messages if runtime.rules else ():
         extract_by_rules.extract(runtime, tx, message)
     if runtime.memory.model and (live := [message for message in messages if not message.imported]):
-        # Someone who opens a new conversation has left the last one, so that need not wait for a pause.
+        # A user who starts a new conversation has left the last one, so its messages need not wait for a pause.
         moved_on = bool(tx.owner.first_unread) and not live[0].parent
         extract_by_model.queue(runtime, tx, live[0].position, now=moved_on)

@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
 
 def read(runtime: IngestRuntime, tx: Tx, share: float) -> Batch | None:
-    """A `share` of 0 is one message, with none around it."""
+    """`share` scales the batch's size, where 1 is a full batch. 0 means one message, with no earlier context."""
     if (first := log.first_unread(tx)) is None:
         return None
     conversation = conversations.numbered(tx, first.conversation or 0)
@@ -63,7 +63,7 @@ def messages_of(tx: Tx, conversation: int, first: int, imports: int, share: floa
 
 
 def is_unchanged(tx: Tx, batch: Batch, proposals: list[Proposal]) -> bool:
-    """Whether all that the answer depends on is as it was read. If not, the batch is read again."""
+    """Whether the messages and facts that the model's answer depends on are unchanged. If not, it is discarded."""
     events = [*batch.earlier, *batch.messages]
     if len(log.at_positions(tx, sorted({e.position for e in events}), live=True)) < len({e.position for e in events}):
         return False
@@ -78,5 +78,7 @@ def is_unchanged(tx: Tx, batch: Batch, proposals: list[Proposal]) -> bool:
         if isinstance(each, Version)
     ]
     touched += [guess.made for guess in batch.guesses if isinstance(guess.made, Version)]
-    now = {version.position: version.status for version in memories.at_positions(tx, [v.position for v in touched])}
-    return all(now.get(version.position) is version.status for version in touched)
+    statuses = {
+        version.position: version.status for version in memories.at_positions(tx, [v.position for v in touched])
+    }
+    return all(statuses.get(version.position) is version.status for version in touched)

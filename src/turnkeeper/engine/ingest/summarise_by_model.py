@@ -1,4 +1,4 @@
-"""The summary by model: a job that reads what has left the window, one bounded batch at a time."""
+"""The job in which the memory model summarises messages that have left the window, one bounded batch at a time."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -23,9 +23,9 @@ from turnkeeper.store.transaction import Tx
 from turnkeeper.text.terms import sentences
 
 JOB = "summarise"
-# How many of each lane's oldest and newest notes the model sees. It bounds the cost of a call.
+# How many of each category's oldest and newest items the model sees. It bounds the cost of a call.
 _SHOWN = 6
-# A window of N turns moves at every turn, and the messages that it drops are gathered into fewer calls.
+# A window of N turns drops messages at every turn, so wait for this many before calling the model.
 _LEAST_MESSAGES = 16
 _CLOSABLE = (ItemKind.REMAINING, ItemKind.ATTEMPT)
 _LONGEST_ITEM = 800
@@ -65,14 +65,14 @@ def run(runtime: IngestRuntime, identity: Identity, finish: Callable[[Tx, bool],
     model, answer = runtime.memory.model, None
     if model and len(found) >= (1 if imports else _LEAST_MESSAGES):
         screened = [replace(each, text=tx.redactor.for_model(each.text)) for each in known]
-        said = model_batch.ask(model, summary_prompt.prompt(screened, list(shown.lines.values())))
-        answer = _verified(runtime, summary_prompt.read(said), shown, known)
+        response = model_batch.ask(model, summary_prompt.prompt(screened, list(shown.lines.values())))
+        answer = _verified(runtime, summary_prompt.read(response), shown, known)
     with runtime.db.write(identity, since=tx) as tx:
-        # First, since after an erasure the conversation may be gone.
+        # This comes first because it raises if an erasure removed the job, and the conversation may then be gone.
         finish(tx, True)
         if answer is None:
             summary_items.summary_done(tx, *wanted)
-        # After an edit or a fresh start meanwhile, the batch is read again as it now stands.
+        # If the branch was edited or the summary reset meanwhile, the answer is discarded and the batch is read again.
         elif summary_items.summarised(tx, number) == start and branches.holds(tx, number, end):
             conversation = conversations.numbered(tx, number)
             summarised = _summarised(tx, number, answer, end)
@@ -82,10 +82,10 @@ def run(runtime: IngestRuntime, identity: Identity, finish: Callable[[Tx, bool],
 
 
 def _verified(
-    runtime: IngestRuntime, noted: Sequence[ProposedItem], shown: Shown, known: Sequence[StoredItem]
+    runtime: IngestRuntime, proposed: Sequence[ProposedItem], shown: Shown, known: Sequence[StoredItem]
 ) -> list[_Item]:
     items, checks, by_id = [], [], summary_prompt.by_id(known)
-    for each in noted:
+    for each in proposed:
         if (quote := shown.quote(each.message, each.quote)) is None or not 0 < len(each.text) <= _LONGEST_ITEM:
             continue
         source, old = shown.events[each.message], by_id.get(each.replaces)
@@ -102,48 +102,48 @@ def _verified(
 
 
 def _summarised(tx: Tx, conversation: int, items: Sequence[_Item], end: int) -> Summarised:
-    """Where the verifier cannot tell, the speaker's own sentence stands in for the model's, and reverses nothing."""
+    """If the verifier is unsure of an item, the speaker's own sentence is kept instead, and it reverses nothing."""
     made: dict[str, StoredItem] = {}
     closes = []
-    held = {each.id: each for each in summary_writer.current(tx, conversation)}
-    for claim, source, quote, old, verdict in items:
-        if verdict is Verdict.NO or tx.redactor.for_memory(tx, claim.text) != claim.text:
+    open_items = {each.id: each for each in summary_writer.current(tx, conversation)}
+    for proposed, source, quote, old, verdict in items:
+        if verdict is Verdict.NO or tx.redactor.for_memory(tx, proposed.text) != proposed.text:
             continue
-        # A note is named after its sentence, so the model and the rules never note one twice.
+        # An item's id comes from its sentence's offset, so the model and the rules never add the same one twice.
         offset, sentence = _sentence_of(tx.text(source.body), quote)
-        text, identity = claim.text if verdict.holds else sentence, summary_writer.item_id(source, offset)
+        text, identity = proposed.text if verdict.holds else sentence, summary_writer.item_id(source, offset)
         old = old if verdict is Verdict.YES else None
         closes += [(old.position, old.number, source.position)] if old else []
-        extract = held.get(identity)
-        # An extract that is no longer held was reversed since, and must not come back in the model's words.
-        gone = extract is None and summary_items.is_closed(tx, conversation, source.position, offset)
+        existing = open_items.get(identity)
+        # A closed item was reversed since, and must not come back in the model's words.
+        closed = existing is None and summary_items.is_closed(tx, conversation, source.position, offset)
         if (
-            claim.kind == "done"
-            or gone
-            or (extract is None and any(summary_rules.repeats(n.text, text) for n in held.values()))
+            proposed.kind == "done"
+            or closed
+            or (existing is None and any(summary_rules.repeats(item.text, text) for item in open_items.values()))
         ):
             continue
-        kind = ItemKind(claim.kind)
+        kind = ItemKind(proposed.kind)
         if source.role != "user" and kind not in _CLOSABLE:
             kind = ItemKind.DETAIL
         new = StoredItem(identity, source.position, offset, kind, text, (source.id,), source.role or "", source.said_at)
-        if extract:
-            new = summary_writer.with_kind(extract, kind)
+        if existing:
+            new = summary_writer.with_kind(existing, kind)
         made[identity] = summary_writer.replacing(tx, new, old) if old and old.kind not in _CLOSABLE else new
-    later = [each for each in held.values() if each.position > end and reversals.may_reverse(each.text)]
+    later = [each for each in open_items.values() if each.position > end and reversals.may_reverse(each.text)]
     for each in later:
-        if old := reversals.reversed_by(each.text, [new for new in made.values() if new.id not in held], 0):
+        if old := reversals.reversed_by(each.text, [new for new in made.values() if new.id not in open_items], 0):
             closes.append((old.position, old.number, each.position))
     return Summarised(tuple(made.values()), tuple(closes))
 
 
 def _sentence_of(text: str, quote: str) -> tuple[int, str]:
-    """Where the sentences that hold the quote start, and all of them: a part of one may leave out a "not"."""
+    """The offset and text of the whole sentences around the quote, since a part of one may leave out a "not"."""
     start = max(text.find(quote), 0)
     spans = [each.span() for each in sentences(text) if each.end() > start and each.start() < start + len(quote)]
     return (spans[0][0], text[spans[0][0] : spans[-1][1]][:_LONGEST_ITEM]) if spans else (start, quote)
 
 
-def _may_close(old: StoredItem, source: EventRow, claim: ProposedItem) -> bool:
-    """Anyone's word can finish a subtask. Only the user takes back what the user laid down."""
-    return old.kind in _CLOSABLE or old.evidence != "user" or (source.role == "user" and claim.kind != "done")
+def _may_close(old: StoredItem, source: EventRow, proposed: ProposedItem) -> bool:
+    """Any message can close a subtask, but only the user can reverse the user's own goal, constraint or decision."""
+    return old.kind in _CLOSABLE or old.evidence != "user" or (source.role == "user" and proposed.kind != "done")

@@ -1,1 +1,1 @@
-"""Changes to what is remembered."""
+"""Reads and changes long-term memory in the database."""

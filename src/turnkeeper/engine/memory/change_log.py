@@ -1,6 +1,7 @@
 """Applies logged changes to the tables that memory is read from. Writing and rebuilding both come through here.
 
-Versions of a fact share a slot, and of those that passed the gate, the one that was said last holds it.
+The versions of a fact share a `fact_id`. Those that passed verification are eligible, and the eligible version that was
+said last is the active one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -40,10 +41,10 @@ def rebuild(tx: Tx) -> None:
     """Replay every change. When each memory was last used is in no event, so it is carried over."""
     used, now = memories.clear(tx), tx.now
     changes = [(event, tx.decode(event.body, AnyChange | None)) for event in log.of_kinds(tx, [Kind.MEMORY])]
-    lifted = {change.memory for _, change in changes if isinstance(change, Withdrawn)}
+    withdrawn = {change.memory for _, change in changes if isinstance(change, Withdrawn)}
     for event, change in changes:
         # A forgotten version's event is empty.
-        if change and not (isinstance(change, Hidden) and event.position in lifted):
+        if change and not (isinstance(change, Hidden) and event.position in withdrawn):
             tx.now = event.at
             _apply(tx, event, change)
             if isinstance(change, Stated | Repeated):
@@ -56,7 +57,10 @@ def rebuild(tx: Tx) -> None:
 
 
 def reconsider(tx: Tx, messages: Sequence[int]) -> None:
-    """These messages left every live branch, or came back. A version stands while one of its sources is live."""
+    """Update the versions that cite these messages, which left every live branch or came back.
+
+    A version is retracted when none of its sources is live, and returns when one is.
+    """
     versions = memories.citing(tx, messages) if messages else []
     sources = memories.sources(tx, [version.position for version in versions])
     returning: list[Version] = []
@@ -86,7 +90,7 @@ def reconsider(tx: Tx, messages: Sequence[int]) -> None:
 
 def _apply(tx: Tx, event: EventRow, change: AnyChange) -> None:
     if isinstance(change, Stated):
-        _state(tx, event, change)
+        _add_version(tx, event, change)
     elif isinstance(change, Forgotten):
         for position, tombstone in change.tombstones.items():
             memories.delete_text(tx, position, tombstone)
@@ -95,42 +99,45 @@ def _apply(tx: Tx, event: EventRow, change: AnyChange) -> None:
             memories.change(tx, version.position, eligible=0)
             memories.deactivate(tx, version.position, Status.SUPERSEDED.value, change.tombstones[version.position])
     elif isinstance(change, Hidden):
-        if _holds(tx, event, change.request):
+        if _record_request(tx, event, change.request):
             hidden.add(tx, change.messages, event.position, change.reason, event.said_at)
-            _take_out(tx, change.tombstones, Status.HIDDEN.value)
+            _deactivate_all(tx, change.tombstones, Status.HIDDEN.value)
     elif isinstance(change, Withdrawn):
-        if _holds(tx, event, change.request):
-            _take_out(tx, {change.memory: change.tombstone}, memories.WITHDRAWN)
+        if _record_request(tx, event, change.request):
+            _deactivate_all(tx, {change.memory: change.tombstone}, memories.WITHDRAWN)
     elif found := memories.at_positions(tx, [change.memory]):
         _amend(tx, event, found[0], change)
 
 
-def _holds(tx: Tx, decision: EventRow, request: int) -> bool:
-    """A decision lapses if the message that asked for it is edited away. If that is erased, the decision stands."""
+def _record_request(tx: Tx, decision: EventRow, request: int) -> bool:
+    """Record which message asked for a decision, and return whether the decision still applies.
+
+    It is undone if that message is edited away, but not if the message is erased.
+    """
     holds = not (request and branches.abandoned(tx, [request]))
     if request:
         hidden.add_request(tx, request, decision.position, holds=holds)
     return holds
 
 
-def _take_out(tx: Tx, by_fact: Mapping[int, Tombstone | None], status: str) -> None:
-    versions = memories.at_positions(tx, list(by_fact))
+def _deactivate_all(tx: Tx, tombstones: Mapping[int, Tombstone | None], status: str) -> None:
+    versions = memories.at_positions(tx, list(tombstones))
     for version in versions:
         memories.change(tx, version.position, eligible=0)
-        memories.deactivate(tx, version.position, status, by_fact[version.position])
+        memories.deactivate(tx, version.position, status, tombstones[version.position])
     for fact_id in dict.fromkeys(version.fact_id for version in versions):
         supersede.activate_latest(tx, fact_id, [])
 
 
-def _state(tx: Tx, event: EventRow, change: Stated) -> None:
-    """One that passed the gate is not active until it is elected, so a slot never has two holders."""
+def _add_version(tx: Tx, event: EventRow, change: Stated) -> None:
+    """A verified version is stored as superseded until it is activated, so a fact never has two active versions."""
     claim, eligible = change.claim, change.claim.verdict is Status.ACTIVE
-    status, said = (
+    status, said_at = (
         Status.SUPERSEDED if eligible else claim.verdict,
         event.said_at if change.said_at is None else change.said_at,
     )
     version = Version(
-        event.position, change.fact_id, status, eligible, said, None, tx.now, 0, 0, 0, event.id, event.at, claim
+        event.position, change.fact_id, status, eligible, said_at, None, tx.now, 0, 0, 0, event.id, event.at, claim
     )
     memories.add(tx, version, eligibility.profile_rank(claim))
     memories.add_sources(tx, version.position, change.sources or [event.position])
@@ -154,7 +161,7 @@ def _amend(tx: Tx, event: EventRow, version: Version, change: Repeated | Rejecte
         memories.add_sources(tx, version.position, change.sources or [event.position])
         supersede.activate_latest(tx, version.fact_id, [])
     elif isinstance(change, Rejected):
-        # It goes on contending, so that what it replaced stays replaced.
+        # A rejected version stays eligible, so the older one that it replaced is not reactivated.
         tombstone = (
             supersede.tombstone_for(tx, version, Reason.REJECTED, event.said_at)
             if version.claim.verdict is Status.ACTIVE

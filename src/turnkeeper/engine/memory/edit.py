@@ -18,7 +18,7 @@ _MOST_COMPARED = 8
 
 
 def vouch(tx: Tx, version: Version, content: str | None) -> Version:
-    """The user confirms a memory as it is, or with other `content`. Either is a new version."""
+    """Confirm a memory as it is, or with new `content`. Either way it is stored as confirmed by the user."""
     claim = replace(
         version.claim,
         method=Method.USER_CONFIRMED,
@@ -55,7 +55,7 @@ def report(tx: Tx, version: Version, success: bool) -> Version:
 
 
 def _uncertain_about(tx: Tx, versions: Sequence[Version]) -> list[Version]:
-    """Uncertain claims that quote the same sentences, or that keep these versions' words to be found by."""
+    """Uncertain claims that quote the same sentences as these versions, or have their text among their search words."""
     quotes, known = {version.claim.quote for version in versions}, [version.position for version in versions]
     contents = [version.claim.content for version in versions[-_MOST_COMPARED:]]
     cited = [source.position for sources in memories.sources(tx, known).values() for source in sources]
@@ -69,8 +69,8 @@ def _uncertain_about(tx: Tx, versions: Sequence[Version]) -> list[Version]:
 
 
 def forget(tx: Tx, version: Version) -> None:
-    """Takes the text of every version out of the log, and leaves marks that keep it out of recall."""
-    # A claim that never passed the gate is no version of the fact whose key it named.
+    """Delete the text of every version from the log, and leave tombstones that keep the fact out of recall."""
+    # A claim that did not pass verification is not a version of the fact that it named, so it is forgotten alone.
     versions = memories.versions_of(tx, version.fact_id) if version.claim.verdict is Status.ACTIVE else [version]
     if version.claim.verdict is Status.ACTIVE:
         fact_ids = {copy.fact_id for each in versions[-_MOST_COMPARED:] for copy in write.copies(tx, each)}

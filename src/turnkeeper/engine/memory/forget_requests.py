@@ -13,20 +13,20 @@ from turnkeeper.store.transaction import Tx
 
 
 def decisions(tx: Tx) -> list[tuple[EventRow, Hidden]]:
-    """The decisions to forget that now hold, oldest first."""
+    """The decisions to forget that still apply, oldest first."""
     logged = log.at_positions(tx, hidden.holding(tx)) if tx.owner.last_retired_at else []
     changes = ((event, tx.decode(event.body, AnyChange | None)) for event in logged)
     return [(event, each) for event, each in changes if isinstance(each, Hidden) and each.reason is Reason.FORGOTTEN]
 
 
 def covered(tx: Tx, made: Sequence[Hidden]) -> tuple[list[Version], list[EventRow]]:
-    """What these decisions hide that is still stored."""
+    """The versions and messages that these decisions hide, except those that have been erased."""
     versions = memories.at_positions(tx, sorted({at for each in made for at in each.tombstones}))
     return versions, log.at_positions(tx, sorted({at for each in made for at in each.messages}))
 
 
 def requests(tx: Tx) -> list[ForgetRequest]:
-    """One for each message that asked, though a rule and the memory model may both have acted on it."""
+    """One request for each message that asked, even if both a rule and the memory model acted on it."""
     found = []
     for _, group in groupby(sorted(decisions(tx), key=lambda pair: pair[1].request), lambda pair: pair[1].request):
         events, made = zip(*group, strict=True)

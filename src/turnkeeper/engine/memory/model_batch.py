@@ -23,11 +23,11 @@ from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 
 MOST_MESSAGES, MOST_CHARACTERS = 48, 12_000
-# The first is in characters and the rest in bytes. Only the user's new words can support a fact, and the rest is
-# there to make sense of them. A brief answer, such as "the second one", leans hardest on the reply before it.
-_NEW, CONTEXT, _LEANT_ON, _BRIEF = 4000, 160, 600, 40
+# How much of a message the model sees. Only the user's new messages can support a fact, so others are cut to about
+# CONTEXT bytes. More is kept of a reply before a brief answer, since "the second one" means nothing without it.
+_NEW_MESSAGE_CHARACTERS, CONTEXT, _BEFORE_BRIEF_BYTES, _BRIEF_BYTES = 4000, 160, 600, 40
 _EARLIER = 4
-# A conversation that never pauses is read after this many times the pause that it was waiting for.
+# If the user never pauses, their messages are read anyway after this many times the configured delay.
 _LONGEST_WAIT = 4.75
 
 
@@ -42,7 +42,7 @@ class Shown(NamedTuple):
         return [name for name, event in self.events.items() if event.position in wanted]
 
     def quote(self, name: str, quote: str) -> str | None:
-        """The quote as it was written, if that message has it outside any document."""
+        """The quote as the message `name` spells it, or None if it is not in the part that the model was shown."""
         found = evidence.quoted_in(self.lines[name].text, quote) if name in self.lines else None
         return None if found is None or evidence.GAP.search(found) else found
 
@@ -59,7 +59,10 @@ def shown(
     new: Sequence[EventRow],
     reviewed: Sequence[tuple[EventRow, Hidden]] = (),
 ) -> Shown:
-    """Without what is forgotten, except by the rules' decisions that are being `reviewed`."""
+    """The messages as a model may see them: redacted, shortened, and without forgotten text.
+
+    Text that is hidden only by the `reviewed` decisions of the rules stays in, so that the model can review them.
+    """
     fresh = {event.position for event in new}
     events = sorted({event.position: event for event in (*earlier, *new)}.values(), key=lambda event: event.position)
     texts = stale_filter.unforgotten(tx, events, reviewed)
@@ -70,17 +73,25 @@ def shown(
         speaker = f"user {speaker[:64]}" if speaker and event.role == "user" else event.role or ""
         text = tx.redactor.for_model(evidence.without_documents(text))
         if event.role == "user":
-            text = evidence.abridged(text, _NEW) if event.position in fresh else evidence.glimpse(text, 2 * CONTEXT)
+            text = (
+                evidence.abridged(text, _NEW_MESSAGE_CHARACTERS)
+                if event.position in fresh
+                else evidence.glimpse(text, 2 * CONTEXT)
+            )
         else:
-            text = evidence.glimpse(text, _LEANT_ON if following and len(following[1].encode()) <= _BRIEF else CONTEXT)
+            text = evidence.glimpse(
+                text, _BEFORE_BRIEF_BYTES if following and len(following[1].encode()) <= _BRIEF_BYTES else CONTEXT
+            )
         made.events[name], made.lines[name] = event, Line(name, with_weekday(day_of(event)), speaker, text)
     return made
 
 
 def within_a_call(tx: Tx, found: Sequence[EventRow], characters: int) -> list[EventRow]:
-    """As many of the first messages as one call takes, so that it stays within a small model's window."""
+    """The first messages that fit in `characters`, and at least one, so that a call suits a small model's window."""
     for count, message in enumerate(found):
-        characters -= min(len(text_of(tx.decode(message.body))), _NEW if message.role == "user" else CONTEXT)
+        characters -= min(
+            len(text_of(tx.decode(message.body))), _NEW_MESSAGE_CHARACTERS if message.role == "user" else CONTEXT
+        )
         if characters < 0 and count:
             return list(found[:count])
     return list(found)

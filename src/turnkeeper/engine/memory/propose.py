@@ -27,7 +27,7 @@ _MOST_VERIFIED = 8
 
 class Verified(NamedTuple):
     verdicts: Mapping[int, Verdict]
-    """By the position of each cited message."""
+    """Keyed by the position of each cited message."""
     existing: Version | None
 
 
@@ -43,7 +43,8 @@ def judged_and_stored(
 ) -> Version:
     claim, source, verdict = judge(runtime, tx, claim, existing, verified)
     if existing and not compare.same_fact(existing.claim, claim):
-        # The verdict is on the fact as it stood. If that has changed since, only words can judge.
+        # The verifier judged against the version that was active then. If that has changed since, compare words
+        # instead.
         by_model = verdict and verified and verified.existing and verified.existing.position == existing.position
         both = verdict is Verdict.BOTH if by_model else compare.coexists(existing.claim, claim)
         if both or not compare.may_replace(existing.claim, claim):
@@ -54,7 +55,7 @@ def judged_and_stored(
 def judge(
     runtime: MemoryRuntime, tx: Tx, claim: Claim, existing: Version | None = None, verified: Verified | None = None
 ) -> tuple[Claim, EventRow | None, Verdict | None]:
-    """The claim with its status, the message that supports it, and what the verifier said of that one."""
+    """The claim with its status, the message that supports it, and the verifier's verdict on that message."""
     cited = log.with_ids(tx, claim.source_ids, live=True)
     claim = replace(claim, source_ids=tuple(identity for identity in claim.source_ids if identity in cited))
     usable, threshold = _usable(list(cited.values())), runtime.confidence[claim.type]
@@ -88,22 +89,22 @@ def judge(
 
 
 def ask_second_opinion(runtime: MemoryRuntime, identity: Identity, version: Version) -> Version:
-    """Have the application's function settle a doubt. It is stored as uncertain first, so a failure here is safe."""
+    """Have the application's function decide an uncertain claim. The claim is already stored, so a failure is safe."""
     claim, opinion = version.claim, runtime.second_opinion
-    doubtful = version.status is Status.UNCERTAIN and claim.reason is Reason.UNVERIFIED
-    if not (opinion and doubtful and claim.confidence >= runtime.confidence[claim.type]):
+    unverified = version.status is Status.UNCERTAIN and claim.reason is Reason.UNVERIFIED
+    if not (opinion and unverified and claim.confidence >= runtime.confidence[claim.type]):
         return version
     verdict = resolve(opinion(*runtime.db.redactor.screens.model.data([claim.content, claim.quote])))
     with runtime.db.write(identity, existing=True) as tx:
-        now = next(iter(memories.at_positions(tx, [version.position])), version)
-        if verdict is None or now is version or now.id != version.id or now.status is not Status.UNCERTAIN:
-            return now
+        current = next(iter(memories.at_positions(tx, [version.position])), version)
+        if verdict is None or current is version or current.id != version.id or current.status is not Status.UNCERTAIN:
+            return current
         if not verdict:
             change_log.record(tx, Rejected(version.position))
             return memories.at_positions(tx, [version.position])[0]
-        cited = [source.position for source in memories.sources(tx, [now.position])[now.position]]
+        cited = [source.position for source in memories.sources(tx, [current.position])[current.position]]
         settled = replace(claim, verdict=Status.ACTIVE, reason=None)
-        return write.store(tx, settled, log.at_positions(tx, cited), now.said_at, now.fact_id)
+        return write.store(tx, settled, log.at_positions(tx, cited), current.said_at, current.fact_id)
 
 
 def _verify(runtime: MemoryRuntime, identity: Identity, claim: Claim, replaces: str | None) -> Verified | None:
@@ -114,22 +115,24 @@ def _verify(runtime: MemoryRuntime, identity: Identity, claim: Claim, replaces: 
             _existing(tx, claim, replaces),
             _usable(list(log.with_ids(tx, claim.source_ids, live=True).values())),
         )
-        said = [event for event in cited if event.role == "user"][-_MOST_VERIFIED:]
-        context = [before for event in said for before in model_batch.context_of(tx, event)]
-        shown = model_batch.shown(tx, context, said)
+        user_messages = [event for event in cited if event.role == "user"][-_MOST_VERIFIED:]
+        context = [before for event in user_messages for before in model_batch.context_of(tx, event)]
+        shown = model_batch.shown(tx, context, user_messages)
         if write.screened(tx, claim) is None:
             return None
-    quotes = {each: shown.quote(each, claim.quote) if claim.quote else "" for each in shown.said_by_the_user(said)}
-    asked = {each: quote for each, quote in quotes.items() if quote is not None}
+    quotes = {
+        name: shown.quote(name, claim.quote) if claim.quote else "" for name in shown.said_by_the_user(user_messages)
+    }
+    to_check = {name: quote for name, quote in quotes.items() if quote is not None}
     old = (existing.claim.content,) if existing else ()
-    checks = [Check("fact", each, quote, claim.content, old) for each, quote in asked.items()]
+    checks = [Check("fact", name, quote, claim.content, old) for name, quote in to_check.items()]
     try:
         verdicts = model_batch.verify(runtime, list(shown.lines.values()), checks)
     except ModelError as error:
         logger.warning("The verifier failed, so a proposed claim is judged by its words alone: %s", error)
         return None
     return Verified(
-        {shown.events[each].position: verdict for each, verdict in zip(asked, verdicts, strict=True)}, existing
+        {shown.events[name].position: verdict for name, verdict in zip(to_check, verdicts, strict=True)}, existing
     )
 
 
@@ -146,7 +149,7 @@ def _by_the_verifier(
 
 
 def _existing(tx: Tx, claim: Claim, replaces: str | None) -> Version | None:
-    """The fact that the claim names, by id or by key, as it now stands, or else one that it contradicts."""
+    """The current version of the fact that the claim names by id or key, or else of one that it contradicts."""
     named = read.find(tx, replaces) if replaces is not None else None
     fact_ids = [named.fact_id] if named else [write.fact_id_of(tx, claim)] if claim.key else []
     if found := next(iter(memories.of_facts(tx, fact_ids)), named):
@@ -156,6 +159,7 @@ def _existing(tx: Tx, claim: Claim, replaces: str | None) -> Version | None:
 
 
 def _usable(cited: Sequence[EventRow]) -> list[EventRow]:
+    """The cited messages that are allowed to feed memory, oldest first."""
     return sorted(
         (event for event in cited if event.recall_scope is not None), key=lambda event: (event.said_at, event.position)
     )

@@ -21,7 +21,7 @@ def find(tx: Tx, identity: str) -> Version:
 
 def described(tx: Tx, versions: Sequence[Version]) -> list[Memory]:
     sources = memories.sources(tx, [version.position for version in versions])
-    shared = "scope key quote evidence method confidence importance standing expires_at since until on".split()
+    copied_fields = "scope key quote evidence method confidence importance standing expires_at since until on".split()
     today = from_micros(tx.now).date()
     return [
         Memory(
@@ -42,7 +42,7 @@ def described(tx: Tx, versions: Sequence[Version]) -> list[Memory]:
             supersedes=version.supersedes,
             created_at=from_micros(version.created),
             updated_at=from_micros(version.updated),
-            **{field: getattr(claim, field) for field in shared},
+            **{field: getattr(claim, field) for field in copied_fields},
         )
         for version in versions
         for claim, status in [(version.claim, eligibility.status_at(version.status, version.claim, tx.now))]
@@ -50,17 +50,17 @@ def described(tx: Tx, versions: Sequence[Version]) -> list[Memory]:
 
 
 def as_of(tx: Tx, moment: int) -> list[Version]:
-    """The version that held each slot at that moment, going by when things were said."""
+    """The version of each fact that was active at that moment, going by when things were said."""
     versions = [v for v in memories.everything(tx, [Status.ACTIVE.value, Status.SUPERSEDED.value]) if v.eligible]
     sources = memories.sources(tx, [version.position for version in versions])
-    held: dict[int, tuple[int, int, Version]] = {}
+    latest: dict[int, tuple[int, int, Version]] = {}
     for version in versions:
-        # A repeat moves `said` on, so go by the last time that it had been said by then.
+        # A repeat moves `said_at` forward, so use the last time that the version was said up to `moment`.
         times = [version.created] if version.claim.vouched else [source.said_at for source in sources[version.position]]
-        if (said := max((time for time in times if time <= moment), default=None)) is not None:
-            candidate = said, version.position, version
-            held[version.fact_id] = max(candidate, held.get(version.fact_id, candidate), key=lambda each: each[:2])
-    ordered = (version for *_, version in sorted(held.values(), key=lambda each: each[1]))
+        if (said_at := max((time for time in times if time <= moment), default=None)) is not None:
+            candidate = said_at, version.position, version
+            latest[version.fact_id] = max(candidate, latest.get(version.fact_id, candidate), key=lambda each: each[:2])
+    ordered = (version for *_, version in sorted(latest.values(), key=lambda each: each[1]))
     return [
         version for version in ordered if eligibility.status_at(Status.ACTIVE, version.claim, moment) is Status.ACTIVE
     ]

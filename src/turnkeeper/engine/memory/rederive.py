@@ -1,4 +1,4 @@
-"""Withdraws the facts that have lost what they rested on, and has the memory model read their messages again."""
+"""Updates memory when messages leave or rejoin a branch, and queues messages for the memory model to read again."""
 
 from collections.abc import Sequence
 
@@ -11,12 +11,12 @@ JOB = "extract"
 
 
 def follow_branch(tx: Tx, dead: Sequence[int], revived: Sequence[int]) -> bool:
-    """These messages have left every live branch, and those have come back.
+    """Update memory after the `dead` messages left every live branch and the `revived` ones came back.
 
-    Returns whether that undid or redid a decision, such as one to forget.
+    Returns whether that undid or redid a logged decision, such as one to forget.
     """
     if replayed := bool(hidden.decisions_of(tx, [*dead, *revived])):
-        # Rare enough to replay everything, which is surely right.
+        # This is rare, so replay the whole log instead of working out what the decision affected.
         change_log.rebuild(tx)
     elif tx.owner.last_memory_position:
         change_log.reconsider(tx, [*dead, *revived])
@@ -24,7 +24,7 @@ def follow_branch(tx: Tx, dead: Sequence[int], revived: Sequence[int]) -> bool:
     if lost := {version.position for version in retracted if version.status is Status.RETRACTED}:
         _withdraw_dependents(tx, lost | set(dead))
     returned = [message for message in log.at_positions(tx, revived) if message.role == "user"]
-    # The model may have passed them while they were off the branch.
+    # The memory model may have skipped these messages while they were off the branch.
     read_again(tx, [m.position for m in returned if conversations.numbered(tx, m.conversation or 0).model_cursor])
     return replayed
 

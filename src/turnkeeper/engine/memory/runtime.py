@@ -13,7 +13,7 @@ from turnkeeper.providers.model import Model
 class MemoryRuntime:
     db: Transactions
     confidence: Mapping[MemoryType, float]
-    """The least at which a supported claim is stated as fact."""
+    """For each type, the lowest confidence at which a supported claim is stated as fact."""
     model: Model | None
     verifier: Model | None
     second_opinion: Callable[[str, str | None], object] | None

@@ -1,4 +1,4 @@
-"""The one way to rows that are not the user's own: a project's or an org's memories, by the user's role there."""
+"""Access to a project's or an org's memories, by the user's role. It is the only path to another owner's rows."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ def roles(tx: Tx, org: str | None) -> dict[Group, Role]:
 
 
 def readable(tx: Tx, org: str | None, within: ConversationRow | None = None) -> dict[Group, Tx]:
-    """A conversation sees no project but its own."""
+    """A transaction for each group that the user may read. `within` a conversation, other projects are left out."""
     if not (org or tx.owner.has_grants):
         return {}
     groups = (g for g in roles(tx, org) if not within or g.scope is Scope.ORG or g.name == within.project)
@@ -32,7 +32,10 @@ def scopes_in(shared: Tx) -> list[int]:
 
 @contextmanager
 def writing(db: Transactions, user: Identity, org: str | None, group: Group | None) -> Iterator[Tx]:
-    """The group's rows, or the user's own. A project in which the user has no role is theirs alone."""
+    """A write transaction on the group's rows or, with no group, on the user's own.
+
+    If the user has no role in a project, their memories for it are private, and go into their own rows.
+    """
     role = None
     if group:
         with db.read(user) as tx:

@@ -20,34 +20,34 @@ def tombstone_for(tx: Tx, version: Version, reason: Reason, before: int, success
 
 
 def activate_latest(tx: Tx, fact_id: int, newcomers: Sequence[Version]) -> None:
-    winner = memories.latest_eligible(tx, fact_id)
-    if winner is None:
+    latest = memories.latest_eligible(tx, fact_id)
+    if latest is None:
         return
-    replaced = winner.supersedes
-    for loser in {version.position: version for version in [*memories.of_facts(tx, [fact_id]), *newcomers]}.values():
-        if loser.position == winner.position:
+    replaced = latest.supersedes
+    for other in {version.position: version for version in [*memories.of_facts(tx, [fact_id]), *newcomers]}.values():
+        if other.position == latest.position:
             continue
-        reworded = loser.claim.by_rule and not winner.claim.by_rule and loser.said_at == winner.said_at
-        same = reworded or compare.same_fact(loser.claim, winner.claim)
-        tombstone = None if same else tombstone_for(tx, loser, Reason.SUPERSEDED, winner.said_at, winner.claim.content)
-        # What a rule noticed gives way, unseen, to the same fact from a better source.
-        absorbed = same and loser.claim.by_rule
-        memories.deactivate(tx, loser.position, memories.MERGED if absorbed else Status.SUPERSEDED.value, tombstone)
-        if loser.status is Status.ACTIVE:
-            replaced = (loser.supersedes or replaced) if absorbed else loser.id
+        reworded = other.claim.by_rule and not latest.claim.by_rule and other.said_at == latest.said_at
+        same = reworded or compare.same_fact(other.claim, latest.claim)
+        tombstone = None if same else tombstone_for(tx, other, Reason.SUPERSEDED, latest.said_at, latest.claim.content)
+        # A rule's version of the same fact is merged into the better one, and so does not show in its history.
+        absorbed = same and other.claim.by_rule
+        memories.deactivate(tx, other.position, memories.MERGED if absorbed else Status.SUPERSEDED.value, tombstone)
+        if other.status is Status.ACTIVE:
+            replaced = (other.supersedes or replaced) if absorbed else other.id
     for uncertain in memories.of_facts(tx, [fact_id], Status.UNCERTAIN):
-        if uncertain.said_at < winner.said_at or (
-            uncertain.said_at == winner.said_at and newcomers and not winner.claim.by_rule
+        if uncertain.said_at < latest.said_at or (
+            uncertain.said_at == latest.said_at and newcomers and not latest.claim.by_rule
         ):
-            overruled = winner.claim.vouched and not compare.same_fact(uncertain.claim, winner.claim)
+            overruled = latest.claim.vouched and not compare.same_fact(uncertain.claim, latest.claim)
             tombstone = (
-                tombstone_for(tx, uncertain, Reason.SUPERSEDED, winner.said_at, winner.claim.content)
+                tombstone_for(tx, uncertain, Reason.SUPERSEDED, latest.said_at, latest.claim.content)
                 if overruled
                 else None
             )
             memories.deactivate(tx, uncertain.position, Status.SUPERSEDED.value, tombstone)
-    if winner.status not in (Status.ACTIVE, Status.REJECTED):
+    if latest.status not in (Status.ACTIVE, Status.REJECTED):
         memories.change(
-            tx, winner.position, status=Status.ACTIVE.value, supersedes=replaced, retired_at=None, tombstone=None
+            tx, latest.position, status=Status.ACTIVE.value, supersedes=replaced, retired_at=None, tombstone=None
         )
-        memory_index.make_findable(tx, winner)
+        memory_index.make_findable(tx, latest)

@@ -1,4 +1,4 @@
-"""Stores a claim that has its verdict: as a repeat, as a new fact, or as the next version of one."""
+"""Stores a claim that has been judged: as a repeat, as a new fact, or as the next version of a fact."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ _RELATED = 16
 
 
 def remember(tx: Tx, claim: Claim, fact_id: int | None = None) -> Version:
-    """Store what someone vouches for. `slot` is that of the fact that it replaces."""
+    """Store a claim that the user or the application vouches for. `fact_id` names the fact that it replaces."""
     sources = log.with_ids(tx, claim.source_ids, live=True)
     if missing := [identity for identity in claim.source_ids if identity not in sources]:
         raise NotFound(f"This user has no message {missing[0]!r} on a live branch.")
@@ -33,21 +33,24 @@ def remember(tx: Tx, claim: Claim, fact_id: int | None = None) -> Version:
 
 
 def admit(tx: Tx, claim: Claim, source: EventRow | None, replaced: Sequence[Version] = ()) -> Version:
-    """Store what was drawn from `source`, in place of the `replaced` facts. Every extractor comes through here."""
+    """Store a claim extracted from `source`, in place of the `replaced` facts. Every extractor comes through here."""
     if (safe := screened(tx, claim)) is None:
         return _unrecorded(tx, replace(claim, verdict=Status.REJECTED, reason=Reason.SENSITIVE))
     if source is None:
         return store(tx, safe, [], None)
     claim = replace(safe, method=Method.IMPORTED if source.imported else Method.EXTRACTED)
     replaced = [old for old in replaced if compare.may_replace(old.claim, claim)]
-    # The fact to carry on is one that the application vouches for, since that must be shown as disputed.
+    # The claim becomes a version of the first of these. The application's facts sort first, so that a conflict with one
+    # is shown as a dispute.
     replaced.sort(key=lambda old: (old.claim.method is not Method.APPLICATION, old.said_at == source.said_at))
     fact_id = replaced[0].fact_id if replaced else None
-    if retired := _restated(tx, claim, source, fact_id):
-        status = Status.SUPERSEDED if retired.reason is Reason.SUPERSEDED else Status.REJECTED
-        claim = replace(claim, verdict=status, reason=retired.reason)
+    if tombstone := _restated(tx, claim, source, fact_id):
+        status = Status.SUPERSEDED if tombstone.reason is Reason.SUPERSEDED else Status.REJECTED
+        claim = replace(claim, verdict=status, reason=tombstone.reason)
         return (
-            _unrecorded(tx, claim) if retired.reason is Reason.FORGOTTEN else store(tx, claim, [source], source.said_at)
+            _unrecorded(tx, claim)
+            if tombstone.reason is Reason.FORGOTTEN
+            else store(tx, claim, [source], source.said_at)
         )
     guesses = [old for old in replaced[1:] if old.claim.by_rule and old.said_at == source.said_at]
     if replaced:
@@ -64,14 +67,18 @@ def store(
     fact_id: int | None = None,
     absorbed: Sequence[Version] = (),
 ) -> Version:
-    """`said` is when the user said it, or None if someone vouches for it now. `absorbed` are the same fact."""
+    """Log the claim as a repeat or as a new version, and return the version that holds it.
+
+    `said_at` is when the user said it, or None if someone vouches for it now. `absorbed` are versions of other facts
+    that turned out to be this one.
+    """
     positions, merges = tuple(source.position for source in sources), list[int]()
-    unnamed = (
+    keyless = (
         [active for active in memories.of_facts(tx, [fact_id]) if not active.claim.key] if fact_id and claim.key else []
     )
-    if unnamed and claim.verdict is Status.ACTIVE:
-        # A key has one slot, so a fact that had none moves there.
-        fact_id, absorbed = fact_id_of(tx, claim), [*absorbed, *unnamed]
+    if keyless and claim.verdict is Status.ACTIVE:
+        # A key determines its `fact_id`, so a fact that had no key is merged into the key's fact.
+        fact_id, absorbed = fact_id_of(tx, claim), [*absorbed, *keyless]
     if claim.verdict in (Status.ACTIVE, Status.UNCERTAIN):
         active_versions = memories.of_facts(tx, [fact_id or fact_id_of(tx, claim)])
         if any(compare.outranks(active.claim, claim) for active in active_versions):
@@ -89,12 +96,12 @@ def store(
         if fact_id is None and not claim.key and (first := next(iter(duplicates or candidates), None)):
             claim, fact_id = compare.inheriting(claim, first.claim), first.fact_id
         fact_id = fact_id or fact_id_of(tx, claim)
-        # The memory model names every fact that it changes. A key or an edit names only one of them.
+        # The memory model names every fact that it changes. A key or an edit names only one, so look for its copies.
         for active in active_versions if claim.verdict is Status.ACTIVE and (claim.key or claim.vouched) else ():
             candidates += [] if active in duplicates else copies(tx, active, claim.content)
         merges = [version.fact_id for version in candidates if version.fact_id != fact_id and not version.claim.key]
         if said_at is not None and duplicates:
-            # It takes a twin's place, so it takes its evidence too, and its place in the profile.
+            # The claim replaces a duplicate, so it inherits the duplicate's sources and importance.
             claim = replace(claim, importance=max(claim.importance, duplicates[0].claim.importance))
             inherited = memories.sources(tx, [duplicates[0].position])[duplicates[0].position]
             said_at, positions = (
@@ -119,7 +126,7 @@ def related(tx: Tx, text: str, scopes: Sequence[int] | None, limit: int = _RELAT
 
 
 def former(tx: Tx, text: str, limit: int) -> list[Version]:
-    """The latest of the superseded versions whose old value is in `text`. Only their marks can find them."""
+    """The newest superseded versions whose old value is in `text`. They are not indexed, so tombstones find them."""
     words = stale_filter.words_of(tx, text)
     fact_ids = {
         fact_id
@@ -132,7 +139,7 @@ def former(tx: Tx, text: str, limit: int) -> list[Version]:
 
 
 def copies(tx: Tx, version: Version, successor: str = "") -> list[Version]:
-    """Extracted memories in other slots that say what `version` does in other words. They must go when it goes."""
+    """Other extracted facts that say the same as `version` in other words. They must be deactivated along with it."""
     tombstone = supersede.tombstone_for(tx, version, Reason.SUPERSEDED, 1, successor)
     return [
         other
@@ -143,7 +150,7 @@ def copies(tx: Tx, version: Version, successor: str = "") -> list[Version]:
 
 
 def within(conversation: ConversationRow, claim: Claim) -> Claim:
-    """What an agent is told stays with it. What is learnt in a project stays there, unless it is about safety."""
+    """Scope a claim to the conversation's agent or project. A safety fact is never confined to a project."""
     project = None if eligibility.is_safety(claim) else conversation.project
     if conversation.agent:
         return replace(claim, scope=Scope.AGENT, scope_id=conversation.agent, project=project)
@@ -153,7 +160,7 @@ def within(conversation: ConversationRow, claim: Claim) -> Claim:
 def screened(tx: Tx, claim: Claim) -> Claim | None:
     """The claim with its sensitive values masked, or None if one of them may not be remembered at all."""
     redactor, content = tx.redactor, claim.content
-    # "hunter2" is a password if that is its key.
+    # Screen the key together with the content: "hunter2" looks like a password only under the key "password".
     masked = redactor.for_memory(tx, content, mask=True)
     keyed = f"{claim.key.replace('_', ' ')}: {masked}" if claim.key else ""
     if redactor.for_memory(tx, content) != masked or redactor.for_memory(tx, keyed) != keyed:
@@ -166,7 +173,7 @@ def screened(tx: Tx, claim: Claim) -> Claim | None:
 
 
 def fact_id_of(tx: Tx, claim: Claim) -> int:
-    """Episodes are never versions of one another, so the same words on another day are another one."""
+    """A hash of the scope and the key or text. An episode's includes the day, so it can recur as a separate fact."""
     day = f"{tx.now // decay.DAY} {sorted(claim.dates.values())}" if claim.type is MemoryType.EPISODE else ""
     content = f"content\0{compare.normalised(claim.content)}\0{day}{claim.on or ''}{claim.subject.casefold()}"
     return tx.keyed_hash(
@@ -175,7 +182,10 @@ def fact_id_of(tx: Tx, claim: Claim) -> int:
 
 
 def _supersede_others(tx: Tx, claim: Claim, sources: tuple[int, ...], said_at: int | None) -> None:
-    """Each further fact ends in its own slot, so that each returns if the correction is edited away."""
+    """End the other facts and hide the messages that the claim corrects.
+
+    Each fact gets its own ending version, so that each comes back if the correction is edited away.
+    """
     versions = memories.at_positions(tx, claim.corrects)
     for old in versions:
         if old.status is Status.ACTIVE and not compare.outranks(old.claim, claim):
@@ -187,46 +197,51 @@ def _supersede_others(tx: Tx, claim: Claim, sources: tuple[int, ...], said_at: i
 
 
 def _unrecorded(tx: Tx, claim: Claim) -> Version:
-    """Keeping a claim that was refused for its text would store that text."""
+    """A rejected version to return to the caller. Its event is empty, since the claim's text must not be stored."""
     event = append_event(tx, None, Kind.MEMORY, None)
     return Version(event.position, 0, Status.REJECTED, False, 0, None, tx.now, 0, 0, 0, event.id, event.at, claim)
 
 
 def _duplicates(tx: Tx, claim: Claim) -> list[Version]:
-    """Versions in other slots that are this same fact. Two that people vouched for are so only if their keys match."""
+    """Active versions that state the same fact as the claim.
+
+    Two claims that both have keys, or are both vouched for, are the same fact only if their keys match.
+    """
     if claim.type is MemoryType.EPISODE or claim.ends or not tx.owner.last_memory_position:
         return []
     found = related(tx, claim.content, [memories.scope_of(tx, claim)])
     return [
         version
         for version in found
-        for held in [version.claim]
-        if not ((held.key and claim.key) or (held.vouched and claim.vouched) or held.type is MemoryType.EPISODE)
-        if compare.same_fact(held, claim)
-        or compare.rewords(held, claim)
-        or (claim.vouched and held.by_rule and compare.contradicts(held, claim))
+        for existing in [version.claim]
+        if not (
+            (existing.key and claim.key) or (existing.vouched and claim.vouched) or existing.type is MemoryType.EPISODE
+        )
+        if compare.same_fact(existing, claim)
+        or compare.rewords(existing, claim)
+        or (claim.vouched and existing.by_rule and compare.contradicts(existing, claim))
     ]
 
 
 def _adds_nothing(claim: Claim, duplicate: Version, now: int) -> bool:
-    """Whether the claim is only more evidence for `twin`, rather than a better or differently set version."""
-    held = duplicate.claim
-    if eligibility.status_at(duplicate.status, held, now) is Status.EXPIRED or claim.dates != held.dates:
+    """Whether the claim is only more evidence for `duplicate`, and not a better version or one with other settings."""
+    existing = duplicate.claim
+    if eligibility.status_at(duplicate.status, existing, now) is Status.EXPIRED or claim.dates != existing.dates:
         return False
     if claim.vouched:
-        return replace(claim, content=held.content, source_ids=held.source_ids) == held
-    same_days = (claim.until, claim.on) == (held.until, held.on) or held.method is Method.APPLICATION
-    return claim.by_rule or (not held.by_rule and same_days and claim.key in (None, held.key))
+        return replace(claim, content=existing.content, source_ids=existing.source_ids) == existing
+    same_days = (claim.until, claim.on) == (existing.until, existing.on) or existing.method is Method.APPLICATION
+    return claim.by_rule or (not existing.by_rule and same_days and claim.key in (None, existing.key))
 
 
 def _restated(tx: Tx, claim: Claim, source: EventRow, fact_id: int | None) -> Tombstone | None:
-    """The mark of a fact that was corrected or forgotten after `source`, if the claim says it again."""
-    # A doubtful claim is shown by its quote, so that is what must not be stale.
+    """The tombstone of a fact that was corrected or forgotten after `source`, if the claim says it again."""
+    # An uncertain claim is shown by its quote, so the quote is what must not be stale.
     shown = claim.quote if claim.verdict is Status.UNCERTAIN and claim.quote else claim.content
     statement = stale_filter.statement(tx, shown, source.said_at)
-    for by_fact, tombstone in stale_filter.tombstones_of(tx).against(statement):
-        # Within its own slot, the election settles it.
-        if tombstone.reason is Reason.SUPERSEDED and by_fact in (fact_id, fact_id_of(tx, claim)):
+    for tombstone_fact_id, tombstone in stale_filter.tombstones_of(tx).against(statement):
+        # Among the versions of one fact, `activate_latest` already picks the one that was said last.
+        if tombstone.reason is Reason.SUPERSEDED and tombstone_fact_id in (fact_id, fact_id_of(tx, claim)):
             continue
         reworded = (
             source.position in tombstone.sources

@@ -25,21 +25,21 @@ def as_item(item: StoredItem) -> SummaryItem:
 
 
 def current_state(tx: Tx, conversation: ConversationRow, upto: int) -> StoredState:
-    """What the application set is its own affair. What the memory model inferred gives way to corrections."""
+    """The state without inferred entries that were since corrected or forgotten. The application's are not filtered."""
     stored = stored_state.current(tx, conversation, upto)
     if not (stored.inferred and tx.owner.last_retired_at):
         return stored
     fields = dict(stored.fields)
-    for name, said in stored.inferred.items():
+    for name, said_at in stored.inferred.items():
         entries = fields[name] if name in state.LISTS else [fields[name]]
-        claimed = [StoredItem("", 0, 0, ItemKind.DETAIL, text, said_at=said) for text in entries or () if text]
-        fresh = [item.text for item in still_valid(tx, claimed, [])]
+        as_items = [StoredItem("", 0, 0, ItemKind.DETAIL, text, said_at=said_at) for text in entries or () if text]
+        fresh = [item.text for item in still_valid(tx, as_items, [])]
         fields[name] = fresh if name in state.LISTS else next(iter(fresh), None)
     return replace(stored, fields=fields)
 
 
 def still_valid(tx: Tx, found: Sequence[StoredItem], excluded: list[Exclusion]) -> list[StoredItem]:
-    """The notes as they now stand: without the clauses that state a corrected or forgotten fact."""
+    """The items without clauses that state a corrected or forgotten fact. Dropped items are added to `excluded`."""
     lapsed = handoffs.lapsed(tx, [item for item in found if item.sender])
     excluded += [Exclusion(identity, reason) for identity, reason in lapsed.items()]
     found = [item for item in found if item.id not in lapsed]

@@ -1,4 +1,4 @@
-"""The one way in which an agent's findings reach another agent: typed items, of which only facts need evidence."""
+"""Handoffs pass one agent's findings to another as typed items. Only the items that are facts need evidence."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -66,7 +66,7 @@ def hand_over(
 
 
 def lapsed(tx: Tx, handed: Sequence[StoredItem]) -> dict[str, Reason]:
-    """A handed fact lasts no longer than the memory or the messages that it rests on."""
+    """Why each handed item no longer holds, by id. An item lasts only as long as its memory or its source messages."""
     if not handed:
         return {}
     live = log.with_ids(tx, [source for item in handed for source in item.source_ids], live=True)
@@ -87,18 +87,18 @@ def lapsed(tx: Tx, handed: Sequence[StoredItem]) -> dict[str, Reason]:
 
 
 def _checked(tx: Tx, source: ConversationRow, kind: ItemKind, given: Given) -> StoredItem:
-    """A fact that is not borne out is handed over as an uncertainty, and nothing ever goes the other way."""
+    """A fact without evidence is handed over as an uncertainty. An uncertainty is never promoted to a fact."""
     if isinstance(given, Memory):
-        item = _memory(tx, source, given.id)
+        item = _from_memory(tx, source, given.id)
     elif isinstance(given, SummaryItem):
-        item = _held(tx, source, given.id)
+        item = _from_summary_item(tx, source, given.id)
     else:
-        item = _claim(tx, source, _read(given), check=kind is ItemKind.FACT)
+        item = _from_claim(tx, source, _parse_claim(given), check=kind is ItemKind.FACT)
         item = replace(item, text=tx.redactor.for_memory(tx, tx.redactor.for_log(item.text), mask=True))
     return item if kind is ItemKind.FACT else replace(item, kind=kind)
 
 
-def _read(given: object) -> _Claimed:
+def _parse_claim(given: object) -> _Claimed:
     try:
         claimed = msgspec.convert({"content": given} if isinstance(given, str) else given, _Claimed)
     except msgspec.ValidationError:
@@ -114,7 +114,7 @@ def _read(given: object) -> _Claimed:
     return replace(claimed, content=content)
 
 
-def _claim(tx: Tx, conversation: ConversationRow, claimed: _Claimed, *, check: bool) -> StoredItem:
+def _from_claim(tx: Tx, conversation: ConversationRow, claimed: _Claimed, *, check: bool) -> StoredItem:
     cited = log.with_ids(tx, [source for source in claimed.source_ids if source.isprintable()])
     for identity in claimed.source_ids:
         if identity not in cited or not branches.holds(tx, conversation.number, cited[identity].position):
@@ -122,17 +122,17 @@ def _claim(tx: Tx, conversation: ConversationRow, claimed: _Claimed, *, check: b
     item = StoredItem("", 0, 0, ItemKind.UNCERTAINTY, claimed.content, claimed.source_ids, "assistant", tx.now)
     claim = Claim(claimed.content, Method.EXTRACTED, scope=Scope.SESSION, quote=claimed.quote)
     for event in cited.values() if check else ():
-        # An agent's own say-so is no evidence, and a tool's word is none about the user.
+        # The assistant's own messages are not evidence, and a tool result is not evidence about a person.
         if event.role == "user" or (event.role == "tool" and not says("ABOUT_A_PERSON", claimed.content)):
-            said = word_check.Source("user", tx.text(event.body), day_of(event))
-            if word_check.judge(claim, [said], 0).status is Status.ACTIVE:
+            passage = word_check.Source("user", tx.text(event.body), day_of(event))
+            if word_check.judge(claim, [passage], 0).status is Status.ACTIVE:
                 return replace(
                     item, kind=ItemKind.FACT, source_ids=(event.id,), evidence=event.role, said_at=event.said_at
                 )
     return item
 
 
-def _memory(tx: Tx, conversation: ConversationRow, identity: str) -> StoredItem:
+def _from_memory(tx: Tx, conversation: ConversationRow, identity: str) -> StoredItem:
     version = read.find(tx, identity)
     (memory,) = read.described(tx, [version])
     if memories.scope_of(tx, version.claim) not in scopes_of(tx, conversation):
@@ -146,8 +146,8 @@ def _memory(tx: Tx, conversation: ConversationRow, identity: str) -> StoredItem:
     )
 
 
-def _held(tx: Tx, conversation: ConversationRow, identity: str) -> StoredItem:
-    """Read from the store, so that the caller cannot change an item's standing by changing its copy."""
+def _from_summary_item(tx: Tx, conversation: ConversationRow, identity: str) -> StoredItem:
+    """Read the item from the store, so that a caller cannot pass it off as a fact by editing their copy."""
     item = next((each for each in summary_items.everything(tx, conversation.number) if each.id == identity), None)
     if item is None:
         raise NotFound(f"The conversation that hands over has no item {identity!r}.")

@@ -1,4 +1,4 @@
-"""A conversation's title and one-line summary. They are kept in its row alone, so clearing it leaves no copy."""
+"""Stores a conversation's title and one-line summary. They are not logged, so clearing them leaves no copy."""
 
 from turnkeeper.domain.session import Overview
 from turnkeeper.engine import stale_filter
@@ -14,7 +14,7 @@ def keep(tx: Tx, conversation: int, title: str, summary: str) -> None:
 
 
 def of(tx: Tx, conversation: ConversationRow) -> Overview | None:
-    """Without a part that has a value which was said here and has since been corrected."""
+    """The overview. Its title or summary is blank if it has a value from this conversation that no longer holds."""
     if conversation.overview is None:
         return None
     stored: Overview = tx.decode(conversation.overview, Overview)

@@ -1,4 +1,4 @@
-"""A conversation's state: each change is an event, and holds while the message that it followed is on the branch."""
+"""Stores a conversation's state. Each change is an event, and applies while its message is on the branch."""
 
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import StateChange, StoredState
@@ -10,11 +10,11 @@ from turnkeeper.store.transaction import Tx
 
 
 def current(tx: Tx, conversation: ConversationRow, upto: int = branches.END) -> StoredState:
-    """As of the message at `upto`: a regeneration must not see what the reply that it replaces did."""
+    """The state as of the message at `upto`, so that a regeneration does not see the replaced reply's changes."""
     if conversation.state is None:
         return StoredState()
     stored: StoredState = tx.decode(conversation.state, StoredState)
-    return stored if upto >= conversation.head else _folded(tx, conversation, upto)
+    return stored if upto >= conversation.head else _replayed(tx, conversation, upto)
 
 
 def change(
@@ -31,7 +31,7 @@ def change(
 
 def realign(tx: Tx, conversation: ConversationRow) -> None:
     if conversations.numbered(tx, conversation.number).state is not None:
-        conversations.set_state(tx, conversation, tx.encode(_folded(tx, conversation, branches.END)))
+        conversations.set_state(tx, conversation, tx.encode(_replayed(tx, conversation, branches.END)))
 
 
 def realign_all(tx: Tx) -> None:
@@ -41,16 +41,23 @@ def realign_all(tx: Tx) -> None:
 
 
 def last_input(tx: Tx, conversation: ConversationRow) -> int:
-    """What happens between turns follows the message before the last reply, and so outlasts a regeneration."""
+    """The position of the message to attach an event to: the newest one or, if that is a reply, the one before it.
+
+    An event that was attached to a reply would be lost when the reply is regenerated.
+    """
     last = next(iter(log.at_positions(tx, [conversation.head])), None)
     return (last.parent or 0) if last and last.role == "assistant" else conversation.head
 
 
-def _folded(tx: Tx, conversation: ConversationRow, upto: int) -> StoredState:
-    # A list's later entries carry its earlier ones, so a request to forget takes all that was inferred before it.
-    stored, forgot = StoredState(), hidden.last_forgetting(tx, conversation.number) if tx.owner.last_retired_at else 0
+def _replayed(tx: Tx, conversation: ConversationRow, upto: int) -> StoredState:
+    # Each change to a list repeats its earlier entries, so a request to forget drops every change that was inferred
+    # before it.
+    stored, last_forget = (
+        StoredState(),
+        hidden.last_forgetting(tx, conversation.number) if tx.owner.last_retired_at else 0,
+    )
     for _, event in summary_items.attached(tx, conversation.number, Kind.STATE, 0, upto):
         change: StateChange = tx.decode(event.body, StateChange)
-        if not change.source_id or event.position > forgot:
+        if not change.source_id or event.position > last_forget:
             stored = state.applied(stored, change)
     return stored

@@ -1,4 +1,4 @@
-"""A conversation's oldest and newest open notes, kept in memory until one of its owner's notes changes."""
+"""Caches a conversation's oldest and newest open summary items, until any of its owner's items changes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from turnkeeper.store.transaction import Tx
 from turnkeeper.text.wording import normalise
 
 OLDEST = MOST_DIGESTS
-# So many more of the newest are read, since some are on messages that are still in the window.
+# Extra new items are read, since some belong to messages that are still in the window.
 _NEWEST = MOST_DIGESTS + 40
 _ATTRIBUTED = {"tool": ", from a tool", "application": ", from the application", "user": ", from the user"}
 
@@ -28,7 +28,7 @@ _by_conversation: OwnerCache[tuple[object, list[list[CachedItem]]]] = OwnerCache
 
 
 def by_category(tx: Tx, conversation: int) -> Sequence[Sequence[CachedItem]]:
-    """By lane, each oldest first."""
+    """One list of items for each category, oldest first."""
     owner, version = tx.identity.key, (tx.hashing, tx.owner.summary_version)
     if (kept := _by_conversation.get(owner, conversation)) and kept[0] == version:
         return kept[1]

@@ -1,6 +1,7 @@
-"""Keeps a conversation's notes in step with its branch: the extractive summary, tool digests, and logged notes.
+"""Keeps a conversation's summary items in step with its branch.
 
-They are made in the transaction that stores a message, so nothing leaves the window before it is noted.
+The rules' items and tool digests are made in the transaction that stores a message, so nothing leaves the window before
+it is summarised. The memory model's items and handoffs are replayed from the log.
 """
 
 from collections.abc import Collection, Iterable
@@ -33,13 +34,13 @@ _CATEGORIES = {
     ItemKind.TOOL: Category.DIGESTS,
 }
 _PAGE = 500
-# How many of each lane's oldest and newest notes a new sentence is compared with.
+# How many of each category's oldest and newest items a new sentence is compared with.
 _COMPARED = 24
 _MOST_PARALLEL_CALLS = 128
 
 
 def catch_up(tx: Tx, conversation: ConversationRow, upto: int = branches.END) -> None:
-    """The caller saves the conversation."""
+    """Make summary items for the messages after the summary cursor. The caller must save the conversation."""
     reader = _Reader(tx, conversation)
     while conversation.summary_cursor < min(conversation.head, upto):
         page = [
@@ -56,7 +57,7 @@ def catch_up(tx: Tx, conversation: ConversationRow, upto: int = branches.END) ->
 
 
 def realign(tx: Tx, conversation: ConversationRow, base: int) -> None:
-    """The branch has changed after `base`. Its notes from there on are made again, with no model."""
+    """Remake the summary items after `base`, where the branch has changed. No model is called."""
     summary_items.cut(tx, conversation.number, base)
     conversation.summary_cursor = min(conversation.summary_cursor, max(base, 0))
     if conversation.head <= base:
@@ -83,7 +84,7 @@ def rebuild(tx: Tx, conversation: ConversationRow) -> None:
 
 
 def summarise(tx: Tx, conversation: ConversationRow, summarised: Summarised) -> None:
-    """Only what is still on the branch counts."""
+    """Apply the memory model's summary of a batch, skipping the parts whose messages have left the branch."""
     for item in summarised.items:
         if branches.holds(tx, conversation.number, item.position):
             summary_items.remove(tx, conversation.number, item)
@@ -108,7 +109,7 @@ def keep(tx: Tx, conversation: ConversationRow, kept: Iterable[StoredItem]) -> N
 
 
 def keep_reversed(tx: Tx, conversation: int, erased: Collection[int]) -> None:
-    """What these messages took back stays so when they are erased. A note with no text carries each one's mark."""
+    """Erasing a reversal must not restore the reversed decision, so log an empty item that carries its tombstone."""
     for reversal in summary_items.reversing(tx, conversation):
         if (
             reversal.position in erased
@@ -116,29 +117,29 @@ def keep_reversed(tx: Tx, conversation: int, erased: Collection[int]) -> None:
             and (old := min(reversal.tombstone.sources)) not in erased
         ):
             number = int((reversal.replaces or "").rpartition("#")[2])
-            bearer = StoredItem("", old, -1 - number, ItemKind.DETAIL, "", tombstone=reversal.tombstone)
-            closed = Summarised((bearer,), ((old, number, old), (old, bearer.number, old)))
+            carrier = StoredItem("", old, -1 - number, ItemKind.DETAIL, "", tombstone=reversal.tombstone)
+            closed = Summarised((carrier,), ((old, number, old), (old, carrier.number, old)))
             summary_items.attach(tx, conversation, events.append_event(tx, conversation, Kind.SUMMARY, closed), 0)
 
 
 def current(tx: Tx, conversation: int, ends: int = _COMPARED) -> list[StoredItem]:
-    """The summary's oldest and newest notes, oldest first."""
+    """The oldest and newest `ends` items of each summary category, oldest first."""
     categories = summary_cache.by_category(tx, conversation)[: Category.DIGESTS]
     cached_items = (
-        page
+        cached
         for category in categories
-        for page in (category if len(category) <= 2 * ends else (*category[:ends], *category[-ends:]))
+        for cached in (category if len(category) <= 2 * ends else (*category[:ends], *category[-ends:]))
     )
-    return [page.stored for page in sorted(cached_items, key=attrgetter("item.order"))]
+    return [cached.stored for cached in sorted(cached_items, key=attrgetter("item.order"))]
 
 
-def with_kind(extract: StoredItem, kind: ItemKind) -> StoredItem:
-    """The user's own sentence says all that a model's paraphrase of it does. The model may only raise its standing."""
-    return replace(extract, kind=min(extract.kind, kind, key=lambda each: _CATEGORIES.get(each, Category.OTHERS)))
+def with_kind(rule_item: StoredItem, kind: ItemKind) -> StoredItem:
+    """Keep the user's own sentence over the model's paraphrase, but take the model's `kind` if that ranks higher."""
+    return replace(rule_item, kind=min(rule_item.kind, kind, key=lambda each: _CATEGORIES.get(each, Category.OTHERS)))
 
 
 def replacing(tx: Tx, new: StoredItem, old: StoredItem) -> StoredItem:
-    """`new`, with a mark that keeps the old decision and the assistant's echoes of it out of recall."""
+    """`new`, with a tombstone that keeps the old decision, and the assistant's repeats of it, out of recall."""
     words = stale_filter.words_of(tx, old.text)
     subject = frozenset(map(tx.keyed_hash, reversals.subject_words(old.text))) or words
     named = frozenset(map(tx.keyed_hash, value_words(old.text)))
@@ -179,28 +180,31 @@ class _Reader:
 
     def _extract(self, message: EventRow, text: str) -> None:
         found = [
-            _new_item(message, *extract) for extract in summary_rules.items_in(text, opening=self._is_opening(message))
+            _new_item(message, *rule_item)
+            for rule_item in summary_rules.items_in(text, opening=self._is_opening(message))
         ]
-        said = list(summary_rules.statements_in(text)) if len(text) <= summary_rules.BRIEF else []
+        statements = list(summary_rules.statements_in(text)) if len(text) <= summary_rules.BRIEF else []
         fresh = [
             item for item in found if not any(summary_rules.repeats(old.text, item.text) for old in self._open_items())
         ]
         if found and not fresh:
             return
-        unsettled = [item for item in fresh if not self._reverse(message, item)]
-        if said and unsettled == fresh:
-            # A reason and its conclusion may each be too little: "The quote doubled. We'll use oak."
-            whole = _new_item(message, said[0][0], ItemKind.DECISION, " ".join(sentence for _, sentence in said))
+        to_keep = [item for item in fresh if not self._reverse(message, item)]
+        if statements and to_keep == fresh:
+            # A reversal may show only when the sentences are read together: "The quote doubled. We'll use oak."
+            whole = _new_item(
+                message, statements[0][0], ItemKind.DECISION, " ".join(sentence for _, sentence in statements)
+            )
             if [whole.text] != [item.text for item in fresh] and self._reverse(message, whole):
                 return
             if all(item.kind is not ItemKind.CONSTRAINT for item in fresh) and reversals.bears_on(
                 whole.text, self._open_items(), 0 if fresh else self._previous(message)
             ):
                 repeated = any(summary_rules.repeats(old.text, whole.text) for old in self._open_items())
-                unsettled = [] if repeated else [replace(whole, follows=not fresh)]
-        for item in unsettled:
+                to_keep = [] if repeated else [replace(whole, follows=not fresh)]
+        for item in to_keep:
             if item.kind is not ItemKind.DETAIL or not summary_rules.is_routine(
-                item.text, [n.text for n in self._open_items()]
+                item.text, [each.text for each in self._open_items()]
             ):
                 self._keep(item)
 
@@ -216,15 +220,15 @@ class _Reader:
         return True
 
     def _previous(self, message: EventRow) -> int:
-        """The position of the user's message before this one, if any note could be on it."""
+        """The position of the user's message before this one. 0 if there is none, or if the summary is empty."""
         before = log.before(self.tx, [message]).get(message.position) if self._open_items() else None
         return before.position if before else 0
 
     def _keep(self, item: StoredItem) -> None:
         keep(self.tx, self.conversation, [item])
-        held = self._open_items()
-        held.append(item)
-        if len(held) > 3 * len(SUMMARY_CATEGORIES) * _COMPARED:
+        open_items = self._open_items()
+        open_items.append(item)
+        if len(open_items) > 3 * len(SUMMARY_CATEGORIES) * _COMPARED:
             self._open = None
 
     def _open_items(self) -> list[StoredItem]:
@@ -233,7 +237,7 @@ class _Reader:
         return self._open
 
     def _is_opening(self, message: EventRow) -> bool:
-        """After the system text, an assistant's greeting or the user's own may come first."""
+        """Whether it opens the conversation. Only the system text and up to two greetings may come before it."""
         number, start = self.conversation.number, self.conversation.preamble
         if self._past_opening:
             return False

@@ -1,1 +1,1 @@
-"""The few forms that work with no model. When in doubt they do nothing, since recall still has the message."""
+"""Pattern rules that read messages with no model. When unsure they do nothing, since recall still finds the message."""

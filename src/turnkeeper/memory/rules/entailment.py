@@ -1,7 +1,7 @@
-"""Whether a clause that holds a claim's words also puts them together as the claim does.
+"""Checks that a clause which contains a claim's words also puts them together as the claim does.
 
-The claim's words must come in the same order and play the same parts, and no word that the claim leaves out
-may govern them. English is governed from the left ("I quit smoking"), Korean from the right ("담배를 끊었어요").
+The claim's words must come in the same order and play the same parts, and no word that the claim leaves out may govern
+them. English is governed from the left ("I quit smoking"), Korean from the right ("담배를 끊었어요").
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,18 +21,23 @@ Pairs = list[tuple[int, int]]
 
 
 def agrees(claimed: list[Token], clause: str, earlier: str, *, tensed: bool) -> bool:
-    """`earlier` is the sentence before `clause`, which may hold its subject. If `tensed`, tenses must match."""
+    """`earlier` is the sentence's text before `clause`, and may have its subject. If `tensed`, tenses must match."""
     said = wording.tokens(clause, claimed)
     if said == claimed:
         return True
     if wording.is_korean(clause):
-        return _korean(claimed, said, wording.tokens(earlier), tensed)
-    # When something happened may be said anywhere.
+        return _agrees_in_korean(claimed, said, wording.tokens(earlier), tensed)
+    # A time word may stand anywhere in a sentence, so it is left out of the alignment.
     claimed = _with_self(
-        [token._replace(stem="") if _is_time(token) and token.word.isalpha() else token for token in _untimed(claimed)]
+        [
+            token._replace(stem="") if _is_time(token) and token.word.isalpha() else token
+            for token in _without_time_prepositions(claimed)
+        ]
     )
-    orders = _orders(_with_self(_untimed(said)))
-    return any(_english(claimed, order, pairs, tensed) for order in orders for pairs in _alignments(claimed, order))
+    orders = _orders(_with_self(_without_time_prepositions(said)))
+    return any(
+        _agrees_in_english(claimed, order, pairs, tensed) for order in orders for pairs in _alignments(claimed, order)
+    )
 
 
 def is_owned(claim: str, clause: str) -> bool:
@@ -68,11 +73,12 @@ def is_past(text: str) -> bool:
 
 
 def is_ahead(text: str) -> bool:
+    """Whether it speaks of something arranged for the future, as in "I'm flying" or "it starts"."""
     return bool(pattern(english.ARRANGED, korean.ARRANGED).search(text))
 
 
-def _untimed(tokens: list[Token]) -> list[Token]:
-    """Without the preposition of a time, which would be taken for that of the next noun."""
+def _without_time_prepositions(tokens: list[Token]) -> list[Token]:
+    """Drop each preposition before a time word, since it would be mistaken for the next noun's."""
     return [
         token
         for token, following in zip(tokens, [*tokens[1:], None], strict=True)
@@ -93,20 +99,20 @@ def _alignments(claimed: Sequence[Token], said: Sequence[Token]) -> Iterator[Pai
 
 
 def _with_self(tokens: list[Token]) -> list[Token]:
-    """Only the first mention counts: a claim says "their" where the user says "my" again."""
+    """Give the first mention of the user the stem `_SELF`. Later ones differ: a claim says "their" for "my"."""
     first = next((n for n, t in enumerate(tokens) if t.word in english.SELF_SUBJECT + english.SELF_OTHER), None)
     return [token._replace(stem=_SELF) if index == first else token for index, token in enumerate(tokens)]
 
 
 def _orders(said: list[Token]) -> Iterator[list[Token]]:
-    """ "Green is my favourite colour" also reads the other way round."""
+    """The clause as it is, and reversed around "is": "Green is my colour" also reads "my colour is green"."""
     yield said
     for index, (token, following) in enumerate(pairwise(said)):
         if token.word in ("is", "are") and following.stem == _SELF:
             yield [*said[index + 1 :], token, *said[:index]]
 
 
-def _english(claimed: list[Token], said: list[Token], pairs: Pairs, tensed: bool) -> bool:
+def _agrees_in_english(claimed: list[Token], said: list[Token], pairs: Pairs, tensed: bool) -> bool:
     first, last = pairs[0][1], pairs[-1][1]
     if any(token.stem not in ("", _SELF) and not _is_time(token) for token in said[:first]):
         return False
@@ -118,9 +124,9 @@ def _english(claimed: list[Token], said: list[Token], pairs: Pairs, tensed: bool
     if negated != wording.is_negated(_text(claimed)):
         return False
     for (claim_from, said_from), (claim_to, said_to) in pairwise(pairs):
-        asked, gap = claimed[claim_from + 1 : claim_to], said[said_from + 1 : said_to]
+        claim_gap, gap = claimed[claim_from + 1 : claim_to], said[said_from + 1 : said_to]
         speaker = said[said_from] if said[said_from].stem == _SELF else None
-        if not _same_link(asked, gap, speaker, negated):
+        if not _same_link(claim_gap, gap, speaker, negated):
             return False
     if not tensed:
         return True
@@ -130,17 +136,21 @@ def _english(claimed: list[Token], said: list[Token], pairs: Pairs, tensed: bool
     )
 
 
-def _same_link(asked: list[Token], gap: list[Token], speaker: Token | None, negated: bool) -> bool:
-    """Whether `gap` leads to its next word as `asked` does in the claim. `speaker` is set if it starts at "I"."""
+def _same_link(claim_gap: list[Token], gap: list[Token], speaker: Token | None, negated: bool) -> bool:
+    """Whether the clause's words between two aligned words link them as the claim's `claim_gap` does.
+
+    `speaker` is the first of the two words, if it refers to the user.
+    """
     if any(token.word in english.CONTRARY for token in gap):
         return False
-    words, wanted = [token.word for token in gap], [token.word for token in asked]
+    words, wanted = [token.word for token in gap], [token.word for token in claim_gap]
     # In "my wife's boss lives in Geneva", it is not the wife who does.
     if words[:1] == ["s"] and not speaker and any(token.stem for token in gap):
         return False
     joins = [index for index, word in enumerate(words) if word in english.COORDINATORS]
     if joins and any(token.stem for token in gap[: joins[-1]]):
-        # In "kiwi and latex", the second takes the place of the first. In "love cats and hate dogs", it does not.
+        # In "allergic to kiwi and latex", "allergic to" also applies to latex. In "love cats and hate dogs", "love"
+        # does not apply to dogs.
         item = gap[joins[-1] + 1 :]
         if any(token.stem for token in item) or (negated and words[joins[-1]] == "and"):
             return False
@@ -158,7 +168,7 @@ def _same_link(asked: list[Token], gap: list[Token], speaker: Token | None, nega
         kind = english.HAVING if set(wanted).intersection(english.HAVING) else english.BEING
         if not {speaker.word, *words}.intersection(kind):
             return False
-    return _relation(gap) == _relation(asked)
+    return _relation(gap) == _relation(claim_gap)
 
 
 def _relation(gap: Sequence[Token]) -> str | None:
@@ -181,11 +191,11 @@ def _text(tokens: Sequence[Token]) -> str:
     return " ".join(token.word for token in tokens).replace("n t ", "n't ")
 
 
-def _korean(claimed: list[Token], said: list[Token], earlier: list[Token], tensed: bool) -> bool:
+def _agrees_in_korean(claimed: list[Token], said: list[Token], earlier: list[Token], tensed: bool) -> bool:
     """Word order is free, so particles are compared instead, and only numbers must keep their order."""
-    places = {token.stem: index for index, token in enumerate(said)}
-    pairs = [(token, said[places[token.stem]]) for token in claimed if token.stem in places and token.stem]
-    matched = [places[token.stem] for token, _ in pairs]
+    index_of = {token.stem: index for index, token in enumerate(said)}
+    pairs = [(token, said[index_of[token.stem]]) for token in claimed if token.stem in index_of and token.stem]
+    matched = [index_of[token.stem] for token, _ in pairs]
     if not matched or wording.is_negated(_text(said)) != wording.is_negated(_text(claimed)):
         return False
     tail = said[max(matched) :]
@@ -193,7 +203,7 @@ def _korean(claimed: list[Token], said: list[Token], earlier: list[Token], tense
         return False
     if tensed and any(hangul.is_past(t.word) for t in tail) != any(hangul.is_past(t.word) for t in claimed[-2:]):
         return False
-    numbers = [places[token.stem] for token, _ in pairs if token.stem.isdigit()]
+    numbers = [index_of[token.stem] for token, _ in pairs if token.stem.isdigit()]
     if numbers != sorted(numbers):
         return False
     # Korean leaves "I" out, so the subject is the last one named, in this clause or an earlier one.
@@ -203,7 +213,7 @@ def _korean(claimed: list[Token], said: list[Token], earlier: list[Token], tense
             break
         if token.stem and token.stem not in stems and pattern(korean.SUBJECT).search(token.word):
             return False
-    # What pleases is the subject of 좋다 and the object of 좋아하다.
+    # The thing that is liked is the subject of 좋다 but the object of 좋아하다, so its particle may differ.
     liking = pattern(korean.PREFERRING, korean.DISLIKING).search(_text(tail))
     return all(_same_part(ours.word, theirs.word, any_case=bool(liking)) for ours, theirs in pairs)
 

@@ -14,7 +14,7 @@ class Forget(NamedTuple):
     words: str = ""
 
     def covers(self, text: str) -> bool:
-        """Whether `text` is of what the request names. "My name" is not "my dog's name"."""
+        """Whether `text` is about what the request names. "My name" does not cover "my dog's name"."""
         if self.what == "named":
             mine = (wording.content_stems(part)[: len(wording.content_stems(self.words))] for part in _after_my(text))
             return wording.content_stems(self.words) in mine
@@ -22,12 +22,15 @@ class Forget(NamedTuple):
 
 
 def to_remember(sentence: str) -> str | None:
-    found = _asks("REMEMBER", trimmed(sentence).removesuffix(", please"))
+    found = _match("REMEMBER", trimmed(sentence).removesuffix(", please"))
     return next(filter(None, found.groupdict().values())) if found and not wording.is_question(sentence) else None
 
 
 def to_forget(message: str) -> Forget | None:
-    """A request opens or closes its message. In the middle, or after a request for a text, it may be a line of that."""
+    """The message's request to forget, if it is in the first two sentences or the last.
+
+    One in the middle, or after the user asks for a text to be written, may be just a line of that text.
+    """
     if not says("FORGETTING", message[:3000]):
         return None
     found = [each[0] for each in sentences(wording.own_words(message[:3000]))]
@@ -42,21 +45,21 @@ def to_forget(message: str) -> Forget | None:
 def _forget(sentence: str, following: list[str]) -> Forget | None:
     text = plain(sentence).rstrip("?").removesuffix(", please")
     earnest = "please" in sentence.lower()
-    if _asks("FORGET_ALL", text):
+    if _match("FORGET_ALL", text):
         return Forget("everything")
-    if _asks("FORGET_THIS", text):
+    if _match("FORGET_THIS", text):
         return Forget("this")
     # "Forget that. Suggest a pie." and "Forget my budget. What is best?" only set something aside.
-    if found := _asks("FORGET_LAST", text):
+    if found := _match("FORGET_LAST", text):
         return Forget("last") if earnest or found["earnest"] or found["said"] or not following else None
-    if not (found := _asks("FORGET_NAMED", text)):
+    if not (found := _match("FORGET_NAMED", text)):
         return None
     words = found["named"] or found["about"] or found.groupdict().get("about2") or ""
     aside = found["named"] and not (earnest or found["earnest"]) and any(map(wording.is_question, following))
     return Forget("named" if found["named"] else "about", words) if wording.content_stems(words) and not aside else None
 
 
-def _asks(name: str, text: str) -> re.Match[str] | None:
+def _match(name: str, text: str) -> re.Match[str] | None:
     return loose(getattr(language_of(text), name)).fullmatch(text)
 
 

@@ -19,7 +19,7 @@ _LONGEST_SENTENCE, LONGEST_MESSAGE = 300, 600
 
 class Fact(NamedTuple):
     topic: str
-    """The same for two statements of the same matter."""
+    """What the statement is about. Two statements that give values to the same thing have equal topics."""
     value: str
     exclusive: bool
     """Whether the topic has one value at a time."""
@@ -32,7 +32,10 @@ def language_of(text: str) -> Any:
 
 
 def own_sentences(message: str) -> Iterator[str]:
-    """Its sentences, for as long as it is plainly the user speaking: briefly, on one line, with nothing pasted."""
+    """The message's sentences, if it is plainly the user speaking: short, on one line, with nothing pasted.
+
+    It stops after a sentence that asks for a text to be written, since the rest may belong to that text.
+    """
     text = unicodedata.normalize("NFC", message.strip()) if len(message) <= LONGEST_MESSAGE else ""
     if "\n" in text or "</" in text or wording.own_words(text) != text or says("NOT_IN_EARNEST", text):
         return
@@ -43,7 +46,7 @@ def own_sentences(message: str) -> Iterator[str]:
 
 
 def stated_in(sentence: str, message: str) -> Iterator[str]:
-    """The facts that the sentence opens with. After any other clause, such as "In my novel", nothing is sure."""
+    """The facts that the sentence opens with. It stops at any other clause, since "In my novel" changes the rest."""
     for clause in wording.clauses(trimmed(sentence)):
         opening, _, rest = clause.partition(", ")
         stated = clause if fact_in(clause) or wording.is_negated(rest) else opening
@@ -64,7 +67,7 @@ def plain(text: str) -> str:
     language, text = language_of(text), trimmed(text)
     for phrase, own in language.AS_THE_USER.items():
         text = loose(phrase).sub(own, text)
-    # An instruction's leading "always" is its whole point.
+    # Keep a leading "always": it is what makes the sentence a standing instruction.
     return text if text[:6].lower() == "always" else loose(language.ADVERBS).sub("", text).strip()
 
 
