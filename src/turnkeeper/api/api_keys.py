@@ -1,4 +1,4 @@
-"""The part of a keeper's interface that issues and checks the server's keys."""
+"""The part of a keeper's interface that issues and checks the server's API keys."""
 
 import secrets
 from hashlib import sha256

@@ -1,4 +1,4 @@
-"""The async forms. Each only runs the synchronous call on a thread, so no logic is written twice."""
+"""Makes the async methods. Each only runs the synchronous method on a thread, so no logic is written twice."""
 
 from collections.abc import Callable, Coroutine
 from functools import partial, wraps

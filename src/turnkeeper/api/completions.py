@@ -17,16 +17,16 @@ from turnkeeper.engine.turns.request import TurnRequest
 
 
 class Transcript(NamedTuple):
-    """One request."""
+    """One Chat Completions request."""
 
     messages: object
     conversation: Conversation | None
-    """Where it is kept. With None, nothing of it is."""
+    """The conversation to store the turn in. With None, nothing is stored."""
     find_conversation: bool = False
-    """Whether to ignore that conversation's id, and take the one of its user's that the messages continue."""
+    """Whether to ignore that conversation's id, and find which of the user's conversations the messages continue."""
     idempotency_key: str | None = None
     is_retry: bool = False
-    """The client's word that it has sent this request before."""
+    """Whether the client says that it has sent this request before."""
     tools: Sequence[Mapping[str, Any]] | None = None
     options: Mapping[str, Any] | None = None
 
@@ -38,7 +38,7 @@ class TurnAddress(NamedTuple):
 
 
 class Completions:
-    """Make one for a keeper, and close it after that."""
+    """Runs Chat Completions requests as turns. Make one for each keeper, and close it after closing the keeper."""
 
     def __init__(self, keeper: Keeper) -> None:
         self._engine = keeper._engine
@@ -65,7 +65,7 @@ class Completions:
             done()
 
     async def astream(self, transcript: Transcript) -> tuple[TurnAddress, AsyncGenerator[str | Reply, None]]:
-        """The pieces of text, and last the reply. It waits for the first, so that a provider's refusal raises here."""
+        """The pieces of text, then the reply. It waits for the first piece, so a provider's refusal raises here."""
         engine, ref, done = self._route(transcript)
 
         def start() -> tuple[TurnAddress, Stream, str]:

@@ -122,7 +122,7 @@ class Conversation(ConversationState):
         remote.renew(self._engine.turns, self._ref, token)
 
     def fail(self, token: str) -> None:
-        """Give up a turn from `begin`. Its key may run again."""
+        """Give up a turn from `begin`. It can then be retried with the same idempotency key."""
         fail(remote.rejoin(self._engine.turns, self._ref, token), TurnNotCommitted())
 
     def preview(self, content: Content, **arguments: Unpack[PromptArguments]) -> Preview:
@@ -183,7 +183,7 @@ class Conversation(ConversationState):
         """The last messages of the live branch, oldest first."""
         with self._engine.db.read(self._ref.identity) as tx:
             rows = branches.newest(tx, self._ref.find(tx)[0].number, 0, branches.END, check_count(count, "count", 0))
-            return _shown(tx, log.at_positions(tx, [row[0] for row in rows]))
+            return _as_messages(tx, log.at_positions(tx, [row[0] for row in rows]))
 
     def events(self, *, after: str | None = None, limit: int | None = None) -> list[Event]:
         """Everything that happened here in order, abandoned branches included."""
@@ -264,7 +264,7 @@ class Conversation(ConversationState):
     def _page(
         self,
         read: Callable[[Tx, int, int, int], list[EventRow]],
-        shown: Callable[[Tx, EventRow], Record],
+        convert: Callable[[Tx, EventRow], Record],
         after: str | None,
         limit: int | None,
     ) -> list[Record]:
@@ -274,10 +274,10 @@ class Conversation(ConversationState):
             if after and start is None:
                 raise NotFound(f"This user has no message or event {after!r}.")
             rows = read(tx, self._ref.find(tx)[0].number, start.position if start else 0, limit)
-        return [shown(tx, row) for row in rows]
+        return [convert(tx, row) for row in rows]
 
 
-def _shown(tx: Tx, events: list[EventRow]) -> list[Message]:
+def _as_messages(tx: Tx, events: list[EventRow]) -> list[Message]:
     return [as_message(tx, event) for event in events]
 
 

@@ -1,4 +1,4 @@
-"""The part of a conversation's interface that is its workbench: state, summary, tool results and handoffs."""
+"""The part of a conversation's interface that covers its state, summary, tool results and handoffs."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -22,7 +22,7 @@ from turnkeeper.store import branches, log, summary_items
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 
-_HANDED = ItemKind.FACT, ItemKind.UNCERTAINTY, ItemKind.ARTEFACT, ItemKind.ISSUE
+_HANDOFF_KINDS = ItemKind.FACT, ItemKind.UNCERTAINTY, ItemKind.ARTEFACT, ItemKind.ISSUE
 
 
 class ConversationState:
@@ -84,7 +84,7 @@ class ConversationState:
         """
         if not isinstance(to, ConversationState) or to._ref.identity != self._ref.identity or to.id == self.id:
             raise InvalidInput("A handoff goes to another conversation of the same user.")
-        given = dict(zip(_HANDED, (facts, uncertainties, artefacts, issues), strict=True))
+        given = dict(zip(_HANDOFF_KINDS, (facts, uncertainties, artefacts, issues), strict=True))
         with self._engine.db.write(self._ref.identity) as tx:
             return self._handoff(tx, handoffs.hand_over(tx, self._ref.open(tx)[0], to._ref.open(tx)[0], given))
 
@@ -108,7 +108,9 @@ class ConversationState:
     def _handoff(self, tx: Tx, event: EventRow) -> Handoff:
         handed = tx.decode(event.body, HandedOver)
         items = [current.as_item(item) for item in current.still_valid(tx, handed.items, [])]
-        return Handoff(event.id, handed.sender, *([item for item in items if item.kind is kind] for kind in _HANDED))
+        return Handoff(
+            event.id, handed.sender, *([item for item in items if item.kind is kind] for kind in _HANDOFF_KINDS)
+        )
 
     def _fetched(self, arguments: str) -> str:
         try:
@@ -116,8 +118,8 @@ class ConversationState:
         except msgspec.DecodeError as error:
             return f"The arguments are wrong: {error}."
         with self._engine.db.read(self._ref.identity) as tx:
-            ours = branches.holds(tx, self._ref.find(tx)[0].number, wanted.result)
-            for event in log.at_positions(tx, [wanted.result] * ours):
+            on_branch = branches.holds(tx, self._ref.find(tx)[0].number, wanted.result)
+            for event in log.at_positions(tx, [wanted.result] * on_branch):
                 if event.role == "tool":
                     return tool_digests.page(text_of(tx.decode(event.body)), wanted)
         return f"This conversation has no result {wanted.result}."

@@ -1,4 +1,4 @@
-"""The entry point."""
+"""`Keeper`, the library's entry point: it opens the database, gives out users and runs admin operations."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -53,7 +53,7 @@ class Keeper:
         summary: Whether prompts hold a summary and tool digests of what has left the window.
         confidence: The least confidence at which a supported claim is stated as fact: one number, or one by type.
         second_opinion: A model that verifies claims in place of the memory model. Or a function of a claim and the
-            user's sentence, which settles those that are left in doubt with True, False or None.
+            user's sentence, which settles uncertain claims with True, False or None.
         privacy: By class of sensitive value, `"allow"`, `"mask"` or `"drop"`: one action, or one for each of
             `"memory"`, `"log"` and `"model"`.
         detectors: More classes, by name: a regular expression, or a function from text to (start, end) pairs.

@@ -49,7 +49,7 @@ class Stream:
         self.close()
 
     def _piece(self, offset: int) -> str:
-        """Empty at the end."""
+        """The next piece of text from `offset`, or "" at the end of the stream."""
         piece = self._read(offset)
         if isinstance(piece, str):
             return piece

@@ -60,7 +60,7 @@ class Turn:
         )
 
     def update_state(self, /, **fields: Any) -> None:
-        """Change the state when this turn commits, and not unless. On a replay, this does nothing."""
+        """Change the state, but only if and when this turn commits. On a replay, this does nothing."""
         change = state.check_change(fields, self._engine.db.redactor.for_log)
         with self._writing:
             if not (self.reply and self.reply.replayed):

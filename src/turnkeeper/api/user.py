@@ -101,7 +101,7 @@ class User(UserMemories):
             grants.grant(tx, scope.value, inputs.check_id(name, scope), granted)
 
     def roles(self) -> dict[Group, Role]:
-        """By (scope, name)."""
+        """This user's role in each project and in their org, keyed by (scope, name)."""
         with self._engine.db.read(self._identity) as tx:
             return sharing.roles(tx, self.org)
 
@@ -112,7 +112,7 @@ class User(UserMemories):
     def import_chats(
         self, path: str | os.PathLike[str], *, progress: Callable[[float], object] | None = None
     ) -> ImportReport:
-        """Add a ChatGPT or Claude export, or OpenAI-format JSON Lines. `progress` is told the share done."""
+        """Import a ChatGPT or Claude export, or OpenAI-format JSON Lines. `progress` is given the fraction done."""
         return import_chats.chats(self._engine.turns, ConversationRef(self._identity, self._zone, ""), path, progress)
 
     def erase_message(self, id: str) -> bool:
@@ -136,7 +136,7 @@ class User(UserMemories):
         return count
 
     def erase(self) -> bool:
-        """Erase this user: all that is stored of them, and the memories that they shared. Returns whether any was."""
+        """Erase all that is stored of this user, and the memories that they shared. Returns whether there was any."""
         return erase.user(self._engine.ingest, self._identity)
 
     aconversations = delegate(conversations)

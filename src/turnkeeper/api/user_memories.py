@@ -99,12 +99,12 @@ class UserMemories:
 
     def versions(self, id: str) -> list[Memory]:
         """Every version of the fact that this memory is one of, in the order that they were said."""
-        with self._holding(id) as (_, tx):
+        with self._owner_of(id) as (_, tx):
             return read.described(tx, read.lineage(tx, read.find(tx, id)))
 
     def sources(self, id: str) -> list[Message]:
         """The messages that a memory cites."""
-        with self._holding(id) as (_, tx):
+        with self._owner_of(id) as (_, tx):
             (memory,) = read.described(tx, [read.find(tx, id)])
             return explain.messages(tx, memory.source_ids)
 
@@ -127,8 +127,8 @@ class UserMemories:
 
     def forget(self, id: str) -> None:
         """Delete every version of a fact, and keep the messages that stated it out of recall."""
-        with self._changing(id) as tx:
-            edit.forget(tx, self._own(tx, id))
+        with self._writing_to_owner(id) as tx:
+            edit.forget(tx, self._changeable(tx, id))
 
     def forget_requests(self) -> list[ForgetRequest]:
         """What the user has asked, in chats, to have forgotten. It is hidden from models until you erase it."""
@@ -161,22 +161,22 @@ class UserMemories:
         return sharing.writing(self._engine.db, self._identity, self.org, group)
 
     @contextmanager
-    def _holding(self, memory_id: str) -> Iterator[tuple[Group | None, Tx]]:
-        """Whichever of the user and their groups has this memory."""
+    def _owner_of(self, memory_id: str) -> Iterator[tuple[Group | None, Tx]]:
+        """The group that has this memory (None for the user), and a transaction that reads that owner's rows."""
         inputs.check_id(memory_id, "memory id")
         with self._engine.db.read(self._identity) as tx:
             shared = sharing.readable(tx, self.org).items()
             yield next((pair for pair in shared if log.with_ids(pair[1], [memory_id])), (None, tx))
 
-    def _changing(self, memory_id: str) -> AbstractContextManager[Tx]:
-        with self._holding(memory_id) as (group, _):
+    def _writing_to_owner(self, memory_id: str) -> AbstractContextManager[Tx]:
+        with self._owner_of(memory_id) as (group, _):
             return self._writing(group)
 
     def _amend(self, memory_id: str, change: Callable[[Tx, Version], Version]) -> Memory:
-        with self._changing(memory_id) as tx:
-            return read.described(tx, [change(tx, self._own(tx, memory_id))])[0]
+        with self._writing_to_owner(memory_id) as tx:
+            return read.described(tx, [change(tx, self._changeable(tx, memory_id))])[0]
 
-    def _own(self, tx: Tx, memory_id: str) -> Version:
+    def _changeable(self, tx: Tx, memory_id: str) -> Version:
         """A memory that this handle may change."""
         version = read.find(tx, memory_id)
         if not self._trusted:

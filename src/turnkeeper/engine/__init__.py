@@ -1,1 +1,1 @@
-"""The public objects, and the only layer that opens transactions."""
+"""The work behind the public API, with a package for each feature. It joins the pure rules to the database."""

@@ -1,4 +1,4 @@
-"""Runs the outbox. Any number of workers may run at once, in this process or apart."""
+"""Runs the queued background jobs. Any number of workers may run at once, in this process or in others."""
 
 import os
 import threading
@@ -28,14 +28,15 @@ Handler = Callable[[Identity, Callable[[Tx, bool], None]], object]
 _POLL = 1.0
 _CANDIDATES = 8
 _SWEEP_EVERY = 3600.0
-# A busy thread slows every turn in its process, so while there are turns, a job rests this many times what it works.
-_REST = 9
+# A busy thread slows every turn in its process. So while turns are being served, the worker sleeps after each step for
+# this many times the CPU time that the step took.
+_SLEEP_RATIO = 9
 # Jobs that call a model spend their time waiting, so several run at once.
 _THREADS_WITH_A_MODEL = 4
 # How long `stop` waits for a model call under way. A job that is left behind runs again when its lease lapses.
 _STOP_WAIT = 5.0
-# Seconds between the attempts of a parked job whose cause may pass, as an outage does.
-_OUTAGE_REST = 300.0
+# How often a parked job is tried again if the cause of its failure may be temporary, such as an outage.
+_OUTAGE_RETRY_SECONDS = 300.0
 
 
 class Worker:
@@ -93,7 +94,7 @@ class Worker:
                 logger.warning("Could not run background jobs, and will try again: %s", error)
                 pause = None
             if pause == 0 and self._executor.seconds_since_a_turn < _POLL:
-                self._stopping.wait(min((time.thread_time() - began) * _REST, _POLL))
+                self._stopping.wait(min((time.thread_time() - began) * _SLEEP_RATIO, _POLL))
             elif pause != 0 and not self._stopping.is_set():
                 self._woken.wait(min(pause or _POLL, _POLL))
 
@@ -145,14 +146,16 @@ class Worker:
             with telemetry.span("job", job.trace, kind=job.kind, attempt=job.attempts):
                 self._handle(job, finish)
         except (LeaseLost, Erased):
-            # Whoever took it over, or erased what it had read, has seen to its row.
+            # Another worker took the job over, or an erasure reset it. Either has already updated the job's row.
             outcome = "lost"
         except Exception as error:
             outcome = "failed"
             # Only our own errors are sure to hold none of the user's text.
-            said = str(error) if isinstance(error, TurnkeeperError) else type(error).__name__
+            detail = str(error) if isinstance(error, TurnkeeperError) else type(error).__name__
             permanent = isinstance(error, ModelError | NotConfigured) and not error.retryable
-            self._fail(job, said, retry=not permanent, heals=not (permanent or isinstance(error, UnreadableAnswer)))
+            self._fail(
+                job, detail, retry=not permanent, temporary=not (permanent or isinstance(error, UnreadableAnswer))
+            )
         finally:
             self._executor.heartbeat.drop(job.lease)
             telemetry.measure("job.duration", time.perf_counter() - began, kind=job.kind, outcome=outcome)
@@ -161,13 +164,13 @@ class Worker:
         try:
             self._handlers[job.kind](job.identity, finish)
         except UnreadableAnswer:
-            # With no retries, a passing slip cannot be told from a message that the model will never take.
+            # Skip the message only on the last attempt, and never on the first: one bad answer may be a fluke.
             if job.kind != extract_by_model.JOB or job.attempts <= max(len(self._delays), 1):
                 raise
             extract_by_model.skip_unreadable(self._runtime, job.identity, finish)
 
-    def _fail(self, job: JobLease, error: str, *, retry: bool = False, heals: bool = False) -> None:
+    def _fail(self, job: JobLease, error: str, *, retry: bool = False, temporary: bool = False) -> None:
         delay = self._delays[job.attempts - 1] if retry and job.attempts <= len(self._delays) else None
         logger.warning("A background %s job failed on attempt %d: %s", job.kind, job.attempts, error)
         with self._runtime.db.raw(Mode.WRITE) as raw:
-            jobs.fail(raw, job, error, delay, _OUTAGE_REST if heals and delay is None else None)
+            jobs.fail(raw, job, error, delay, _OUTAGE_RETRY_SECONDS if temporary and delay is None else None)

@@ -133,7 +133,7 @@ class Author(Record, frozen=True):
 
 
 class Memory(Record, frozen=True):
-    """It derives from the events, and is here to be read. Only `used` is restored from it."""
+    """A memory, exported for people to read. A restore rebuilds memories from the events, and takes only `used`."""
 
     position: Position
     used: Number
@@ -142,7 +142,7 @@ class Memory(Record, frozen=True):
 
 class End(Record, frozen=True):
     records: int
-    """How many came between its owner's record and it."""
+    """The number of records between the owner's record and this one."""
 
 
 Row = Conversation | Event | Branch | Abandoned | Anchor | Turn | ErasedTurn | Secret | Reply | Grant | Author

@@ -24,7 +24,7 @@ class Chat(NamedTuple):
 
 
 def gathered(values: Iterable[Value]) -> Iterator[Value]:
-    """Bare messages, in an array or one to a line, are one chat."""
+    """Group consecutive bare messages, in an array or one to a line, into one chat."""
     run: list[Value] = []
     for value in chain(values, [Value("", END)]):
         if isinstance(value.data, dict) and "role" in value.data:
@@ -38,7 +38,7 @@ def gathered(values: Iterable[Value]) -> Iterator[Value]:
 
 
 def name_of(value: Value) -> str:
-    """Its id, and not its title: an error holds none of the user's text."""
+    """How an error names a chat: by its place and id. Its title would put the user's text in the error."""
     identity = _id_of(value.data) if isinstance(value.data, dict) else None
     return f"{value.where} ({str(identity)[:64]})" if identity else value.where
 
@@ -109,7 +109,7 @@ def _openai(chat: Json) -> Chat:
     given = check_json(chat["messages"], "chat")
     identity, messages = str(_id_of(chat) or f"import:{_digest(given)}"), []
     for number, message in enumerate(given):
-        # Providers refuse these back, and fine-tuning files carry the last.
+        # Remove fields that providers would refuse in a prompt: the times, and the `weight` of fine-tuning files.
         times = [message.pop(field, None) for field in ("at", "created_at", "timestamp")] + [chat.get("created_at")]
         message.pop("weight", None)
         own = message.pop("id", None) or number

@@ -31,7 +31,7 @@ class Value(NamedTuple):
 
 @contextmanager
 def new_file(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """The file gets its name only when it is whole and synced, so a crash leaves nothing that looks like one."""
+    """Yield a temporary path, and rename it to `path` once it is synced, so that `path` is never half written."""
     target = Path(path).expanduser()
     if target.exists():
         raise InvalidInput(f"{target} already exists, and Turnkeeper never overwrites. Give a new file's name.")
@@ -50,7 +50,7 @@ def new_file(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def values(path: str | os.PathLike[str], progress: Callable[[float], object] | None = None) -> Iterator[Value]:
-    """The items of a JSON array, or the lines of JSON Lines. Of a ZIP archive, those of its chats' files."""
+    """The items of a JSON array, or the lines of JSON Lines. In a ZIP archive, it reads each file that holds chats."""
     path = Path(path).expanduser()
     try:
         for name, stream, done, total in _streams(path):
@@ -67,7 +67,7 @@ def values(path: str | os.PathLike[str], progress: Callable[[float], object] | N
 
 
 def _streams(path: Path) -> Iterator[tuple[str, IO[bytes], int, int]]:
-    """Each with its name, the bytes before it, and those of all."""
+    """(name, stream, bytes in the streams before it, bytes in all streams) for the file, or each member of a ZIP."""
     with path.open("rb") as file:
         if not file.peek(2).startswith(b"PK"):
             yield "", file, 0, path.stat().st_size
@@ -78,7 +78,7 @@ def _streams(path: Path) -> Iterator[tuple[str, IO[bytes], int, int]]:
             for each in archive.infolist()
             if _CHATS.fullmatch(name := PurePosixPath(each.filename).name) and not name.startswith(".")
         ]
-        # No member gives more bytes than it declares.
+        # zipfile never reads more than a member's declared size, so checking the declared sizes stops a ZIP bomb.
         done, total = 0, sum(each.file_size for each in members)
         if total > min(MAX_EXPANDED_BYTES, max(MAX_RATIO * sum(each.compress_size for each in members), 2**25)):
             raise LimitExceeded(
@@ -98,7 +98,7 @@ def _values(text: IO[str]) -> Iterator[Value]:
         number += start.count("\n")
         if not (start := text.readline(_CHUNK)):
             return
-    # An indented object's first line is a brace, or else is cut off after a comma or a bracket.
+    # Tell one JSON document from JSON Lines: it starts with "[", or its first line ends in the middle of a value.
     if start.lstrip().startswith("[") or (start.strip().endswith(("{", "[", ",")) and start.endswith("\n")):
         yield from _items(text, start)
         return
@@ -116,7 +116,7 @@ def _values(text: IO[str]) -> Iterator[Value]:
 def _items(text: IO[str], buffer: str) -> Iterator[Value]:
     """Feeds the standard decoder one item at a time. The end of each array is marked by a value that is `END`.
 
-    Streaming parsers such as ijson and json-stream stop at, or garble, the halves of emoji that real exports hold.
+    Streaming parsers such as ijson and json-stream stop at, or garble, the lone surrogates that real exports hold.
     """
     decoder, at, number, inside = json.JSONDecoder(strict=False), 0, 1, False
     while True:

@@ -1,1 +1,1 @@
-"""Finds sensitive values, decides what becomes of them, and encrypts. Pure."""
+"""Finds sensitive values, decides what becomes of them, and encrypts. It does no I/O."""

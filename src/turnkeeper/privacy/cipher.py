@@ -15,7 +15,7 @@ class Cipher:
 
         self._aead = AESGCM(key)
         self.name = blake2b(b"name", key=key, digest_size=8).digest()
-        """It tells keys apart, and reveals nothing of them."""
+        """Identifies the key without revealing anything about it."""
 
     @classmethod
     def from_secret(cls, secret: str, salt: bytes) -> "Cipher":

@@ -20,7 +20,7 @@ _SSN = rf"{_START}\d{{3}}({_GAP}?)\d\d\1\d{{4}}{_END}"
 _RRN = rf"{_START}(\d\d)(\d\d)(\d\d)( ?[-‐-―] ?| ?)[1-8]\d{{6}}{_END}"
 _EMAIL = r"(?<![A-Za-z0-9.+_%-])[A-Za-z0-9.+_%-]{1,64}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}"
 _DIALLED = rf"{_START}\+?\(?\d[\d(). -]{{5,20}}\d(?:x\d{{1,5}})?{_END}"
-# Keys whose issuers give them a form of their own.
+# API keys and tokens that their issuers give a recognisable format.
 _KEYS = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----[^-]*(?:-(?!----)[^-]*)*(?:-----END [A-Z ]+-----)?"
     r"|(?<![A-Za-z0-9_-])(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{10,}|whsec_\w{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
@@ -35,7 +35,7 @@ _WHOSE = r"(?: (?:for|to|of|on|at) [\w .@'-]{1,40}?(?= ?[:=]| is | was | to ))?"
 _LINK = r"(?P<link>\s*[:=]\s*|(?:'s| is| was| will be| to)(?: now| still| just)?:?\s+|[은는이가를을]\s*|\s+)"
 _NAMED = rf"(?<![a-z])(?P<name>{_NAMES})s?(?![a-z])[\"'*]*{_WHOSE}{_LINK}{_VALUE}"
 _NAMED_AFTER = rf"(?<![!-~]){_VALUE} (?:is|as) (?:my|our|the) (?:\w+ ){{0,2}}(?:{_NAMES})\b"
-# Letters and digits in one word that is no address, path, version or piece of code.
+# A word that mixes letters and digits, and is not an address, a path, a version or a piece of code.
 _MIXED = (
     r"(?<![!-~])(?![!-~]*(?:@\w+\.|[/\\(\[=_]|\w\.\w))(?=[!-~]*[A-Za-z]{2})(?=[!-~]*\d)[!-~]{5,63}[!#-&*+0-9@-Z^a-z]"
     r"|(?<=[은는] )[가-힣]{1,8}\d{3,}"
@@ -76,7 +76,7 @@ def credentials(text: str) -> Iterator[Span]:
         at, start = named.end("name"), named.start("bare")
         if named["quoted"]:
             yield named.span("quoted")
-        elif _is_given(value := named["bare"].rstrip(".,;)"), named):
+        elif _is_the_secret(value := named["bare"].rstrip(".,;)"), named):
             # A passphrase runs to the end of its sentence.
             rest = pattern(r"[^.\n]*").match(text, start) if named["name"].lower().endswith("phrase") else None
             yield start, max(start + len(value), rest.end() if rest else 0)
@@ -95,24 +95,26 @@ def may_answer(text: str) -> bool:
 
 
 def looks_secret(word: str) -> bool:
-    """Whether it is no ordinary word: it has a digit, a symbol inside, or a capital after a small letter."""
+    """Whether a word looks like a password: it has a digit, a symbol inside, or a capital after a small letter."""
     return bool(pattern(r"\d|[a-z][A-Z]|\w[!#$%&*+=@^_~]|[#$%&*@^]\w").search(word))
 
 
 def cards(text: str) -> Iterator[Span]:
-    """One that is called a card's number is taken for one even with a digit mistyped."""
+    """Card numbers that pass the Luhn check. Near a word such as "card", one with a mistyped digit counts too."""
     for found in _numbers(_CARD, text):
         from stdnum import luhn
 
         digits = re.sub(r"\D", "", found[0])
         grouped = bool(found["gap"]) and len(digits) >= 15
-        # No issuer's numbers start with these, and Unix times in milliseconds do.
+        # Issuers do not use these prefixes, and Unix times in milliseconds start with some of them.
         issued = digits[0] not in "07" and not digits.startswith(("16", "17", "19", "20"))
-        called = _is_called(either("CARD_WORDS"), found)
-        if not called and either("NOT_A_CARD").search(text, max(found.start() - 30, 0), found.start()):
+        labelled = _is_labelled(either("CARD_WORDS"), found)
+        if not labelled and either("NOT_A_CARD").search(text, max(found.start() - 30, 0), found.start()):
             continue
         valid = luhn.is_valid(str(int(digits)))
-        if (valid and (called or grouped or (issued and len(digits) >= 13))) or (called and len(digits) in (15, 16)):
+        if (valid and (labelled or grouped or (issued and len(digits) >= 13))) or (
+            labelled and len(digits) in (15, 16)
+        ):
             yield found.span()
 
 
@@ -120,7 +122,7 @@ def ibans(text: str) -> Iterator[Span]:
     for found in _numbers(_IBAN, text):
         from stdnum import iban
 
-        # The words that follow look like more of it.
+        # The pattern may run on into the words after an IBAN, so try each word's end as its end.
         ends = [word.end() for word in pattern(r"[A-Za-z0-9]+").finditer(text, *found.span())]
         for end in (end for end in ends if end - found.start() >= 15):
             if iban.is_valid(text[found.start() : end], check_country=False):
@@ -131,18 +133,18 @@ def us_ssns(text: str) -> Iterator[Span]:
     for found in _numbers(_SSN, text):
         from stdnum.us import ssn
 
-        if (found[1] == "-" and ssn.is_valid(found[0])) or _is_called(either("SSN_WORDS"), found):
+        if (found[1] == "-" and ssn.is_valid(found[0])) or _is_labelled(either("SSN_WORDS"), found):
             yield found.span()
 
 
 def korean_rrns(text: str) -> Iterator[Span]:
-    """Those issued since October 2020 have no check digit, so the date of birth is checked instead."""
+    """Korean resident registration numbers. Those since October 2020 have no check digit, so check the birth date."""
     for found in _numbers(_RRN, text):
         from stdnum.kr import rrn
 
         with suppress(ValueError):  # There is no such date.
             date(2000, int(found[2]), int(found[3]))
-            if found[4].strip() or _is_called(loose(korean.RRN_WORDS), found) or rrn.is_valid(found[0]):
+            if found[4].strip() or _is_labelled(loose(korean.RRN_WORDS), found) or rrn.is_valid(found[0]):
                 yield found.span()
 
 
@@ -151,13 +153,13 @@ def emails(text: str) -> Iterator[Span]:
 
 
 def phones(text: str) -> Iterator[Span]:
-    """International, US and Korean numbers, and others that are called a phone's."""
+    """International, US and Korean phone numbers, and any other number near a word such as "phone"."""
     for found in _numbers(_DIALLED, text):
         import phonenumbers
 
         if len(re.sub(r"\D", "", found[0])) < 7 or pattern(r"\d{4}([-.] ?)\d\d?\1\d\d?(?!\d)").match(found[0]):
             continue
-        if _is_called(either("PHONE_WORDS"), found, 20):
+        if _is_labelled(either("PHONE_WORDS"), found, 20):
             yield found.span()
         for region in ("US", "KR"):
             for match in phonenumbers.PhoneNumberMatcher(found[0], region):
@@ -168,11 +170,11 @@ def _numbers(form: str, text: str) -> Iterable[re.Match[str]]:
     return pattern(form).finditer(text) if pattern(r"\d\d\d").search(text) else ()
 
 
-def _is_called(words: re.Pattern[str], found: re.Match[str], near: int = _NEAR) -> bool:
+def _is_labelled(words: re.Pattern[str], found: re.Match[str], near: int = _NEAR) -> bool:
     return bool(words.search(found.string, max(found.start() - near, 0), found.end() + near // 2))
 
 
-def _is_given(value: str, named: re.Match[str]) -> bool:
+def _is_the_secret(value: str, named: re.Match[str]) -> bool:
     """Whether what follows a secret's name is the secret, and not a remark on it or code that fetches it."""
     if len(value) < 3 or pattern(r"^[$<{\[]|\w[(\[]|^\*+$|^\w+(?:\.[a-z_]+)+$").search(value):
         return False

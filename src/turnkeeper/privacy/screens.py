@@ -16,7 +16,7 @@ Detectors = Mapping[str, Detector | str | re.Pattern[str]]
 
 _SENTENCE_END = re.compile(r"[.!?]\s+|[。！？\n]\s*")
 _REMOVED = "[removed]"
-# These hold no words of the user's, and must stay as they are.
+# Fields that hold none of the user's words. Redacting them would break the message.
 _OPAQUE = frozenset(
     [
         "role",
@@ -53,7 +53,7 @@ class Finding(NamedTuple):
 
 
 class Screen:
-    """Masking puts a value's class in its place. Dropping takes out its whole sentence."""
+    """Redacts text. Masking replaces a value with its class, as in [card]. Dropping removes its whole sentence."""
 
     def __init__(self, rules: Sequence[tuple[str, Detector, Action]] = ()) -> None:
         self.actions = {name: action for name, _, action in rules}
@@ -77,7 +77,7 @@ class Screen:
         return without(text, [each._replace(action=Action.MASK) for each in self.find(text)])
 
     def data(self, value: Any, field: str = "") -> Any:
-        """JSON data with each text screened. What was not blank does not become so."""
+        """JSON data with each string redacted. A string that would be left empty becomes "[removed]"."""
         if not self._rules or (isinstance(value, str) and (field in _OPAQUE or value.startswith("data:"))):
             return value
         if isinstance(value, dict):
@@ -89,7 +89,7 @@ class Screen:
         return self._field(value, field) if type(value) is int else value
 
     def _document(self, text: str) -> str:
-        """A tool's arguments and results stay valid JSON, even where the value was a number."""
+        """Mask JSON text, such as a tool's arguments. A masked number is quoted, so that the JSON stays valid."""
         if (masked := self.masked(text)) == text:
             return text
         for name in self.actions:
@@ -108,7 +108,7 @@ class Screens(NamedTuple):
 
 
 def screens(rules: Rules | None, detectors: Detectors | None) -> Screens:
-    """A custom class is never remembered, unless its rule says otherwise."""
+    """Build each target's screen. Values of a custom class are kept out of memory, unless a rule says otherwise."""
     if not isinstance(rules, Mapping | None) or not isinstance(detectors, Mapping | None):
         raise InvalidInput("privacy and detectors must be dicts, by the name of a class.")
     custom = {check_id(name, "class's name"): _detector(name, given) for name, given in (detectors or {}).items()}

@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""The client for Anthropic's Messages API."""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -11,7 +11,7 @@ from turnkeeper.domain.messages import INSTRUCTION_ROLES, Json, calls_of, text_o
 _DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,")
 _THINKING = ("thinking", "redacted_thinking")
 _NATIVE = ("tool_use", "tool_result", "image", *_THINKING)
-# Anthropic wants the user to speak first and last.
+# Anthropic requires the first and last messages to be the user's. This text fills in where one is not.
 _CUE = "[Please continue.]"
 
 

@@ -34,19 +34,19 @@ class CallableModel(Model):
             answer = resolve(self._drain_async(answer, listener))
         elif isinstance(answer := resolve(answer), Iterator):
             try:
-                answer = _joined([_heard(piece, listener) for piece in answer])
+                answer = _joined([_emitted(piece, listener) for piece in answer])
             finally:
                 if inspect.isgenerator(answer):
                     answer.close()
         else:
             completion = self._read(answer)
-            _heard(text_of(completion.message), listener)
+            _emitted(text_of(completion.message), listener)
             return completion
         return self._read(answer)
 
     async def _drain_async(self, pieces: AsyncIterator[Any], listener: Listener | None) -> Any:
         try:
-            return _joined([_heard(piece, listener) async for piece in pieces])
+            return _joined([_emitted(piece, listener) async for piece in pieces])
         finally:
             if inspect.isasyncgen(pieces):
                 await pieces.aclose()
@@ -96,7 +96,7 @@ def is_waiting_for_this_thread() -> bool:
         return False
 
 
-def _heard(piece: Any, listener: Listener | None) -> Any:
+def _emitted(piece: Any, listener: Listener | None) -> Any:
     if listener and isinstance(piece, str):
         listener.emit(piece)
     return piece

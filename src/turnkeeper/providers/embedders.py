@@ -16,7 +16,7 @@ from turnkeeper.providers.openai import client_from_environment
 if TYPE_CHECKING:
     import openai
 
-# A turn waits for its query's vector, and can do without it.
+# In seconds. It is short because a turn waits for its query's vector, and can go on without it.
 _TIMEOUT = 20.0
 _MOST_TOKENS, _AT_ONCE = 256, 16
 

@@ -15,13 +15,13 @@ _TOO_LONG = re.compile(
     r"|exceeds the maximum number of tokens|request_too_large|reduce the length",
     re.IGNORECASE,
 )
-_ECHO = 16
+_SHORTEST_QUOTE = 16
 _MOST_DETAIL = 300
 
 
 @contextmanager
 def translated(sdk: ModuleType, name: str, url: Any, messages: Sequence[Json]) -> Iterator[None]:
-    """Both SDKs are generated alike, so their exceptions have the same names."""
+    """Turn an SDK's exceptions into ours. It serves both SDKs, since their exception classes have the same names."""
     where = f"The model {name} at {url.scheme}://{url.netloc.decode()}"
     if url.scheme not in ("http", "https"):
         raise NotConfigured(f"The base URL of the model {name} must start with http:// or https://.")
@@ -33,11 +33,11 @@ def translated(sdk: ModuleType, name: str, url: Any, messages: Sequence[Json]) -
     except sdk.APIError as error:
         # An error inside a stream has no status, or the 200 that the stream began with.
         status = getattr(error, "status_code", 200)
-        said = f"{where} answered {f'HTTP {status}' if status != 200 else 'with an error'}: "
-        said += _detail(error, messages)
+        message = f"{where} answered {f'HTTP {status}' if status != 200 else 'with an error'}: "
+        message += _detail(error, messages)
         if status == 413 or (status != 429 and _TOO_LONG.search(f"{error.message} {error.body}")):
-            raise PromptTooLong(said) from error
-        raise (ModelUnavailable if status in (200, 408, 409, 429) or status >= 500 else ModelError)(said) from error
+            raise PromptTooLong(message) from error
+        raise (ModelUnavailable if status in (200, 408, 409, 429) or status >= 500 else ModelError)(message) from error
     except (InvalidInput, ValueError) as error:
         raise ModelError(f"{where} answered with something that is not a chat reply. Check the URL.") from error
     except Exception as error:
@@ -55,8 +55,10 @@ def _detail(error: Any, messages: Sequence[Json]) -> str:
     texts = [" ".join(text_of(message).split()) for message in messages]
     everything = "\n".join(texts)
     quoted = any(
-        f"{tombstone}{text}{tombstone}" in detail for text in texts if 0 < len(text) < _ECHO for tombstone in "'\""
+        f"{quote}{text}{quote}" in detail for text in texts if 0 < len(text) < _SHORTEST_QUOTE for quote in "'\""
     )
-    if quoted or any(detail[at : at + _ECHO] in everything for at in range(len(detail) - _ECHO + 1)):
+    if quoted or any(
+        detail[at : at + _SHORTEST_QUOTE] in everything for at in range(len(detail) - _SHORTEST_QUOTE + 1)
+    ):
         return "its explanation quotes the prompt, so it is only in this error's __cause__."
     return detail

@@ -1,4 +1,4 @@
-"""What the engine asks of a model."""
+"""The interface of a chat model, and readers for the messages, replies and usage that callers and SDKs give."""
 
 import socket
 from abc import ABC, abstractmethod
@@ -31,7 +31,7 @@ class Listener(Protocol):
         """Take the next piece of text. Raises once the reply is no longer wanted."""
 
     def attach(self, connection: "Connection | None") -> None:
-        """Take the upstream connection, to break if the reply is no longer wanted. None gives it back."""
+        """Keep the provider's connection, to interrupt it if the reply is no longer wanted. None releases it."""
 
 
 class Connection:

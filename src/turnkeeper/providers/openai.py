@@ -1,4 +1,4 @@
-"""OpenAI, and any server that speaks its Chat Completions protocol."""
+"""The client for OpenAI, and for any server that speaks its Chat Completions protocol."""
 
 import os
 import re
@@ -61,7 +61,7 @@ class OpenAIModel(Model):
 
         rest = dict(options)
         transport: Any = {"headers": rest.pop("extra_headers", {}), "params": rest.pop("extra_query", {})}
-        transport["security"] = {"bearer_auth": True}  # As the SDK does here: never an admin key.
+        transport["security"] = {"bearer_auth": True}  # As the SDK does for this route: never send an admin key.
         if "timeout" in rest:
             transport["timeout"] = rest.pop("timeout")
         body: Json = {"model": self._model, "stream_options": {"include_usage": True} if listener else None}

@@ -1,4 +1,4 @@
-"""Puts the routes together, behind one check of keys and sizes."""
+"""Builds the FastAPI application, with one check of API keys and body sizes in front of the routes."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -53,7 +53,7 @@ def create_app(
         redoc_url=None,
         redirect_slashes=False,
         lifespan=lifespan,
-        # Its log records hold exceptions' messages, which may quote a conversation.
+        # FastAPI's log records hold exceptions' messages, which may quote a conversation.
         telemetry={"logs": False},
         responses={
             status: {
@@ -70,7 +70,7 @@ def create_app(
     app.mount("/inspector", StaticFiles(directory=_INSPECTOR))
     problems.handle(app)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST_BYTES)
-    app.add_middleware(_Gate, authenticator=app.state.authenticator)
+    app.add_middleware(_AuthMiddleware, authenticator=app.state.authenticator)
     if allow_origins:
         app.add_middleware(
             CORSMiddleware, allow_origins=allow_origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"]
@@ -97,8 +97,11 @@ def create_app(
     return app
 
 
-class _Gate:
-    """A stranger's body is never read, and no route can be added without the check."""
+class _AuthMiddleware:
+    """Checks the API key of every /v1 request, and adds security headers to responses.
+
+    It is middleware so that the key is checked before any body is read, and so that no new route can skip the check.
+    """
 
     def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
         self._app, self._authenticator = app, authenticator

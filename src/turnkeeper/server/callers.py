@@ -1,4 +1,4 @@
-"""Who is calling: their key, their rate, and the one user whom a request may reach."""
+"""Identifies the caller: checks their API key and rate limit, and which user a request may reach."""
 
 import hmac
 import time
@@ -21,7 +21,7 @@ _ACCESS: dict[str, bool | Literal["read"]] = {"on": True, "read": "read", "off":
 
 
 class Authenticator:
-    """Rates are counted by each process apart, in requests a minute. 0 is no limit."""
+    """Checks a request's origin, API key and rate. Rates are requests a minute in each process, and 0 is no limit."""
 
     def __init__(
         self, keeper: Keeper, api_key: str | None, origins: Sequence[str], user_rate: int, tenant_rate: int
@@ -34,19 +34,19 @@ class Authenticator:
 
     async def admit(self, request: Request, secret: str) -> ApiKey:
         origin, site = request.headers.get("origin"), request.headers.get("sec-fetch-site")
-        own = (
+        same_origin = (
             site in ("same-origin", "none")
             if site
             else origin is None or origin.partition("://")[2] == request.headers.get("host")
         )
-        if not own and origin not in self._origins:
+        if not same_origin and origin not in self._origins:
             raise Forbidden("Requests from other sites are refused. Allow an origin with --allow-origin.")
         operator = self._operator and hmac.compare_digest(secret.encode("latin-1"), self._operator)
         key = _OPERATOR if operator else await self.keeper.keys.acheck(secret) if secret else None
         if key is None:
             raise Unauthorized("Send a valid key as `Authorization: Bearer KEY`.")
         if rate := self._rates[key.user_id is not None]:
-            # A bucket that holds a minute's requests, kept as the moment at which it is full again.
+            # A token bucket that holds a minute's requests, stored as the time at which it will be full again.
             now = time.monotonic()
             if (full_at := max(self._full_at.get(key.id, now), now) + 60 / rate) > now + 60:
                 raise RateLimited(f"This key may make {rate:,} requests a minute. Wait, and retry.")
@@ -92,14 +92,14 @@ def identifier(given: bytes) -> str:
         text = given.decode()
     except UnicodeDecodeError:
         raise InvalidInput("An id in the path or a header is not UTF-8.") from None
-    # A client that failed to fill in its template would make all of its users one.
+    # If a client failed to fill in its template, all of its users would share one id.
     if "{{" in text and "}}" in text:
         raise InvalidInput("An id is a {{placeholder}} that was never filled in. Check its spelling in the client.")
     return text
 
 
 def unescaped(segment: str) -> str:
-    """Paths are routed as they were sent, so that an id may hold a slash."""
+    """Decode an id from the path. Paths are routed still percent-encoded, so that an id may hold a slash."""
     return identifier(unquote_to_bytes(segment.encode("latin-1")))
 
 

@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions, with memory and exactly-once turns."""
+"""The OpenAI-compatible routes: Chat Completions, with memory and exactly-once turns."""
 
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -47,7 +47,7 @@ async def complete(caller: Calling, body: schemas.Completion, idempotency_key: I
     choice = {
         "index": 0,
         "message": {"content": None, **reply.message},
-        "finish_reason": _ending(reply),
+        "finish_reason": _finish_reason(reply),
         "logprobs": None,
     }
     whole = {"id": reply.turn_id, "object": "chat.completion", **head, "choices": [choice], "usage": _usage(reply)}
@@ -55,7 +55,7 @@ async def complete(caller: Calling, body: schemas.Completion, idempotency_key: I
 
 
 def _conversation(caller: Caller, body: schemas.Completion, key: str | None) -> tuple[Conversation | None, bool]:
-    """Where the request is kept, if anywhere, and whether the conversation is to be found by its transcript."""
+    """The conversation to store the request in, if any, and whether to find it by its transcript instead of its id."""
     user = caller.header("x-user-id", "x-openwebui-user-id") or (body.user and identifier(body.user.encode()))
     user, conversation = user or caller.key.user_id, caller.header("x-conversation-id", "x-openwebui-chat-id")
     owner = caller.user(user) if user else None
@@ -87,7 +87,9 @@ async def _chunks(pieces: AsyncGenerator[str | Reply, None], head: Json, with_us
                 if piece.tool_calls:
                     others["tool_calls"] = [{"index": index, **call} for index, call in enumerate(piece.tool_calls)]
                 usage = event({**head, "choices": [], "usage": _usage(piece)}) if with_usage else b""
-                yield (chunk(others) if others else b"") + chunk({}, _ending(piece)) + usage + b"data: [DONE]\n\n"
+                yield (
+                    (chunk(others) if others else b"") + chunk({}, _finish_reason(piece)) + usage + b"data: [DONE]\n\n"
+                )
     except Exception as error:
         yield event({"error": failure(error)["error"]})
 
@@ -102,7 +104,7 @@ def _headers(address: TurnAddress) -> dict[str, str]:
     return {"x-conversation-id": quote(address.conversation_id, safe=":"), "x-turn-id": address.turn_id}
 
 
-def _ending(reply: Reply) -> str:
+def _finish_reason(reply: Reply) -> str:
     return reply.usage.cut_off or ("tool_calls" if reply.tool_calls else "stop")
 
 

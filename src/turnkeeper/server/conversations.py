@@ -1,4 +1,4 @@
-"""A conversation's history, branches, state and summary."""
+"""Routes for a conversation's history, branches, state and summary."""
 
 from typing import Annotated
 

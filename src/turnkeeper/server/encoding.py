@@ -27,7 +27,7 @@ def with_text(reply: Reply) -> dict[str, Any]:
 
 
 def page(fetched: Sequence[_Identified], limit: int, shown: Callable[[Any], object] = lambda item: item) -> Response:
-    """`fetched` has an item past the limit if there are more."""
+    """One page of a list. Pass more than `limit` items in `fetched` if there is a next page."""
     return as_json(
         {"data": list(map(shown, fetched[:limit])), "next": fetched[limit - 1].id if len(fetched) > limit else None}
     )
@@ -46,5 +46,5 @@ def event(data: object, name: str | None = None, identity: str | None = None) ->
 
 
 def events(source: AsyncIterator[bytes], headers: Mapping[str, str] | None = None) -> Response:
-    # The last tells nginx not to hold the stream back.
+    # `x-accel-buffering` tells nginx not to buffer the stream.
     return StreamingResponse(source, 200, {**(headers or {}), "x-accel-buffering": "no"}, "text/event-stream")

@@ -1,4 +1,4 @@
-"""A user's memories."""
+"""Routes for a user's memories."""
 
 from typing import Annotated
 

@@ -44,7 +44,7 @@ def problem(error: TurnkeeperError) -> dict[str, Any]:
 
 
 def respond(body: dict[str, Any], headers: dict[str, str] | None = None) -> Response:
-    """OpenAI's SDKs retry every 409 and 5xx unless told not to."""
+    """Send a problem with `x-should-retry`, since OpenAI's SDKs otherwise retry every 409 and 5xx."""
     headers = {**(headers or {}), "x-should-retry": str(body["retryable"]).lower()}
     headers |= {"retry-after": "1"} if body["retryable"] else {}
     headers |= {"www-authenticate": "Bearer"} if body["status"] == 401 else {}

@@ -17,7 +17,7 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     def given(self, *without: str) -> dict[str, Any]:
-        """As keywords for the library, whose defaults then apply."""
+        """The fields that the client sent, as keyword arguments. The library's defaults then apply to the rest."""
         return {name: getattr(self, name) for name in self.model_fields_set if name not in without}
 
 

@@ -1,4 +1,4 @@
-"""Turns: sent whole or as events, or begun here and committed by a caller who runs their own model."""
+"""Routes for turns: answered whole, streamed, or begun here and committed by a caller who runs their own model."""
 
 import logging
 from collections.abc import AsyncIterator
@@ -19,26 +19,30 @@ from turnkeeper.server.problems import problem_of
 router = APIRouter(prefix="/v1/users/{user_id}/conversations/{conversation_id}", tags=["Turns"])
 
 IdempotencyKey = Annotated[str | None, Header(description="A retry with the same key gets the same reply.")]
-# With these a client could send the provider's key elsewhere, or pick a dearer model.
-_THE_SERVERS = ("model", "messages", "stream", "timeout", "extra_headers", "extra_query", "extra_body", "n")
+# Options that a client may not set. With them it could send the provider's key elsewhere, or pick a costlier model.
+_SERVER_ONLY_OPTIONS = ("model", "messages", "stream", "timeout", "extra_headers", "extra_query", "extra_body", "n")
 _STREAMS: dict[int | str, Json] = {200: {"content": {"text/event-stream": {}}}}
 
 
 def unquoted(key: str | None) -> str | None:
-    """The standard quotes it, and most clients do not."""
+    """Strip the quotes from an Idempotency-Key header. The standard requires them, but most clients leave them out."""
     return key[1:-1] if key and len(key) > 1 and key[0] == key[-1] == '"' else key
 
 
 def options_for(caller: Caller, parameters: Json | None) -> Json:
     allowed = check_json(
-        {name: value for name, value in (parameters or {}).items() if name not in _THE_SERVERS and value is not None},
+        {
+            name: value
+            for name, value in (parameters or {}).items()
+            if name not in _SERVER_ONLY_OPTIONS and value is not None
+        },
         "options",
     )
     return caller.completions.options_for(allowed)
 
 
 def failure(error: Exception) -> Json:
-    """For a stream, whose status has been sent."""
+    """The problem to send as a stream's last event, since the HTTP status has already been sent."""
     if not isinstance(error, TurnkeeperError):
         logging.getLogger("turnkeeper").error("A stream failed with %s.", type(error).__name__)
     return problem_of(error)

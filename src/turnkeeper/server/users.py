@@ -1,4 +1,4 @@
-"""What concerns a whole user: search, explanations, roles, export and erasure."""
+"""Routes for a whole user: search, explanations, roles, export and erasure."""
 
 import tempfile
 from collections.abc import Iterator
@@ -66,7 +66,8 @@ async def grant(caller: Calling, user: TheUser, body: schemas.Granted) -> None:
 @router.get(f"{_USER}/export", response_class=Response, responses={200: {"content": {_JSON_LINES: {}}}})
 async def export(caller: Calling, user: TheUser) -> Response:
     """All that is stored of the user, as JSON Lines."""
-    # Through a file, so that a slow reader holds no transaction open. It has no name by the time that it is sent.
+    # Write to a file first, so that a slow reader holds no transaction open. The file is deleted at once, and read
+    # through the open handle.
     with tempfile.TemporaryDirectory() as folder:
         await caller.keeper.aexport(path := Path(folder, "export.jsonl"), [user])
         file = path.open("rb")

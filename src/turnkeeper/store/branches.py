@@ -34,7 +34,7 @@ def add(tx: Tx, conversation: ConversationRow, messages: Sequence[EventRow]) -> 
 
 
 def newest(tx: Tx, conversation: int, after: int, upto: int, limit: int) -> list[Row]:
-    """(position, id, body, said), newest first."""
+    """(position, id, body, said_at) of the branch's last messages, newest first."""
     return tx.read(_NEWEST, conversation, after, upto, limit)
 
 
@@ -55,7 +55,7 @@ def spoken(tx: Tx, conversation: int, after: int, upto: int, imports: int, limit
 
 
 def last_question(tx: Tx, conversation: int, upto: int) -> list[Row]:
-    """(position, id, body, said) of the user's last message up to a position, if there is one."""
+    """(position, id, body, said_at) of the user's last message up to a position, if there is one."""
     return tx.read(
         "SELECT e.position, e.id, e.body, e.said FROM tk_branches b CROSS JOIN tk_events e WHERE b.owner = ? "
         "AND b.conversation = ? AND b.position <= ? AND e.owner = b.owner AND e.position = b.position "
@@ -71,7 +71,7 @@ def holds(tx: Tx, conversation: int, position: int) -> bool:
 
 
 def way_back(tx: Tx, conversation: int, position: int) -> tuple[int, list[int]]:
-    """Where a message's ancestry meets the live branch, and the positions from there on that are off it."""
+    """The message's nearest ancestor on the live branch (or itself), and the positions after that which lead to it."""
     rows = tx.read(
         "WITH RECURSIVE path (owner, position, parent) AS ("
         "SELECT owner, position, parent FROM tk_events WHERE owner = ? AND position = ? UNION ALL "
@@ -80,7 +80,7 @@ def way_back(tx: Tx, conversation: int, position: int) -> tuple[int, list[int]]:
         f"SELECT position, {_ON_BRANCH} FROM path",
         *(position, conversation, conversation),
     )
-    return next((at for at, held in rows if held), 0), sorted(at for at, held in rows if not held)
+    return next((at for at, on_branch in rows if on_branch), 0), sorted(at for at, on_branch in rows if not on_branch)
 
 
 def cut(tx: Tx, conversation: ConversationRow, head: int) -> list[int]:
@@ -93,7 +93,7 @@ def cut(tx: Tx, conversation: ConversationRow, head: int) -> list[int]:
 
 
 def abandoned(tx: Tx, positions: list[int]) -> list[int]:
-    """Those of `positions` that are of messages which no live branch holds."""
+    """The positions, among these, of messages that are on no live branch."""
     dead = f"e.role IS NOT NULL AND NOT {IS_LIVE}"
     sql = f"SELECT e.position FROM tk_events e WHERE e.owner = ? AND e.position IN [?] AND {dead}"
     return [position for (position,) in tx.read(sql, positions)] if positions else []

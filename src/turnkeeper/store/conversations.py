@@ -1,4 +1,4 @@
-"""Conversations, and the line of callers waiting for one."""
+"""Stores conversations, and the queue of callers waiting for a busy one."""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -8,8 +8,8 @@ from msgspec import field
 
 from turnkeeper.store.transaction import Tx
 
-# A caller who has not asked again for this many seconds is taken to be gone.
-_PATIENCE = 2.0
+# A waiting caller who has not polled for this many seconds is taken to be gone.
+_WAITER_TIMEOUT = 2.0
 
 
 class Access(IntEnum):
@@ -27,11 +27,15 @@ class ConversationRow(msgspec.Struct):
     agent: str | None
     memory: int
     head: int = 0
+    """The position of the last message on the live branch."""
     preamble: int = 0
+    """The position of the last of the system messages that open the conversation."""
     answered: int = 0
+    """Messages up to this position belong to finished turns."""
     turn: str | None = None
     window_start: int | None = field(default=None, name="anchor")
     frame: bytes | None = None
+    """While a tool loop is open, what it takes to compile its last prompt again."""
     summary_cursor: int = field(default=0, name="noted")
     has_summary: int = field(default=0, name="annotated")
     state: bytes | None = None
@@ -56,7 +60,7 @@ def find(tx: Tx, identity: str) -> tuple[ConversationRow, Occupancy] | None:
     rows = tx.read(
         f"SELECT {columns}, t.id IS NOT NULL, abs({{now}} - t.renewed) > t.lasts, "
         "(SELECT caller FROM tk_waiters w WHERE w.owner = c.owner AND w.conversation = c.number "
-        f"AND abs({{now}} - w.renewed) < {_PATIENCE} ORDER BY ticket LIMIT 1) FROM tk_conversations c "
+        f"AND abs({{now}} - w.renewed) < {_WAITER_TIMEOUT} ORDER BY ticket LIMIT 1) FROM tk_conversations c "
         "LEFT JOIN tk_turns t ON t.owner = c.owner AND t.id = c.turn AND t.status = 'running' "
         "WHERE c.owner = ? AND c.id = ?",
         identity,
@@ -95,7 +99,7 @@ def save(tx: Tx, row: ConversationRow) -> None:
 
 
 def settle_head(tx: Tx, row: ConversationRow) -> None:
-    """After a message was taken out of its branch."""
+    """After messages were erased, move the row's positions back to the nearest messages still on the branch."""
     sql = "SELECT coalesce(max(position), 0) FROM tk_branches WHERE owner = ? AND conversation = ? AND position <= ?"
     row.head, row.preamble, row.answered = (
         tx.read(sql, row.number, at)[0][0] for at in (row.head, row.preamble, row.answered)
@@ -104,7 +108,7 @@ def settle_head(tx: Tx, row: ConversationRow) -> None:
 
 
 def note_has_summary(tx: Tx, row: ConversationRow) -> None:
-    """Like the state, this may change while a turn holds its own copy of the row, so `save` leaves it alone."""
+    """Set `has_summary`. `save` skips it and the state, since both may change while a turn holds a copy of the row."""
     row.has_summary = 1
     tx.update("tk_conversations", "id = ?", row.id, annotated=1)
 
@@ -135,7 +139,7 @@ def newest_first(tx: Tx) -> list[ConversationRow]:
 
 
 def join_queue(tx: Tx, conversation: int, caller: int) -> None:
-    """Take the last place, or keep the place that `caller` has."""
+    """Add `caller` to the end of the queue or, if they are in it, record that they are still waiting."""
     tx.write(
         "INSERT INTO tk_waiters SELECT ?, ?, coalesce(max(ticket), 0) + 1, ?, {now} FROM tk_waiters "
         "WHERE owner = ? AND conversation = ? "

@@ -22,7 +22,7 @@ class Mode(Enum):
     READ = auto()
     """One consistent snapshot."""
     WRITE = auto()
-    """Survives the process, but not power loss unless a durable write follows. For what nobody was told."""
+    """Survives a crash of the process, but not power loss. For writes that no caller has been told are saved."""
     DURABLE = auto()
 
 
@@ -30,7 +30,7 @@ class RawTransaction(ABC):
     """One transaction."""
 
     failure: ClassVar[type[Exception]]
-    """The root of the driver's errors."""
+    """The base class of the driver's errors."""
 
     @abstractmethod
     def read(self, sql: str, *parameters: object) -> list[Row]: ...
@@ -63,7 +63,7 @@ class Database(ABC):
     def close(self) -> None: ...
 
     def scrub(self, *, rewrite: bool = False) -> None:  # noqa: B027
-        """Leave no trace of deleted content in the database's files, if they are ours to reach."""
+        """Remove every trace of deleted content from the database's files, if this process has access to them."""
 
     @abstractmethod
     def before_fork(self) -> None: ...
@@ -73,7 +73,7 @@ class Database(ABC):
 
     @abstractmethod
     def _version(self, raw: RawTransaction, *, lock: bool) -> int:
-        """The schema's version, or 0. With `lock`, no other worker migrates until the session ends."""
+        """The schema's version, or 0. With `lock`, no other worker migrates until the transaction ends."""
 
     def migrate(self) -> None:
         with self.transaction(Mode.READ) as raw:

@@ -1,4 +1,4 @@
-"""Deletes rows for good, and keeps the little that stops them coming back."""
+"""Deletes rows for good. It keeps the ids of erased turns, so that a retry cannot bring one back."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -24,11 +24,12 @@ def owner(tx: Tx) -> None:
 
 
 def forget_turns(tx: Tx) -> None:
+    """Delete the record of which turns were erased, so that nothing at all is left of the owner."""
     tx.write("DELETE FROM tk_erased WHERE owner = ?")
 
 
 def turn(tx: Tx, identity: str, conversation: int) -> None:
-    """Its usage stays on record, since it was paid for."""
+    """Delete a turn, its notices and the results of its side effects. Its usage stays, since it was paid for."""
     _delete_turns(tx, "id = ?", identity)
     sql = "SELECT position FROM tk_events WHERE owner = ? AND conversation = ? AND turn = ? AND kind IN [?]"
     events(tx, [at for (at,) in tx.read(sql, conversation, identity, ["once", "notice"])])
@@ -36,7 +37,7 @@ def turn(tx: Tx, identity: str, conversation: int) -> None:
 
 
 def conversation(tx: Tx, number: int) -> None:
-    """All but its events."""
+    """Delete a conversation's rows, except its events in the log."""
     _delete_turns(tx, "conversation = ?", number)
     for table in _BY_CONVERSATION:
         tx.write(f"DELETE FROM {table} WHERE owner = ? AND conversation = ?", number)
@@ -52,13 +53,13 @@ def bequeath(tx: Tx, number: int) -> None:
         f"WHERE e.owner = ? AND e.conversation = ? AND {IS_LIVE}",
         number,
     )
-    held = tx.read(
+    attached = tx.read(
         "SELECT a.event, a.conversation FROM tk_anchors a CROSS JOIN tk_events e WHERE a.owner = ? "
         f"AND e.owner = a.owner AND e.position = a.event AND e.conversation = ? AND {ON_BRANCH}",
         number,
     )
-    for position, heir in sorted(held, reverse=True):
-        tx.update("tk_events", "position = ?", position, conversation=heir, turn=None)
+    for position, fork in sorted(attached, reverse=True):
+        tx.update("tk_events", "position = ?", position, conversation=fork, turn=None)
 
 
 def positions_in(tx: Tx, number: int) -> list[int]:
@@ -71,20 +72,23 @@ def holders(tx: Tx, position: int) -> list[int]:
 
 
 def bridge(tx: Tx, parents: Mapping[int, int]) -> None:
-    """What followed one of these messages, or hung on it, passes to its nearest ancestor that stays."""
-    heirs: dict[int, int] = {}
+    """Close the gaps that erased messages leave. `parents` maps each erased position to its parent's.
+
+    The children of an erased message, and the events attached to it, move to its nearest surviving ancestor.
+    """
+    ancestors: dict[int, int] = {}
     for position in sorted(parents):
-        heirs[position] = heirs.get(parents[position], parents[position])
+        ancestors[position] = ancestors.get(parents[position], parents[position])
     sql = "SELECT position, parent FROM tk_events WHERE owner = ? AND position > ? AND parent IN [?]"
-    for position, parent in tx.read(sql, min(heirs, default=0), list(heirs)) if heirs else ():
-        if position not in heirs:
-            tx.update("tk_events", "position = ?", position, parent=heirs[parent])
+    for position, parent in tx.read(sql, min(ancestors, default=0), list(ancestors)) if ancestors else ():
+        if position not in ancestors:
+            tx.update("tk_events", "position = ?", position, parent=ancestors[parent])
     for (attached_to,) in (
-        tx.read("SELECT DISTINCT anchor FROM tk_anchors WHERE owner = ? AND anchor IN [?]", list(heirs))
-        if heirs
+        tx.read("SELECT DISTINCT anchor FROM tk_anchors WHERE owner = ? AND anchor IN [?]", list(ancestors))
+        if ancestors
         else ()
     ):
-        tx.update("tk_anchors", "anchor = ?", attached_to, anchor=heirs[attached_to])
+        tx.update("tk_anchors", "anchor = ?", attached_to, anchor=ancestors[attached_to])
 
 
 def events(tx: Tx, positions: Sequence[int]) -> None:
@@ -137,7 +141,7 @@ _IDLE = (
 
 
 def _record_erased_turns(tx: Tx, which: str, *parameters: object) -> None:
-    """One with no key can be asked for again only by its own worker."""
+    """Record the ids of turns that could run again: those with an idempotency key, and those still running."""
     wanted = f"owner = ? AND {which} AND (fingerprint <> 0 OR status = 'running')"
     tx.write(f"INSERT INTO tk_erased SELECT owner, id FROM tk_turns WHERE {wanted} ON CONFLICT DO NOTHING", *parameters)
 

@@ -1,4 +1,8 @@
-"""Decisions that a message asked for, and the messages that they hide. Both derive from the log."""
+"""Stores decisions that a message asked for, such as to forget something, and the messages that they hide.
+
+A decision is in force ("holds") only while the message that asked for it is on a live branch. Both tables are rebuilt
+from the log.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,7 +16,7 @@ def add_request(tx: Tx, message: int, decision: int, *, holds: bool) -> None:
 
 
 def decisions_of(tx: Tx, messages: Sequence[int]) -> dict[int, bool]:
-    """By position, whether each decision that these messages asked for holds."""
+    """For each decision that these messages asked for, by its log position, whether it is in force."""
     sql = "SELECT decision, holds FROM tk_requests WHERE owner = ? AND message IN [?] ORDER BY decision"
     return {decision: bool(holds) for decision, holds in tx.read(sql, list(messages))} if messages else {}
 
@@ -37,7 +41,7 @@ def last_forgetting(tx: Tx, conversation: int) -> int:
 
 
 def messages(tx: Tx, but_for: Sequence[int] = ()) -> dict[int, Reason]:
-    """By position, why each is hidden, were it not for some decisions. Being forgotten outweighs any other reason."""
+    """Why each message is hidden, by position, ignoring the decisions in `but_for`. Being forgotten comes first."""
     rows = tx.read("SELECT position, decision, reason FROM tk_hidden WHERE owner = ?")
     rows.sort(key=lambda row: row[2] == Reason.FORGOTTEN)
     return {position: Reason(reason) for position, decision, reason in rows if decision not in but_for}

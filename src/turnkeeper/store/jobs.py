@@ -1,4 +1,8 @@
-"""The outbox. A claim moves `due` to the end of its lease, so a dead worker's job simply comes due again."""
+"""The queue of background jobs, with one row for each owner and kind of job.
+
+Taking a lease moves `due` to the end of the lease, so a dead worker's job simply comes due again. A job whose `due` is
+NULL is parked: it has failed for good, or until its `deadline`.
+"""
 
 import msgspec
 
@@ -8,7 +12,7 @@ from turnkeeper.store.owners import Identity
 from turnkeeper.store.transaction import Tx
 
 _WITH_OWNER = "FROM tk_jobs j JOIN tk_owners o ON o.owner = j.owner"
-_RESTED = "due IS NULL AND deadline <= {now}"
+_PARKED_AND_READY = "due IS NULL AND deadline <= {now}"
 
 
 class JobLease(msgspec.Struct, frozen=True):
@@ -30,7 +34,10 @@ def queue(tx: Tx, kind: str, delay: float = 0) -> None:
 
 
 def queue_when_idle(tx: Tx, kind: str, idle: float, longest: float) -> None:
-    """Each call puts the job off by `idle` seconds, up to `longest` from the first. It wakes a parked job."""
+    """Each call postpones the job to `idle` seconds from now, but not past `longest` seconds after the first call.
+
+    A job that was parked with no deadline is queued afresh.
+    """
     tx.write("DELETE FROM tk_jobs WHERE owner = ? AND kind = ? AND due IS NULL AND deadline IS NULL", kind)
     tx.write(
         "INSERT INTO tk_jobs VALUES (?, ?, {now} + ?, NULL, 0, NULL, ?, {now} + ?) ON CONFLICT (owner, kind) DO UPDATE "
@@ -43,7 +50,7 @@ def queue_when_idle(tx: Tx, kind: str, idle: float, longest: float) -> None:
 
 
 def restart(tx: Tx) -> None:
-    """Take this owner's running jobs from their workers. What those have read, they can then no longer write."""
+    """Revoke the leases of this owner's running jobs and queue them again, so they cannot write from stale reads."""
     tx.write(
         "UPDATE tk_jobs SET lease = NULL, due = {now}, deadline = NULL, attempts = 0 "
         "WHERE owner = ? AND lease IS NOT NULL"
@@ -51,7 +58,7 @@ def restart(tx: Tx) -> None:
 
 
 def hasten(raw: RawTransaction) -> None:
-    """End the wait of jobs that were only gathering work. One that failed still backs off."""
+    """Make jobs that are waiting for more work due now. A job that has failed keeps its backoff."""
     raw.write("UPDATE tk_jobs SET due = {now} WHERE attempts = 0 AND due > {now}")
 
 
@@ -77,20 +84,20 @@ def take_lease(raw: RawTransaction, identity: Identity, kind: str, lease: int, l
 
 
 def renew(raw: RawTransaction, held: JobLease, lasts: float) -> bool:
-    """Whether the claim still holds. If it does, its row stays locked until the transaction ends."""
+    """Extend the lease, and return whether it is still held. If so, the row stays locked until the transaction ends."""
     sql = "UPDATE tk_jobs SET due = {now} + ? WHERE owner = ? AND kind = ? AND lease = ? RETURNING 1"
     return bool(raw.read(sql, lasts, held.identity.key, held.kind, held.lease))
 
 
 def finish(tx: Tx, kind: str, *, more: bool) -> None:
-    """A job with more to do goes to the back of the line, so that one user's import delays no other's."""
+    """A job with more to do goes to the back of the queue, so that one user's import delays no other user's jobs."""
     tx.write("DELETE FROM tk_jobs WHERE owner = ? AND kind = ?", kind)
     if more:
         queue(tx, kind)
 
 
 def fail(raw: RawTransaction, held: JobLease, error: str, delay: float | None, rest: float | None = None) -> None:
-    """With no `delay`, the job is parked: for `rest` seconds, or else until someone sees to it."""
+    """Retry the job in `delay` seconds. With no `delay`, park it for `rest` seconds or, with neither, indefinitely."""
     raw.write(
         "UPDATE tk_jobs SET due = {now} + ?, deadline = {now} + ?, lease = NULL, error = ? "
         "WHERE owner = ? AND kind = ? AND lease = ?",
@@ -99,11 +106,11 @@ def fail(raw: RawTransaction, held: JobLease, error: str, delay: float | None, r
 
 
 def any_rested(raw: RawTransaction) -> bool:
-    return bool(raw.read(f"SELECT 1 FROM tk_jobs WHERE {_RESTED} LIMIT 1"))
+    return bool(raw.read(f"SELECT 1 FROM tk_jobs WHERE {_PARKED_AND_READY} LIMIT 1"))
 
 
 def wake_rested(raw: RawTransaction, attempts: int) -> None:
-    raw.write(f"UPDATE tk_jobs SET due = {{now}}, deadline = NULL, attempts = ? WHERE {_RESTED}", attempts)
+    raw.write(f"UPDATE tk_jobs SET due = {{now}}, deadline = NULL, attempts = ? WHERE {_PARKED_AND_READY}", attempts)
 
 
 def listed(raw: RawTransaction) -> list[Job]:

@@ -1,4 +1,4 @@
-"""The server's keys. Only a hash of each is stored."""
+"""Stores the server's API keys. Only a hash of each is kept."""
 
 from turnkeeper.store.database import RawTransaction, Row
 

@@ -1,4 +1,4 @@
-"""The event log."""
+"""Appends to and queries each owner's event log. An event's `position` is its place in that log, from 1."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,8 +12,8 @@ COLUMNS = ", ".join(f"e.{field}" for field in _FIELDS.split())
 # Unlike EXISTS, this is never rewritten as a join, so it stays one lookup for each event.
 IS_LIVE = "((SELECT 1 FROM tk_branches b WHERE b.owner = e.owner AND b.position = e.position LIMIT 1) IS NOT NULL)"
 _MOST_TEXT, _PER_MESSAGE = 200_000, 100
-_SPOKEN = "e.realm IS NOT NULL AND e.role IN ('user', 'assistant')"
-_OWN_WORDS = f"e.role = 'user' AND e.realm IS NOT NULL AND {IS_LIVE}"
+_FEEDS_RECALL = "e.realm IS NOT NULL AND e.role IN ('user', 'assistant')"
+_FROM_THE_USER = f"e.role = 'user' AND e.realm IS NOT NULL AND {IS_LIVE}"
 _READABLE = (
     "e.position >= ? AND (e.imported = 0 OR e.position <= ?) AND e.role IN ('user', 'assistant', 'tool') "
     f"AND e.realm IS NOT NULL AND {IS_LIVE}"
@@ -22,8 +22,9 @@ _UNREAD = (
     f"{_READABLE} AND e.position > "
     "(SELECT c.model_cursor FROM tk_conversations c WHERE c.owner = e.owner AND c.number = e.conversation)"
 )
-# An id ends in its position. What comes before is the same for one user in one process, so that plans compress,
-# and differs between users, and from the ids of a database that was restored from a backup.
+# An event's id is a prefix followed by its position. The prefix is the same for one user in one process, so that plans
+# compress well. It differs between users and between processes, so that ids are not reused after a database is restored
+# from a backup.
 _SALT = os.urandom(8)
 
 
@@ -61,36 +62,40 @@ def new_event(
     zone: int = 0,
     undated: bool = False,
 ) -> EventRow:
-    """The owner's next event, for `add`. One with its own `at` is ordered by that; others as they come."""
+    """Build the owner's next event, to be stored with `add`.
+
+    `said_at` orders what was said. For a live event it always increases, even if the clock goes back. An event with its
+    own `at` is ordered by that, and an undated import comes before everything that has a date.
+    """
     position = tx.next_position()
     if undated:
-        at, said = tx.now, position
+        at, said_at = tx.now, position
     elif at is None:
-        at, said = tx.now, max(tx.now, tx.owner.last_said_at + 1)
-        tx.owner.last_said_at = said
+        at, said_at = tx.now, max(tx.now, tx.owner.last_said_at + 1)
+        tx.owner.last_said_at = said_at
     else:
-        said = min(at, max(tx.now, tx.owner.last_said_at))
+        said_at = min(at, max(tx.now, tx.owner.last_said_at))
     identity = (
         identity or f"{'msg' if role else 'mem' if kind == 'memory' else 'evt'}_{tx.keyed_hash(_SALT):012x}{position:x}"
     )
     body = tx.encode(data)
-    spoken = recall_scope is not None and role in ("user", "assistant")
-    tx.owner.unindexed_bytes += spoken * cost_to_index(body)
-    tx.wrote_text |= spoken or kind == "memory"
+    feeds_recall = recall_scope is not None and role in ("user", "assistant")
+    tx.owner.unindexed_bytes += feeds_recall * cost_to_index(body)
+    tx.wrote_text |= feeds_recall or kind == "memory"
     flags = int(cancelled), int(imported)
     return EventRow(
-        position, identity, conversation, turn, kind, role, recall_scope, parent, *flags, at, zone, said, body
+        position, identity, conversation, turn, kind, role, recall_scope, parent, *flags, at, zone, said_at, body
     )
 
 
 def cost_to_index(body: bytes) -> int:
-    """In bytes. A body larger than this is mostly an attachment."""
+    """Roughly how many bytes of text there are to index. It is capped, since a huge body is mostly an attachment."""
     return min(len(body), _MOST_TEXT) + _PER_MESSAGE
 
 
 def total_cost_to_index(tx: Tx) -> int:
     cost = f"CASE WHEN length(e.body) < {_MOST_TEXT} THEN length(e.body) ELSE {_MOST_TEXT} END + {_PER_MESSAGE}"
-    return int(tx.read(f"SELECT coalesce(sum({cost}), 0) FROM tk_events e WHERE e.owner = ? AND {_SPOKEN}")[0][0])
+    return int(tx.read(f"SELECT coalesce(sum({cost}), 0) FROM tk_events e WHERE e.owner = ? AND {_FEEDS_RECALL}")[0][0])
 
 
 def add(tx: Tx, *events: EventRow) -> None:
@@ -110,7 +115,7 @@ def with_ids(tx: Tx, identities: Sequence[str], *, live: bool = False) -> dict[s
 
 def at_positions(tx: Tx, positions: Sequence[int], *, live: bool = False) -> list[EventRow]:
     condition = f"e.position IN [?] AND {IS_LIVE if live else 'TRUE'}"
-    # Sorted here: to sort by an index, PostgreSQL 15 would walk all of it rather than look up each position.
+    # Sorted in Python: with ORDER BY, PostgreSQL 15 would walk the whole index rather than look up each position.
     return sorted(_select(tx, condition, list(positions)) if positions else [], key=lambda event: event.position)
 
 
@@ -121,16 +126,18 @@ def of_conversation(tx: Tx, conversation: int, after: int, limit: int) -> list[E
 def searchable(tx: Tx, after: int, limit: int, upto: int = 2**62) -> list[EventRow]:
     """What the user and the assistant said in conversations that feed recall, on any branch, oldest first."""
     return _select(
-        tx, f"e.position > ? AND e.position <= ? AND {_SPOKEN} ORDER BY e.position LIMIT ?", after, upto, limit
+        tx, f"e.position > ? AND e.position <= ? AND {_FEEDS_RECALL} ORDER BY e.position LIMIT ?", after, upto, limit
     )
 
 
 def embeddable(tx: Tx, after: int, limit: int) -> list[EventRow]:
-    return _select(tx, f"e.position > ? AND ({_SPOKEN} OR e.kind = 'memory') ORDER BY e.position LIMIT ?", after, limit)
+    return _select(
+        tx, f"e.position > ? AND ({_FEEDS_RECALL} OR e.kind = 'memory') ORDER BY e.position LIMIT ?", after, limit
+    )
 
 
 def from_the_user(tx: Tx, after: int, limit: int) -> list[EventRow]:
-    return _select(tx, f"e.position > ? AND {_OWN_WORDS} ORDER BY e.position LIMIT ?", after, limit)
+    return _select(tx, f"e.position > ? AND {_FROM_THE_USER} ORDER BY e.position LIMIT ?", after, limit)
 
 
 def newest_unread(tx: Tx, last: int, recall_scope: int, limit: int) -> list[EventRow]:
@@ -156,7 +163,7 @@ def for_the_model(tx: Tx, conversation: int, first: int, imports: int, limit: in
 
 
 def said_by_the_user(tx: Tx, until: int) -> list[int]:
-    """Positions of all that they said up to a moment, in conversations that feed memory."""
+    """Positions of all the user's messages up to a moment, in conversations that feed memory."""
     sql = "SELECT position FROM tk_events WHERE owner = ? AND said <= ? AND role = 'user' AND realm IS NOT NULL"
     return [position for (position,) in tx.read(sql, until)]
 
@@ -167,7 +174,7 @@ def conversations_of(tx: Tx, positions: Sequence[int]) -> list[int]:
 
 
 def replies_to(tx: Tx, messages: Sequence[int]) -> list[EventRow]:
-    """The messages that follow these of the user's, in any branch, up to their next."""
+    """The assistant and tool messages that answer these user messages, on any branch."""
     found: list[EventRow] = []
     while messages:
         condition = "e.position > ? AND e.parent IN [?] AND e.role IN ('assistant', 'tool')"
@@ -182,7 +189,7 @@ def last_usage(tx: Tx, conversation: int) -> EventRow | None:
 
 
 def before(tx: Tx, events: Sequence[EventRow]) -> dict[int, EventRow]:
-    """For each event's position, the user's message that came last before it. A fork's may be in its source."""
+    """For each event's position, the last user message before it. In a fork, that may be in the source conversation."""
     pairs = tx.read(
         "SELECT r.position, coalesce((SELECT e.position FROM tk_events e WHERE e.owner = r.owner "
         "AND e.position = r.parent AND e.role = 'user'), (SELECT e.position FROM tk_events e WHERE e.owner = r.owner "
@@ -191,8 +198,8 @@ def before(tx: Tx, events: Sequence[EventRow]) -> dict[int, EventRow]:
         "FROM tk_events r WHERE r.owner = ? AND r.position IN [?]",
         [event.position for event in events],
     )
-    found = {row.position: row for row in at_positions(tx, [asked for _, asked in pairs if asked])}
-    return {position: found[asked] for position, asked in pairs if asked}
+    found = {row.position: row for row in at_positions(tx, [question for _, question in pairs if question])}
+    return {position: found[question] for position, question in pairs if question}
 
 
 def rewrite(tx: Tx, position: int, data: object) -> None:

@@ -12,8 +12,8 @@ from turnkeeper.store.database import Row
 from turnkeeper.store.log import IS_LIVE
 from turnkeeper.store.transaction import Tx
 
-# Statuses that callers never see: a version that keeps only its mark, one that another absorbed, and one that is
-# retracted whatever becomes of its sources.
+# Stored statuses that callers never see. A forgotten version has only its tombstone left. A merged one was absorbed by
+# another version. A withdrawn one stays retracted even if its sources are live.
 FORGOTTEN, MERGED, WITHDRAWN = "forgotten", "merged", "withdrawn"
 _SHOWN_AS = {MERGED: Status.SUPERSEDED, WITHDRAWN: Status.RETRACTED, **{status.value: status for status in Status}}
 PLACED, ANY_RANK = range(1, 2**30), range(2**30)
@@ -25,7 +25,7 @@ _SELECT = (
     "m.failures, e.id, e.at, e.body FROM tk_memories m CROSS JOIN tk_events e WHERE m.owner = ? AND e.owner = m.owner "
     f"AND e.position = m.position AND m.status <> '{FORGOTTEN}' AND "
 )
-# A term counts for more the fewer memories have it, and for less if it only stands in for one of the query's.
+# A term weighs more the fewer memories have it, and less if it is only a synonym of a term in the query.
 _MATCHING = (
     "SELECT 1, memory, sum(worth) FROM (SELECT memory, CASE WHEN term IN [?] THEN 100000 ELSE 500000 END "
     "/ (count(*) OVER (PARTITION BY term) + 4) AS worth FROM tk_memory_terms WHERE owner = ? "
@@ -56,7 +56,7 @@ class Version(msgspec.Struct, frozen=True):
 
     @property
     def expires(self) -> int:
-        """When it can no longer be found. A state that has run its course still can, as part of the past."""
+        """When search stops finding it. A fact with an `until` date never expires: it stays findable as history."""
         return to_micros(self.claim.expires_at) if self.claim.expires_at and not self.claim.until else _NEVER
 
 
@@ -88,7 +88,7 @@ def add(tx: Tx, version: Version, profile: int) -> None:
 
 
 def delete_text(tx: Tx, position: int, tombstone: Tombstone | None) -> None:
-    """Leave only a version's mark. In a rebuild it has no row yet, since its text is gone from the log."""
+    """Replace a version's row with a tombstone. In a rebuild it has no row yet, since its text left the log."""
     tx.write("DELETE FROM tk_memories WHERE owner = ? AND position = ?", position)
     tx.insert("tk_memories", [(position, 0, FORGOTTEN, 0, 0, 0, None, tx.now, None, None, 0, 0, 0, 0, 0)])
     deactivate(tx, position, FORGOTTEN, tombstone)
@@ -107,7 +107,7 @@ def move(tx: Tx, fact_ids: Sequence[int], into: int) -> None:
 
 
 def clear(tx: Tx) -> list[tuple[int, int]]:
-    """Delete all that derives from the log. Returns the (position, time) of each version's last use."""
+    """Delete the memory rows that a replay of the log rebuilds. Returns (position, time) of each last use."""
     used = tx.read("SELECT position, used FROM tk_memories WHERE owner = ? AND used > 0")
     for table in ("tk_memories", "tk_sources", "tk_memory_terms", "tk_requests", "tk_hidden"):
         tx.write(f"DELETE FROM {table} WHERE owner = ?")
@@ -172,7 +172,7 @@ def versions_of(tx: Tx, fact_id: int) -> list[Version]:
 
 
 def of_facts(tx: Tx, fact_ids: Sequence[int], status: Status = Status.ACTIVE) -> list[Version]:
-    """The status is written out so that the partial indexes apply."""
+    """These facts' versions with this status. It is a literal, not a parameter, so that the partial indexes apply."""
     found = _select(tx, f"m.status = '{status.value}' AND m.slot IN [?]", list(fact_ids)) if fact_ids else []
     return sorted(found, key=lambda version: version.position)
 
@@ -197,23 +197,23 @@ def matching(
 
 
 def current(tx: Tx, scopes: Sequence[int], limit: int, ranks: range = PLACED) -> list[Version]:
-    """The active versions in these scopes whose claim to the profile is among `ranks`, best first."""
-    # The first test is written out so that the partial index applies.
-    placed = "m.profile > 0 AND " if ranks.start else ""
-    condition = f"m.status = 'active' AND {placed}m.profile < ? AND m.expires > ? AND m.scope IN [?]"
+    """The active versions in these scopes, best rank in the profile first. `ranks` limits which ranks are included."""
+    # `profile > 0` is a literal, not a parameter, so that the partial index applies.
+    ranked = "m.profile > 0 AND " if ranks.start else ""
+    condition = f"m.status = 'active' AND {ranked}m.profile < ? AND m.expires > ? AND m.scope IN [?]"
     order = "ORDER BY m.profile DESC, m.position DESC LIMIT ?"
     return _select(tx, f"{condition} {order}", ranks.stop, tx.now, list(scopes), limit)
 
 
 def newest(tx: Tx, scopes: Sequence[int], upto: int, limit: int) -> list[Version]:
-    """Those of the last few versions, of any status, that are in these scopes."""
+    """Of the last `limit` versions up to a position, whatever their status, those that are in these scopes."""
     latest = "SELECT position FROM tk_memories WHERE owner = ? AND position <= ? ORDER BY position DESC LIMIT ?"
     found = _select(tx, f"m.position IN ({latest}) AND m.scope IN [?]", tx.identity.key, upto, limit, list(scopes))
     return sorted(found, key=lambda version: -version.position)
 
 
 def all_tombstones(tx: Tx) -> list[FactTombstone]:
-    """(slot, mark) of every version that no longer holds, oldest first."""
+    """(fact_id, tombstone) of every deactivated version, oldest first."""
     rows = tx.read("SELECT position, slot, mark FROM tk_memories WHERE owner = ? AND retired IS NOT NULL")
     return [(fact_id, msgspec.msgpack.decode(tombstone, type=Tombstone)) for _, fact_id, tombstone in sorted(rows)]
 
@@ -240,8 +240,10 @@ def sources(tx: Tx, positions: Sequence[int]) -> dict[int, list[Source]]:
         "CROSS JOIN tk_events e WHERE s.owner = ? AND s.memory IN [?] AND e.owner = s.owner "
         "AND e.position = s.source"
     )
-    for memory, position, identity, said, message, live in sorted(tx.read(sql, list(positions))) if positions else ():
-        found[memory].append(Source(position, identity, said, bool(message), bool(live) or not message))
+    for memory, position, identity, said_at, is_message, live in (
+        sorted(tx.read(sql, list(positions))) if positions else ()
+    ):
+        found[memory].append(Source(position, identity, said_at, bool(is_message), bool(live) or not is_message))
     return found
 
 

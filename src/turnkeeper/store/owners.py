@@ -1,4 +1,4 @@
-"""The owner of every row: their identity, and the counters in their own row."""
+"""The user, project or org that owns each row: their identity, and their counters in `tk_owners`."""
 
 from hashlib import blake2b
 from typing import NamedTuple
@@ -23,11 +23,14 @@ class Identity(NamedTuple):
 
 
 class Owner(msgspec.Struct):
-    """The owner's row. Each `name` is a column's. A version is random, and is replaced whenever its data changes."""
+    """The owner's row. A `field(name=...)` gives the name of the column.
+
+    Each `*_version` is a random number that is replaced whenever its data changes, so that caches can check it.
+    """
 
     secret: bytes
     position: int = 0
-    """Of the newest event."""
+    """The log position of the newest event."""
     last_said_at: int = field(default=0, name="said")
     index_cursor: int = field(default=0, name="indexed")
     """The search index's segments hold the messages up to this position."""
@@ -44,7 +47,7 @@ class Owner(msgspec.Struct):
     """The memory model was asked to read imported messages too, up to this position."""
     last_memory_position: int = field(default=0, name="remembered")
     last_retired_at: int = field(default=0, name="retired")
-    """When a memory last stopped holding or a message was hidden, or 0 if there is nothing stale to filter."""
+    """When a memory was last deactivated or a message hidden, or 0 if there is nothing stale to filter."""
     has_reversals: int = field(default=0, name="reversed")
     erased_count: int = field(default=0, name="erased")
     has_secrets: int = field(default=0, name="secrets")

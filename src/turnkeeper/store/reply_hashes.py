@@ -25,7 +25,10 @@ def in_use(tx: Tx) -> bool:
 
 
 def add_erased(tx: Tx, digests: Iterable[int]) -> None:
-    """An erased message is kept as a reply at position 0, which no event has."""
+    """Record the hashes of erased messages, so that a transcript cannot add them again.
+
+    They are stored at position 0, which no event has.
+    """
     for digest in set(digests):
         add(tx, 0, digest)
 

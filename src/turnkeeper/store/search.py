@@ -8,7 +8,7 @@ from turnkeeper.store.transaction import Tx
 
 
 def segments(tx: Tx, first: int = 0, last: int = 2**62) -> list[tuple[int, bytes]]:
-    """(position of its last message, content) of those that end between these positions, oldest first."""
+    """(position of its last message, content) of each segment that ends between these positions, oldest first."""
     sql = "SELECT position, body FROM tk_segments WHERE owner = ? AND position >= ? AND position <= ? ORDER BY position"
     return [(position, tx.unseal(body)) for position, body in tx.read(sql, first, last)]
 
@@ -19,7 +19,7 @@ def sizes(tx: Tx) -> list[tuple[int, int]]:
 
 
 def put_segment(tx: Tx, first: int, last: int, size: int, content: bytes) -> None:
-    """In place of those that end from `first` to `last`."""
+    """Store one segment in place of the segments that end from `first` to `last`."""
     tx.write("DELETE FROM tk_segments WHERE owner = ? AND position >= ? AND position <= ?", first, last)
     tx.insert("tk_segments", [(last, size, tx.seal(content))] if size else [])
 
@@ -41,7 +41,10 @@ def revise(tx: Tx) -> None:
 
 
 def clear(tx: Tx, keeping: int | None) -> None:
-    """All but the embeddings of one model, which cost money to make again."""
+    """Delete the index's segments.
+
+    Embeddings cost money to make again, so they stay. If `keeping` names a model, only that model's stay.
+    """
     tx.write("DELETE FROM tk_segments WHERE owner = ?")
     if keeping is not None:
         tx.write("DELETE FROM tk_vectors WHERE owner = ? AND space <> ?", keeping)
@@ -73,6 +76,6 @@ def embedders(raw: RawTransaction, name: str) -> list[tuple[int, bytes]]:
 
 
 def add_embedder(raw: RawTransaction, name: str, probe: bytes) -> None:
-    """Of two workers that add one at once, one fails, and finds the other's when it looks again."""
+    """If two workers add an embedder at once, one insert is ignored. That worker then finds the other's row."""
     sql = "INSERT INTO tk_embedders SELECT coalesce(max(space), 0) + 1, ?, ? FROM tk_embedders WHERE TRUE"
     raw.write(f"{sql} ON CONFLICT DO NOTHING", name, probe)

@@ -1,4 +1,4 @@
-"""Users' roles in projects and orgs, and who wrote what those hold."""
+"""Users' roles in projects and orgs, and the author of each shared memory."""
 
 from turnkeeper.store.database import RawTransaction
 from turnkeeper.store.owners import Identity
@@ -6,7 +6,7 @@ from turnkeeper.store.transaction import Tx
 
 
 def grants(tx: Tx) -> list[tuple[str, str, str]]:
-    """(scope, name, role) of each."""
+    """(scope, name, role) of each role that the user was granted."""
     return sorted(tx.read("SELECT scope, name, role FROM tk_grants WHERE owner = ?")) if tx.owner.has_grants else []
 
 
@@ -17,7 +17,7 @@ def grant(tx: Tx, scope: str, name: str, role: str | None) -> None:
 
 
 def sign(tx: Tx, author: Identity) -> None:
-    """All that this transaction has logged is the author's."""
+    """Record `author` as the writer of every event that this transaction has logged."""
     tx.insert("tk_authors", [(at, author.key) for at in range(tx.committed + 1, tx.owner.position + 1)])
 
 
@@ -27,7 +27,7 @@ def written_to(raw: RawTransaction, author: Identity) -> list[Identity]:
 
 
 def unsign(tx: Tx, author: Identity) -> list[int]:
-    """Returns the positions that they had written."""
+    """Delete the record of what `author` wrote here, and return the positions of those events."""
     sql = "DELETE FROM tk_authors WHERE owner = ? AND author = ? RETURNING position"
     return [position for (position,) in tx.read(sql, author.key)]
 

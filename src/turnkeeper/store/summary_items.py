@@ -1,4 +1,7 @@
-"""The notes that derive from each conversation's branch, the events that follow it, and what awaits a summary."""
+"""Stores summary items, the events attached to a branch's messages, and which conversations await a summary.
+
+An item is open until a later message closes it. Its `until` is then that message's position.
+"""
 
 import secrets
 from collections.abc import Sequence
@@ -47,7 +50,7 @@ def remove(tx: Tx, conversation: int, item: StoredItem) -> None:
 
 
 def at_the_ends(tx: Tx, conversation: int, categories: int, oldest: int, newest: int) -> list[Row]:
-    """(lane, position, number, body) in order: each lane's oldest and newest."""
+    """(category, position, number, body) of the oldest and newest open items of each category, in order."""
     return sorted(
         set(tx.raw.read(_ends(categories, oldest, newest), *(tx.identity.key, conversation) * 2 * categories))
     )
@@ -68,7 +71,7 @@ def everything(tx: Tx, conversation: int) -> list[StoredItem]:
 
 
 def reversals(tx: Tx, conversations: Sequence[int]) -> list[tuple[int, Tombstone]]:
-    """(conversation, mark) of what was decided in these conversations and then taken back."""
+    """(conversation, tombstone) of each decision that was made in these conversations and then reversed."""
     sql = "SELECT conversation, body FROM tk_notes WHERE owner = ? AND conversation IN [?] AND reverses = 1"
     return [
         (conversation, tx.decode(body, StoredItem).tombstone)
@@ -82,7 +85,7 @@ def reversing(tx: Tx, conversation: int) -> list[StoredItem]:
 
 
 def cut(tx: Tx, conversation: int, head: int) -> None:
-    """Undo what followed from the messages after `head`."""
+    """Delete the items that came from messages after `head`, and reopen the items that those messages closed."""
     _changed(tx)
     tx.write("DELETE FROM tk_notes WHERE owner = ? AND conversation = ? AND position > ?", conversation, head)
     tx.update("tk_notes", "conversation = ? AND until > ? AND until > 0", conversation, head, until=0)
@@ -99,14 +102,14 @@ def copy(tx: Tx, source: int, target: int) -> None:
 
 
 def attach(tx: Tx, conversation: int, event: EventRow, position: int) -> None:
-    """The event holds in this conversation while the message at `position` is on its branch. 0 is always."""
+    """Make the event apply while the message at `position` is on this conversation's branch. With 0, it always does."""
     tx.insert("tk_anchors", [(conversation, event.kind, position, event.position)])
 
 
 def attached(
     tx: Tx, conversation: int, kind: str, first: int, last: int, *, holding: bool = True
 ) -> list[tuple[int, EventRow]]:
-    """(anchor, event) in the order of the log."""
+    """(position of its message, event) in log order. With `holding`, only events that apply on the live branch."""
     rows = tx.read(f"{_ATTACHED} AND {ON_BRANCH if holding else 'TRUE'}", conversation, str(kind), first, last)
     return sorted(((row[0], EventRow(*row[1:])) for row in rows), key=lambda pair: pair[1].position)
 
@@ -119,7 +122,7 @@ def summarised(tx: Tx, conversation: int) -> int:
 
 
 def drop_summaries(tx: Tx, conversation: int) -> None:
-    """One that hangs on no message is an erasure's, and stays."""
+    """Detach the conversation's logged summaries. One attached to no message was written by an erasure, and stays."""
     sql = "DELETE FROM tk_anchors WHERE owner = ? AND conversation = ? AND kind = 'summary' AND anchor > 0"
     tx.write(sql, conversation)
 
@@ -134,13 +137,13 @@ def want_summary(tx: Tx, conversation: int, upto: int, imports: int) -> None:
 
 
 def wanted_summary(tx: Tx) -> tuple[int, int, int] | None:
-    """(conversation, upto, imports) of the next one."""
+    """(conversation, upto, imports) of the next conversation that awaits a summary."""
     sql = "SELECT conversation, upto, imports FROM tk_unsummarised WHERE owner = ? ORDER BY conversation LIMIT 1"
     return next(iter(tx.read(sql)), None)
 
 
 def summary_done(tx: Tx, conversation: int, upto: int, imports: int) -> None:
-    """More may have been asked for meanwhile, and that stays wanted."""
+    """Remove the request for a summary, unless it was extended while the summary was being made."""
     sql = "DELETE FROM tk_unsummarised WHERE owner = ? AND conversation = ? AND upto = ? AND imports = ?"
     tx.write(sql, conversation, upto, imports)
 

@@ -56,7 +56,7 @@ class Tx:
     def __init__(self, raw: RawTransaction, identity: Identity, now: int, hooks: Hooks, *, lock: bool) -> None:
         self._hooks, self.redactor, self.trace = hooks, hooks.redactor, hooks.trace
         self.secrets: frozenset[int] | None = None
-        """Read when they are first needed."""
+        """Keyed hashes of the credentials that the user has typed. They are loaded when first needed."""
         self.raw = raw
         self.identity = identity
         self.now = now
@@ -76,7 +76,7 @@ class Tx:
         self._loaded = rows[0] if rows else (b"",)
         self.owner = Owner(*self._loaded)
         self.committed = self.owner.position
-        """Events past this position are its own, and may yet be rolled back."""
+        """Events past this position were logged by this transaction, and may yet be rolled back."""
         self._unlock()
 
     def beside(self, identity: Identity) -> "Tx":
@@ -89,7 +89,7 @@ class Tx:
         self._unlock()
 
     def text(self, body: bytes) -> str:
-        """A stored message's text as memory, summaries and recall may have it."""
+        """A stored message's text, redacted for use in memory, summaries and recall."""
         return self.redactor.for_memory(self, text_of(self.decode(body)))
 
     def read(self, sql: str, *parameters: object) -> list[Row]:
@@ -117,7 +117,7 @@ class Tx:
         return msgspec.json.decode(self.unseal(stored), type=kind)
 
     def seal(self, content: bytes) -> bytes:
-        """With `unseal`, the one way for content into and out of the database."""
+        """Encrypt content if the owner has a data key. All stored content goes through this and `unseal`."""
         return self.cipher.seal(content, self.identity.key) if self.cipher else content
 
     def unseal(self, stored: bytes) -> bytes:
@@ -131,7 +131,7 @@ class Tx:
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        """If the block fails for a reason of ours rather than the database's, only its own writes are undone."""
+        """If the block raises anything but a database error, undo only its own writes and raise `Undone`."""
         before = copy(self.owner)
         self.raw.write("SAVEPOINT attempt")
         try:

@@ -1,4 +1,4 @@
-"""Turns: the claim on an idempotency key, the lease, the stored plan, and a stream's text so far."""
+"""Stores turns: their idempotency key, lease and plan, and a stream's text so far."""
 
 import zlib
 from enum import StrEnum
@@ -18,9 +18,10 @@ class TurnStatus(StrEnum):
 
 
 class Opening(msgspec.Struct, frozen=True, array_like=True):
-    """What `begin` fixed. Every attempt at the turn starts from it."""
+    """What was fixed when the turn began. Every attempt at the turn starts from it."""
 
     boundary: int
+    """The last log position before the turn's input. The prompt's history ends here."""
     inputs: tuple[int, ...]
     last: int
     """The position on the branch that the reply follows."""
@@ -46,7 +47,7 @@ class TurnRow(msgspec.Struct, frozen=True):
 
     @property
     def token(self) -> str:
-        """It names one attempt at the turn."""
+        """Identifies one attempt at the turn."""
         return f"{self.id}.{self.lease:x}"
 
 
@@ -63,10 +64,10 @@ def find(tx: Tx, identity: str) -> TurnRow | None:
     conversation, fingerprint, status, lease, streaming, cancelling, opening, reply, plan, lapsed = rows[0]
     if status is None:
         raise Erased("This turn was erased, with its message, conversation or user. To send it anew, use a new key.")
-    started = msgspec.msgpack.decode(opening, type=Opening)
+    decoded = msgspec.msgpack.decode(opening, type=Opening)
     flags = bool(streaming), bool(cancelling)
     return TurnRow(
-        identity, conversation, fingerprint, TurnStatus(status), lease, *flags, started, reply, plan, bool(lapsed)
+        identity, conversation, fingerprint, TurnStatus(status), lease, *flags, decoded, reply, plan, bool(lapsed)
     )
 
 

@@ -1,4 +1,4 @@
-"""Checks a keeper's key against its database, encrypts a database that was not, and replaces its master key."""
+"""Checks a keeper's key against its database, encrypts an unencrypted database, and replaces the master key."""
 
 import os
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ def rotate(db: Transactions, key: str) -> None:
 
 
 def _begin(db: Transactions, keys: Sequence[str], encrypt: bool) -> Setting:
-    """An empty database is encrypted from here on."""
+    """Record the first master key. Encryption is then complete only if the database has no owners yet."""
     with db.raw(Mode.DURABLE) as raw:
         if (setting := encryption.setting(raw, "lock")).master is None:
             if (used := encryption.has_owners(raw)) and not encrypt:
@@ -65,7 +65,7 @@ def _begin(db: Transactions, keys: Sequence[str], encrypt: bool) -> Setting:
 
 
 def _encrypt_owners(db: Transactions) -> None:
-    """One owner at a time, so that a run which is cut off can be taken up again."""
+    """Encrypt one owner at a time, so that an interrupted run can be resumed."""
     for identity in owners.everyone(db):
         with db.write(identity) as tx:
             if tx.cipher is None:

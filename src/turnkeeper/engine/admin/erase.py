@@ -1,6 +1,7 @@
 """Erases a message, a conversation or a user, with all that derives from them.
 
-Each is one transaction. It takes the leases of the owner's running jobs, so none can write what it had read.
+Each owner's part is one transaction. It revokes the leases of the owner's running jobs, so that none of them can write
+back what it had already read.
 """
 
 from collections.abc import Collection, Sequence
@@ -44,14 +45,14 @@ _PAGE = 500
 
 
 def user(runtime: IngestRuntime, identity: Identity) -> bool:
-    """What they shared goes first, so that an erasure which is cut off can be run again."""
-    with runtime.db.raw(Mode.READ) as conversation_id:
-        groups = sharing.written_to(conversation_id, identity)
+    """Erase a user. Their shared memories go first, so that an interrupted erasure can be run again."""
+    with runtime.db.raw(Mode.READ) as raw:
+        groups = sharing.written_to(raw, identity)
     for group in groups:
         with runtime.db.write(group) as tx:
             written = {version.position: version for version in memories.citing(tx, sharing.unsign(tx, identity))}
             sources = memories.sources(tx, list(written))
-            # What another writer has said too is theirs as well.
+            # A memory that another member also stated is kept.
             erase_memories.erase(
                 tx, [v for at, v in written.items() if not sharing.any_signed(tx, [s.position for s in sources[at]])]
             )
@@ -62,7 +63,7 @@ def user(runtime: IngestRuntime, identity: Identity) -> bool:
 
 
 def conversation(runtime: IngestRuntime, tx: Tx, row: ConversationRow) -> None:
-    """A fork keeps the messages that are on its own branch."""
+    """Erase a conversation. A fork of it keeps the messages that are on the fork's own branch."""
     _stop_turns(runtime, tx, ())
     row = conversations.numbered(tx, row.number)
     held = branches.cut(tx, row, 0)
@@ -76,7 +77,7 @@ def conversation(runtime: IngestRuntime, tx: Tx, row: ConversationRow) -> None:
 
 
 def messages(runtime: IngestRuntime, tx: Tx, events: Sequence[EventRow], spared: Sequence[int] = ()) -> None:
-    """`spared` are versions that the caller will store again, so their words are not to be kept out of prompts."""
+    """Erase messages. `spared` are versions that the caller will store again, so they get no new tombstone."""
     _stop_turns(runtime, tx, ())
     numbers = sorted({at for e in events for at in (e.conversation or 0, *erasure.holders(tx, e.position))})
     _stop_turns(runtime, tx, numbers)
@@ -87,10 +88,13 @@ def messages(runtime: IngestRuntime, tx: Tx, events: Sequence[EventRow], spared:
 
 
 def forgotten(runtime: IngestRuntime, tx: Tx) -> int:
-    """All that the user asked to have forgotten, the replies to it and its echoes. Returns the number of requests."""
+    """Erase what the user asked to have forgotten, the replies to it, and assistant messages that repeat it.
+
+    Returns the number of requests to forget.
+    """
     count = len(forget_requests.requests(tx))
-    versions, said = forget_requests.covered(tx, [decision for _, decision in forget_requests.decisions(tx)])
-    replies = log.replies_to(tx, [message.position for message in said if message.role == "user"])
+    versions, hidden_messages = forget_requests.covered(tx, [decision for _, decision in forget_requests.decisions(tx)])
+    replies = log.replies_to(tx, [message.position for message in hidden_messages if message.role == "user"])
     echoes = [
         event
         for event in (log.of_kinds(tx, [Kind.MESSAGE]) if versions else ())
@@ -98,12 +102,14 @@ def forgotten(runtime: IngestRuntime, tx: Tx) -> int:
         if event.role == "assistant"
         and stale_filter.without_hidden_facts(tx, text, event.said_at, event.position, event.role) != text
     ]
-    # A message may also have said things that the user wants kept. They stay, with their own quotes alone.
-    others = [v for v in memories.citing(tx, [message.position for message in said]) if v.status is Status.ACTIVE]
+    # These messages may also state facts that the user wants kept. Those are stored again below, with no source.
+    others = [
+        v for v in memories.citing(tx, [message.position for message in hidden_messages]) if v.status is Status.ACTIVE
+    ]
     claims = [erase_memories.without_source(tx, version) for version in others]
     facts(tx, versions)
-    if said:
-        events = list({event.position: event for event in (*said, *replies, *echoes)}.values())
+    if hidden_messages:
+        events = list({event.position: event for event in (*hidden_messages, *replies, *echoes)}.values())
         messages(runtime, tx, events, spared=[version.position for version in others])
     for version, claim in zip(others, claims, strict=True):
         if not memories.of_facts(tx, [version.fact_id]):
@@ -112,7 +118,7 @@ def forgotten(runtime: IngestRuntime, tx: Tx) -> int:
 
 
 def facts(tx: Tx, versions: Sequence[Version]) -> None:
-    """These memories, and the handoffs of them."""
+    """Erase these memories, and their copies in handoffs."""
     erase_memories.erase(tx, versions)
     _rebuild_summaries(
         tx, _strip_summaries(tx, erase_memories.ErasedMessages(), {version.position for version in versions}, set()), ()
@@ -120,20 +126,23 @@ def facts(tx: Tx, versions: Sequence[Version]) -> None:
 
 
 def finish(db: Transactions, owners: Collection[Identity]) -> None:
-    """After the transaction: what was erased of these owners leaves this process's caches and the database's files."""
+    """Call this after the commit. It clears what was erased from this process's caches and the database's files."""
     cache.evict({owner.key for owner in owners})
     db.database.scrub()
 
 
 def _stop_turns(runtime: IngestRuntime, tx: Tx, numbers: Collection[int]) -> None:
-    """A running turn of these conversations has their messages in hand. An edit anywhere may have to put some back."""
+    """Fail the running turns of these conversations, since their prompts may hold what is being erased.
+
+    Edits and regenerations are failed in any conversation, since they would put messages back if they failed later.
+    """
     for running in filter(None, (turns.find(tx, identity) for identity in turns.running(tx))):
         if running.conversation in numbers or running.opening.replaced:
             abandon(runtime, tx, conversations.numbered(tx, running.conversation), running, Erased.code)
 
 
 def _rebuild_summaries(tx: Tx, changed: Collection[int], shortened: Collection[int]) -> None:
-    """A fork shares its parent's logged notes, so a change to any may reach any conversation that has notes."""
+    """Forks share their source's logged summary items, so if any changed, rebuild every conversation with a summary."""
     for row in conversations.newest_first(tx) if changed or shortened else ():
         if row.number in shortened:
             conversations.settle_head(tx, row)
@@ -150,54 +159,59 @@ def _erase(
     conversation_id: str | None,
     spared: Sequence[int] = (),
 ) -> None:
-    gone, handed = erase_memories.ErasedMessages(), set[str]()
+    gone, handoff_ids = erase_memories.ErasedMessages(), set[str]()
     for start in range(0, len(positions), _PAGE):
         for event in log.at_positions(tx, positions[start : start + _PAGE]):
             if event.role:
                 gone.add(tx, event)
             elif event.kind == Kind.HANDOFF:
-                handed.add(tx.decode(event.body).get("id", ""))
+                handoff_ids.add(tx.decode(event.body).get("id", ""))
     if reply_hashes.in_use(tx):
         reply_hashes.add_erased(tx, gone.signatures)
     for number in numbers:
         summary_writer.keep_reversed(tx, number, gone.positions)
-    doomed = erase_memories.resting_on(tx, gone, conversation_id)
+    to_erase = erase_memories.resting_on(tx, gone, conversation_id)
     restated = (at for at, others in gone.others.items() if others or at in gone.dependents or at in spared)
-    erase_memories.erase(tx, doomed, frozenset(restated))
-    # A request that was edited away is undone only while the log shows that it was.
+    erase_memories.erase(tx, to_erase, frozenset(restated))
+    # A decision is undone only while the log shows that the message which asked for it is off the branch. That message
+    # is being erased, so empty the decision's event, or a replay would apply it again.
     log.empty(
         tx, [decision for decision, holds in hidden.decisions_of(tx, sorted(gone.positions)).items() if not holds]
     )
     conversations.set_overview(tx, numbers, None)
     erasure.events(tx, positions)
     erasure.bridge(tx, gone.parents)
-    _rebuild_summaries(tx, _strip_summaries(tx, gone, {version.position for version in doomed}, handed), numbers)
-    erase_memories.restate(runtime, tx, doomed, gone)
+    _rebuild_summaries(tx, _strip_summaries(tx, gone, {version.position for version in to_erase}, handoff_ids), numbers)
+    erase_memories.restate(runtime, tx, to_erase, gone)
     indexer.remove(tx, sorted(gone.positions))
     jobs.restart(tx)
 
 
-def _strip_summaries(tx: Tx, gone: erase_memories.ErasedMessages, memories: set[int], handed: set[str]) -> set[int]:
+def _strip_summaries(
+    tx: Tx, gone: erase_memories.ErasedMessages, memory_positions: set[int], handoff_ids: set[str]
+) -> set[int]:
     """Take what rests on erased messages out of logged summaries, handoffs and states. Returns their conversations."""
     changed = set()
     for event in log.of_kinds(tx, [Kind.SUMMARY, Kind.HANDOFF, Kind.STATE]):
         data = tx.decode(event.body)
-        rest: object
+        stripped: object
         if event.kind == Kind.STATE:
             if data.get("source_id") not in gone.ids:
                 continue
-            rest = StateChange()
+            stripped = StateChange()
         elif "notes" in data:
             logged = tx.decode(event.body, Summarised if event.kind == Kind.SUMMARY else HandedOver)
             kept = [
-                n
-                for n in logged.items
-                if gone.ids.isdisjoint(n.source_ids) and n.memory not in memories and handed.isdisjoint(n.via)
+                item
+                for item in logged.items
+                if gone.ids.isdisjoint(item.source_ids)
+                and item.memory not in memory_positions
+                and handoff_ids.isdisjoint(item.via)
             ]
-            if (rest := replace(logged, items=() if event.id in handed else tuple(kept))) == logged:
+            if (stripped := replace(logged, items=() if event.id in handoff_ids else tuple(kept))) == logged:
                 continue
         else:
             continue
-        log.rewrite(tx, event.position, rest)
+        log.rewrite(tx, event.position, stripped)
         changed.add(event.conversation or 0)
     return changed

@@ -1,4 +1,4 @@
-"""What erasure does to memories: those that rest on erased messages go, and nothing older comes back for it."""
+"""Erases the memories that came from erased messages, without reactivating the versions that they had replaced."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -30,9 +30,9 @@ class ErasedMessages:
     parents: dict[int, int] = field(default_factory=dict)
     signatures: set[int] = field(default_factory=set)
     others: dict[int, list[int]] = field(default_factory=dict)
-    """By the position of a doomed version, the live messages that also said it."""
+    """For each version that is being erased, by position, the surviving live messages that also stated it."""
     dependents: dict[int, list[int]] = field(default_factory=dict)
-    """By the position of a version that only drew on what is going, its own messages."""
+    """For each version that is erased only because it drew on erased text, by position, its own source messages."""
 
     def add(self, tx: Tx, message: EventRow) -> None:
         self.positions.add(message.position)
@@ -44,47 +44,55 @@ class ErasedMessages:
 
 
 def resting_on(tx: Tx, gone: ErasedMessages, conversation_id: str | None) -> list[Version]:
-    """The versions that have their words from these messages, or belong to a conversation that is going."""
+    """The versions to erase: those that came from these messages or draw on them, or are scoped to this conversation.
+
+    It also fills in `gone.others` and `gone.dependents`, and removes the erased words from the versions that stay.
+    """
     versions = memories.every_version(tx) if tx.owner.last_memory_position else []
     sources = memories.sources(tx, [version.position for version in versions])
-    spoken = {version.claim.quote for version in versions if not gone.ids.isdisjoint(version.claim.source_ids)}
-    doomed: list[Version] = []
-    # By slot, the words of its versions that are going for good.
-    lent: dict[int, set[str]] = {}
+    erased_quotes = {version.claim.quote for version in versions if not gone.ids.isdisjoint(version.claim.source_ids)}
+    to_erase: list[Version] = []
+    # By fact id, the terms of its erased versions that no surviving message states.
+    erased_terms: dict[int, set[str]] = {}
     for version in versions:
         claim, others = version.claim, [s for s in sources[version.position] if s.position not in gone.positions]
-        its_own = claim.scope is Scope.SESSION and claim.scope_id == conversation_id
+        in_conversation = claim.scope is Scope.SESSION and claim.scope_id == conversation_id
         if (
-            its_own
+            in_conversation
             or not others
             or not gone.ids.isdisjoint(claim.source_ids)
-            or (claim.vouched and claim.quote and claim.quote in spoken)
+            or (claim.vouched and claim.quote and claim.quote in erased_quotes)
         ):
-            doomed.append(version)
+            to_erase.append(version)
             alive = [s.position for s in others if s.is_message and s.live]
-            gone.others[version.position] = alive if version.status is Status.ACTIVE and not its_own else []
+            gone.others[version.position] = alive if version.status is Status.ACTIVE and not in_conversation else []
             if not alive:
-                lent.setdefault(version.fact_id, set()).update(terms(claim.content))
+                erased_terms.setdefault(version.fact_id, set()).update(terms(claim.content))
         elif any(at in gone.positions or at in gone.others for at in claim.rests_on):
-            doomed.append(version)
+            to_erase.append(version)
             gone.others[version.position] = []
             gone.dependents[version.position] = [s.position for s in others if version.status is Status.ACTIVE]
     for version in versions:
         if version.position not in gone.others:
-            _drop_borrowed_words(tx, version, lent.get(version.fact_id, set()), gone)
-    return doomed
+            _drop_borrowed_words(tx, version, erased_terms.get(version.fact_id, set()), gone)
+    return to_erase
 
 
-def _drop_borrowed_words(tx: Tx, version: Version, lent: set[str], gone: ErasedMessages) -> None:
-    """A correction takes words from what it corrects: "she is 8" becomes "my daughter Ada is 8"."""
+def _drop_borrowed_words(tx: Tx, version: Version, erased_terms: set[str], gone: ErasedMessages) -> None:
+    """Remove from a surviving version the words that it took from an erased one.
+
+    A correction borrows from what it corrects: "she is 8" is stored as "my daughter Ada is 8".
+    """
     claim = version.claim
     if claim.category and claim.found_by and not claim.by_rule:
         claim = replace(
-            claim, found_by=" ".join(word for word in claim.found_by.split() if lent.isdisjoint(terms(word)))
+            claim, found_by=" ".join(word for word in claim.found_by.split() if erased_terms.isdisjoint(terms(word)))
         )
-    elif claim.found_by and (lent or (claim.verdict is Status.UNCERTAIN and _mostly_in(claim.found_by, gone.terms))):
+    elif claim.found_by and (
+        erased_terms or (claim.verdict is Status.UNCERTAIN and _overlaps(claim.found_by, gone.terms))
+    ):
         claim = replace(claim, found_by="")
-    if claim.quote and lent.intersection(terms(claim.content)) - set(terms(f"user {claim.quote}")):
+    if claim.quote and erased_terms.intersection(terms(claim.content)) - set(terms(f"user {claim.quote}")):
         claim = replace(claim, content=trimmed(claim.quote))
     if claim != version.claim:
         (event,) = log.at_positions(tx, [version.position])
@@ -94,7 +102,10 @@ def _drop_borrowed_words(tx: Tx, version: Version, lent: set[str], gone: ErasedM
 
 
 def erase(tx: Tx, versions: Sequence[Version], restated: frozenset[int] = frozenset()) -> None:
-    """Their marks keep echoes out of recall, except of those that are `restated` in a message that stays."""
+    """Erase these versions, leaving tombstones that keep repeats of them out of recall.
+
+    A `restated` version gets no new tombstone, since a surviving message still states it.
+    """
     if not versions:
         return
     going, before = {version.position for version in versions}, max(tx.now, tx.owner.last_said_at + 1)
@@ -116,9 +127,9 @@ def erase(tx: Tx, versions: Sequence[Version], restated: frozenset[int] = frozen
     edit.delete_text(tx, tombstones)
 
 
-def restate(runtime: IngestRuntime, tx: Tx, doomed: Sequence[Version], gone: ErasedMessages) -> None:
-    """A fact that the user also stated in a message which stays is made again, from that message."""
-    for version in doomed:
+def restate(runtime: IngestRuntime, tx: Tx, erased: Sequence[Version], gone: ErasedMessages) -> None:
+    """Store an erased fact again if the user also stated it in a surviving message, citing that message."""
+    for version in erased:
         cited = tuple(message.id for message in log.at_positions(tx, gone.others[version.position]))
         claim = replace(version.claim, source_ids=cited, quote=None, found_by="", rests_on=(), corrects=())
         if cited and claim.vouched:
@@ -131,13 +142,16 @@ def restate(runtime: IngestRuntime, tx: Tx, doomed: Sequence[Version], gone: Era
 
 
 def without_source(tx: Tx, version: Version) -> Claim:
-    """Its claim as it can stand once its message is erased: as the user's own word, with what is left of its quote."""
+    """The version's claim, made fit to outlive its message: confirmed by the user, and with hidden facts unquoted."""
     quote = stale_filter.without_hidden_facts(tx, version.claim.quote or "", version.said_at, 0, "assistant")
     claim = replace(version.claim, source_ids=(), quote=quote or None, rests_on=(), corrects=(), by_rule=False)
     return claim if claim.vouched else replace(claim, method=Method.USER_CONFIRMED)
 
 
-def _mostly_in(text: str, known: set[str]) -> bool:
-    """A correction keeps the statements that it may be about, to be found by."""
-    its = set(terms(text))
-    return 4 * len(its & known) >= len(its)
+def _overlaps(text: str, known: set[str]) -> bool:
+    """Whether at least a quarter of the text's terms are in `known`.
+
+    An uncertain correction's `found_by` holds the statements that it may be about, which may be the erased ones.
+    """
+    text_terms = set(terms(text))
+    return 4 * len(text_terms & known) >= len(text_terms)

@@ -38,7 +38,7 @@ def records(db: Transactions, owners: Iterable[Identity]) -> Generator[Json, Non
     for identity in owners:
         with db.read(identity) as tx:
             if not tx.is_new:
-                yield from map(msgspec.json.decode, map(msgspec.json.encode, _of(tx)))
+                yield from map(msgspec.json.decode, map(msgspec.json.encode, _records_of(tx)))
 
 
 def write(db: Transactions, owners: Iterable[Identity], path: str | os.PathLike[str]) -> None:
@@ -53,12 +53,12 @@ def row_of(tx: Tx, record: archive.Record) -> Row:
     elif isinstance(record, archive.Conversation):
         row |= {name: tx.encode(row[name]) for name in ("state", "overview") if row[name] is not None}
     elif isinstance(record, archive.Turn):
-        # No worker here holds its lease.
+        # Restore the lease as lapsed, since no worker of this database holds it.
         row |= {"plan": turns.pack_plan(record.plan), "renewed": 0.0}
     return tuple(row.values())
 
 
-def _of(tx: Tx) -> Iterator[archive.Record]:
+def _records_of(tx: Tx) -> Iterator[archive.Record]:
     identity = tx.identity
     kind: Any = next((each for each in ("project", "org") if identity.group(each, identity.name) == identity), "user")
     yield archive.Owner(

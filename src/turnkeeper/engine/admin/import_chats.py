@@ -1,4 +1,4 @@
-"""Imports other products' chats. Each goes in by itself, so a broken one costs only that one."""
+"""Imports other products' chats. Each is imported by itself, so a broken chat does not stop the rest."""
 
 import os
 from collections.abc import Callable

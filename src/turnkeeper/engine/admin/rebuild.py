@@ -10,7 +10,6 @@ from turnkeeper.store.transaction import Tx
 
 
 def rebuild(runtime: IngestRuntime, identity: Identity) -> None:
-    """Derive one owner's memories, notes and index from their log again."""
     space = runtime.search.embeddings.space().number if runtime.search.embeddings else None
     with runtime.db.write(identity) as tx:
         derive(runtime, tx, space)

@@ -1,4 +1,4 @@
-"""Reads an export in. Each owner is one transaction, which commits only if it then passes the audit."""
+"""Restores an export. Each owner is one transaction, which commits only if their rows pass the audit."""
 
 import os
 import secrets
@@ -101,6 +101,7 @@ def _restore(
 
 
 def _compare(tx: Tx, records: Iterator[archive.Record], report: ImportReport) -> None:
+    """For an owner who is already here: count the export's messages as known, and report any that were erased since."""
     ids, missing = (each.id for each in records if isinstance(each, archive.Event) and each.role), 0
     while batch := list(islice(ids, _AT_ONCE)):
         known = len(log.with_ids(tx, batch))

@@ -22,7 +22,7 @@ def check_periods(given: Mapping[str, float | timedelta] | None) -> dict[str, ti
 
 
 def apply(runtime: IngestRuntime, periods: Mapping[str, timedelta]) -> dict[str, int]:
-    """How many of each kind were erased. Each is checked again under its owner's lock."""
+    """Erase what has expired, and count each kind. Every candidate is checked again under its owner's lock."""
     before = {kind: to_micros(runtime.db.now() - period) for kind, period in periods.items()}
     with runtime.db.raw(Mode.READ) as raw:
         idle = erasure.idle_conversations(raw, before["conversations"]) if "conversations" in before else []
@@ -35,7 +35,8 @@ def apply(runtime: IngestRuntime, periods: Mapping[str, timedelta]) -> dict[str,
                 erased["conversations"] += 1
     for identity in owners:
         with suppress(Erased), runtime.db.write(identity, existing=True) as tx:
-            # An undated import was said before everything, but is kept from the day that it came in.
+            # An undated import has a log position as its `said_at`, which looks ancient. Count its age from its
+            # creation instead.
             old = [
                 v
                 for v in memories.said_before(tx, before["memories"])

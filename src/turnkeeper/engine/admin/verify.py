@@ -24,7 +24,7 @@ Finding = tuple[str, str, str]
 
 
 def verify(db: Transactions) -> list[Violation]:
-    """Each user is audited in one snapshot. No promise spans users."""
+    """Audit each user in a snapshot of their own. That is enough, since no invariant spans users."""
     with db.raw(Mode.READ) as raw:
         violations = [Violation("storage_is_sound", "", "", "", problem) for problem in raw.damage()]
     for identity in owners.everyone(db):
@@ -58,12 +58,12 @@ def _unsupported_facts(tx: Tx) -> Iterator[Finding]:
         claim = version.claim
         if not claim.vouched:
             sources = log.with_ids(tx, claim.source_ids).values()
-            said = [text_of(tx.decode(source.body)) for source in sources if source.role == claim.evidence]
-            said += [tx.redactor.for_memory(tx, text) for text in said]
-            # The quote is checked, not the verdict: a later release may judge the same words otherwise.
-            said += [unicodedata.normalize("NFC", text) for text in said] + [
-                tx.redactor.for_model(text) for text in said
+            texts = [text_of(tx.decode(source.body)) for source in sources if source.role == claim.evidence]
+            texts += [tx.redactor.for_memory(tx, text) for text in texts]
+            # Check that the quote is there, but do not verify the claim again: a later release may judge it otherwise.
+            texts += [unicodedata.normalize("NFC", text) for text in texts] + [
+                tx.redactor.for_model(text) for text in texts
             ]
-            quoted = claim.quote and any(claim.quote in text or claim.quote in own_words(text) for text in said)
+            quoted = claim.quote and any(claim.quote in text or claim.quote in own_words(text) for text in texts)
             if claim.verdict is not Status.ACTIVE or not quoted:
                 yield "evidence_required", version.id, "An active fact is not borne out by the user's words."

@@ -1,1 +1,1 @@
-"""What every feature stands on: transactions, threads, keys, redaction and telemetry."""
+"""What every feature of the engine uses: transactions, threads, encryption keys, redaction and telemetry."""

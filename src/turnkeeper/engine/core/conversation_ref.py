@@ -33,7 +33,7 @@ class ConversationRef(NamedTuple):
         return self.identity.key, self.id
 
     def find(self, tx: Tx) -> tuple[ConversationRow, Occupancy]:
-        """A conversation that does not exist yet reads as an empty one, with the number 0."""
+        """The conversation's row and whether it is busy. One that does not exist yet is empty, with the number 0."""
         found = conversations.find(tx, self.id)
         if found is None:
             return ConversationRow(self.id, 0, self.project, self.agent, self.access), FREE
@@ -49,7 +49,7 @@ class ConversationRef(NamedTuple):
         ), occupancy
 
     def may(self, conversation: ConversationRow, access: Access) -> bool:
-        """A conversation created without memory stays so, even if it is reopened with the default."""
+        """Whether this access to memory is allowed, both by this ref and by how the conversation was created."""
         return min(self.access, conversation.memory) >= access
 
     def add_messages(
@@ -66,7 +66,9 @@ class ConversationRef(NamedTuple):
         branches.add(tx, conversation, events)
         for event, draft in zip(events, drafts, strict=True):
             if event.role == "user":
-                tx.redactor.record_secrets(tx, event.position, text_of(draft.body), partial(_said_before, tx, event))
+                tx.redactor.record_secrets(
+                    tx, event.position, text_of(draft.body), partial(_previous_exchange, tx, event)
+                )
         return events
 
     def new_message(
@@ -91,8 +93,11 @@ class ConversationRef(NamedTuple):
         )
 
 
-def _said_before(tx: Tx, message: EventRow) -> str:
-    """The last exchange, since "sorry, it's …" follows a reply to what it corrects."""
+def _previous_exchange(tx: Tx, message: EventRow) -> str:
+    """The ends of the two messages before this one, to see whether they asked for a secret or gave one.
+
+    It takes two because a correction ("sorry, it's …") comes after the reply to the message that it corrects.
+    """
     rows = branches.newest(tx, message.conversation or 0, 0, message.position - 1, 2)
     return " ".join(text_of(tx.decode(row[2]))[-150:] for row in rows)
 

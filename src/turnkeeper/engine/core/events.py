@@ -20,7 +20,7 @@ def append_event(
 
 
 def speaker_of(tx: Tx, message: EventRow) -> str:
-    """The name that a group chat gives its writer, if any."""
+    """The name of the message's author in a group chat, or "" if it has none."""
     return str(tx.decode(message.body).get("name") or "")
 
 

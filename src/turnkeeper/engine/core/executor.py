@@ -49,7 +49,7 @@ class Executor:
         return time.monotonic() - self._last_turn
 
     def reset(self) -> None:
-        """Also in a forked child, which has none of its parent's threads."""
+        """Start with no threads. A forked child calls this too, since it has none of its parent's threads."""
         self._threads = ThreadPoolExecutor(_MOST_THREADS, "turnkeeper")
         self._running: set[Future[Any]] = set()
         self.heartbeat = Heartbeat(self._lease / 4)

@@ -43,5 +43,5 @@ class Heartbeat:
 
 
 def new_token() -> int:
-    """For a lease or a waiting caller. Random, since a database that crashes may give a count out twice."""
+    """An id for a lease or a waiting caller. It is random, since a counter could repeat after a database crash."""
     return secrets.randbits(62)

@@ -1,4 +1,8 @@
-"""The master keys of an encrypted database, and each owner's keys under them."""
+"""Holds the master keys of an encrypted database, and unwraps each owner's keys with them.
+
+An owner's `secret` is the key of their keyed hashes. In an encrypted database it is that key and their data key, both
+encrypted ("wrapped") with a master key.
+"""
 
 import os
 from collections.abc import Sequence
@@ -9,8 +13,8 @@ from turnkeeper.privacy.cipher import KEY_BYTES, Cipher
 from turnkeeper.store.admin import encryption
 from turnkeeper.store.database import RawTransaction
 
-# Bytes of a master key's name, with which a wrapped secret starts.
-_NAME = 8
+# A wrapped secret starts with the name of its master key, which is this many bytes long.
+_NAME_BYTES = 8
 MISSING = (
     "This database is encrypted. Give its key as encryption_key, or in TURNKEEPER_ENCRYPTION_KEY for the command line."
 )
@@ -25,7 +29,7 @@ class Keyring:
         self._keys: OwnerCache[tuple[bytes, Cipher]] = OwnerCache(20_000)
 
     def learn(self, secrets: Sequence[str], salt: bytes) -> Cipher:
-        """Returns the first."""
+        """Derive a master key from each secret and keep them all. Returns the first one."""
         masters = [Cipher.from_secret(secret, salt) for secret in secrets]
         self.masters |= {master.name: master for master in masters}
         return masters[0]
@@ -53,4 +57,4 @@ class Keyring:
         return found
 
     def _unwrapped(self, owner: bytes, secret: bytes) -> bytes:
-        return self.master(secret[:_NAME]).open(secret[_NAME:], owner)
+        return self.master(secret[:_NAME_BYTES]).open(secret[_NAME_BYTES:], owner)

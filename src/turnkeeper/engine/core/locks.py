@@ -1,4 +1,4 @@
-"""Locks and wake-ups between the threads of one process. Safety does not depend on them: the database holds it."""
+"""Locks and wake-ups between the threads of one process. Correctness rests on the database's locks, not on these."""
 
 import threading
 from collections.abc import Hashable, Iterator
@@ -11,15 +11,15 @@ _LOCK_WAIT = 60.0
 
 
 class Locks:
-    """A lock for each key, kept only while it is wanted."""
+    """A lock for each key, kept only while some thread holds it or waits for it."""
 
     def __init__(self) -> None:
-        self._making = threading.Lock()
+        self._guard = threading.Lock()
         self._locks: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
 
     @contextmanager
     def hold(self, key: Hashable) -> Iterator[None]:
-        with self._making:
+        with self._guard:
             lock = self._locks.setdefault(key, threading.Lock())
         if not lock.acquire(timeout=_LOCK_WAIT):
             raise DatabaseUnavailable(f"This user's earlier writes did not finish within {_LOCK_WAIT:g} s. Retry.")

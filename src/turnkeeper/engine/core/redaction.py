@@ -11,7 +11,8 @@ from turnkeeper.store.transaction import Tx
 
 _CREDENTIAL = "credential"
 _WORD = re.compile(r"[A-Za-z0-9](?:[!#-&*+\--9<-Z^_a-z~]*[A-Za-z0-9])")
-# A shorter word, or a short number, would be met again by chance.
+# A secret shorter than the first limit would match unrelated words by chance. Only a text shorter than the second is
+# compared, as a whole, with the recorded secrets.
 _SHORTEST_SECRET, _LONGEST_ANSWER = 6, 200
 
 
@@ -36,7 +37,11 @@ class Redactor:
         return found
 
     def record_secrets(self, tx: Tx, position: int, text: str, previous: Callable[[], str]) -> None:
-        """A password may be the bare answer to a question, and a reply may repeat one with no word of what it is."""
+        """Store keyed hashes of the credentials in a user's message, so that they are redacted wherever they recur.
+
+        The detectors rely on nearby words such as "password". Those are missing when a password is the bare answer to a
+        question, or when a reply repeats it.
+        """
         typed = [text[start:end] for start, end, name, _ in self.screens.memory.find(text) if name == _CREDENTIAL]
         answers = detectors.answers(previous(), text) if detectors.may_answer(text) else []
         words = [word for each in typed + answers for word in _WORD.findall(each)[:4] if len(word) >= _SHORTEST_SECRET]

@@ -1,7 +1,7 @@
 """OpenTelemetry spans and metrics. They hold ids, counts and codes, never text.
 
-An application that has set up a provider has imported the SDK. Until then there is nothing to report to, so
-neither the import nor a span is paid for.
+Nothing here imports OpenTelemetry or starts a span until the application has imported its SDK. Without the SDK there is
+nowhere to report to, so that cost would be wasted.
 """
 
 import logging
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from opentelemetry.trace import Span, Tracer
 
 _NAME = "turnkeeper"
-_NOTHING = nullcontext()
+_NO_SPAN = nullcontext()
 _METRICS = {
     "turnkeeper.turn.duration": ("s", "From a turn's start to its end, by outcome."),
     "turnkeeper.prompt.tokens": ("{token}", "The size of each committed turn's prompt."),
@@ -27,16 +27,16 @@ _SECONDS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 1
 
 
 def start(name: str, parent: str | None = None, **attributes: Any) -> "Span | None":
-    """`parent` is a traceparent, for work that outlives its cause."""
+    """Start a span. `parent` is a W3C traceparent, which links a job to the turn that queued it."""
     if (tracer := _tracer()) is None:
         return None
     context = _propagator().extract({"traceparent": parent}) if parent else None
-    return tracer.start_span(f"{_NAME}.{name}", context, attributes=_named(attributes))
+    return tracer.start_span(f"{_NAME}.{name}", context, attributes=_prefixed(attributes))
 
 
 def within(span: "Span | None") -> AbstractContextManager[object]:
     if span is None:
-        return _NOTHING
+        return _NO_SPAN
     from opentelemetry.trace import use_span
 
     # An exception's message may quote the conversation.
@@ -47,19 +47,19 @@ def end(span: "Span | None", cause: str | None = None, **attributes: Any) -> Non
     if span is not None:
         from opentelemetry.trace import StatusCode
 
-        span.set_attributes(_named(attributes))
+        span.set_attributes(_prefixed(attributes))
         if cause:
             span.set_status(StatusCode.ERROR, cause)
         span.end()
 
 
 def span(name: str, parent: str | None = None, **attributes: Any) -> AbstractContextManager[object]:
-    return _NOTHING if _tracer() is None else _spanning(start(name, parent, **attributes))
+    return _NO_SPAN if _tracer() is None else _spanning(start(name, parent, **attributes))
 
 
 def step(name: str, **attributes: Any) -> AbstractContextManager[object]:
-    """A span, but only as part of a larger one: an idle worker's polling would otherwise fill the traces."""
-    return span(name, **attributes) if trace_id() else _NOTHING
+    """A span that is recorded only inside another span. An idle worker's polling would otherwise fill the traces."""
+    return span(name, **attributes) if trace_id() else _NO_SPAN
 
 
 def traceparent() -> str | None:
@@ -120,7 +120,7 @@ def _histogram(name: str) -> Any:
     )
 
 
-def _named(attributes: dict[str, Any]) -> dict[str, Any]:
+def _prefixed(attributes: dict[str, Any]) -> dict[str, Any]:
     return {f"{_NAME}.{name}": value for name, value in attributes.items() if value is not None}
 
 

@@ -1,4 +1,4 @@
-"""Opens every transaction."""
+"""Opens the engine's database transactions, and locks an owner's rows for each write."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -39,10 +39,11 @@ class Transactions:
     def write(
         self, identity: Identity, mode: Mode = Mode.DURABLE, *, existing: bool = False, since: Tx | None = None
     ) -> Iterator[Tx]:
-        """Holds the owner's lock, so what the block reads cannot change before it commits.
+        """A write transaction. It holds the owner's lock, so what the block reads cannot change before it commits.
 
-        Work that began before a user was erased must not bring them back. With `existing`, this raises `Erased` if
-        the user is gone. With `since`, it also does if they were erased and created anew after that transaction.
+        Work that began before a user was erased must not bring them back. With `existing`, this raises `Erased` if the
+        user is gone. With `since`, it also raises if the user was erased and created anew after that earlier
+        transaction.
         """
         # Queueing here first means that a busy user ties up one connection, not the whole pool.
         with self._writers.hold(identity.key), self.raw(mode) as raw:

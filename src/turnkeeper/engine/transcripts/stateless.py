@@ -1,4 +1,4 @@
-"""Turns that belong to nobody. They run in memory, through the same code, and nothing of them is kept."""
+"""Turns for requests that name no user. They run on an in-memory database, and nothing of them is kept."""
 
 import os
 from datetime import UTC
@@ -18,7 +18,7 @@ _BUDGET = 2**30
 
 
 def engine_beside(config: Config) -> Engine:
-    """It shares the configured model, and leaves closing that to the keeper's own engine."""
+    """An in-memory engine. It shares the keeper's model, and leaves closing that to the keeper's own engine."""
     stateless = config._replace(
         prompt=replace(config.prompt, budget=_BUDGET),
         recall=False,

@@ -25,49 +25,56 @@ from turnkeeper.store.transaction import Tx
 from turnkeeper.store.turns import TurnRow, TurnStatus
 
 _MOST_STORED, _MOST_LIVE = 5000, 50
-# Microseconds. SDKs give up on a call after ten minutes, and retry at once.
+# In microseconds, how long after a turn began a retry is matched to it: 30 minutes for a conversation's latest turn,
+# and one minute for any other. SDKs give up on a call after ten minutes, and retry at once.
 _RETRY_OF_THE_LATEST, _RETRY_OF_ANY = 1_800_000_000, 60_000_000
 
 
 def request_for(
     runtime: TurnRuntime, ref: ConversationRef, messages: object, *, key: str | None, retry: bool, **arguments: Any
 ) -> TurnRequest:
-    """With no `place.id`, the conversation is found by the transcript. `retry` is the client's word that it is one."""
+    """Bring the stored conversation in line with the client's transcript, and build the request for its new input.
+
+    If `ref.id` is empty, the conversation is found by the transcript. `retry` is whether the client says that it has
+    sent this request before.
+    """
     given = ({f: v for f, v in each.items() if f not in ("id", "at")} for each in read_messages(messages))
     checked = [draft.body for draft in check_messages(given, runtime.db.now())]
     system = "\n\n".join(text_of(each) for each in checked if each["role"] in INSTRUCTION_ROLES) or None
-    spoken = runtime.db.redactor.for_log([each for each in checked if each["role"] not in INSTRUCTION_ROLES])
-    earlier, new = transcripts.split(spoken)
-    if not (system or spoken) or (new and all(map(is_blank, new))):
+    dialogue = runtime.db.redactor.for_log([each for each in checked if each["role"] not in INSTRUCTION_ROLES])
+    earlier, new = transcripts.split(dialogue)
+    if not (system or dialogue) or (new and all(map(is_blank, new))):
         raise InvalidInput("The request has no message to answer.")
-    known = list(map(signature, earlier))
-    request = [ref.id, ref.project, ref.agent, known, new]
+    signatures = list(map(signature, earlier))
+    request = [ref.id, ref.project, ref.agent, signatures, new]
     digest = blake2b(msgspec.json.encode(request, order="sorted"), digest_size=16).digest()
     if key is None:
         key = _key_for(runtime, ref, digest + msgspec.json.encode([system, arguments], order="sorted"), retry)
 
     with runtime.db.read(ref.identity) as tx:
         turn = turns.find(tx, turn_id(ref, key))
-        conversation = _conversation(tx, ref, turn, earlier, known)
-        reading, stored = _read(tx, conversation, earlier, known) if conversation else (Reading(0, 0, 0), [])
-        adding = list(enumerate(zip(earlier, known, strict=True)))[reading.known :]
-        lost = conversation and (adding or not reading.agreement)
-        branch = _abandoned(tx, conversation, known) if conversation and lost else 0
-        # A client goes on sending what was erased here.
-        erased = reply_hashes.erased(tx, [tx.keyed_hash(its) for _, (_, its) in adding])
-        prefix, imported = f"msg_{turn_id(ref, key)[5:]}", len(known) > _MOST_LIVE
+        conversation = _find_conversation(tx, ref, turn, earlier, signatures)
+        reading, stored = (
+            _match_transcript(tx, conversation, earlier, signatures) if conversation else (Reading(0, 0, 0), [])
+        )
+        adding = list(enumerate(zip(earlier, signatures, strict=True)))[reading.known :]
+        diverged = conversation and (adding or not reading.agreement)
+        abandoned_reply = _abandoned_reply(tx, conversation, signatures) if conversation and diverged else 0
+        # A client keeps sending messages that were erased here. They must not be stored again.
+        erased = reply_hashes.erased(tx, [tx.keyed_hash(its_signature) for _, (_, its_signature) in adding])
+        prefix, imported = f"msg_{turn_id(ref, key)[5:]}", len(signatures) > _MOST_LIVE
         drafts = [
             Draft(body, f"{prefix}{at:x}", imported=imported)
-            for at, (body, its) in adding
-            if tx.keyed_hash(its) not in erased
+            for at, (body, its_signature) in adding
+            if tx.keyed_hash(its_signature) not in erased
         ]
     ref = ref._replace(id=conversation.id if conversation else ref.id or f"chat_{turn_id(ref, key)[5:17]}")
     changes: dict[str, Any] = {}
-    # A turn that is running or done has seen to the history already.
+    # A turn that is running or done has already brought the history in line.
     if turn is None or turn.status is TurnStatus.FAILED:
         dropped = [tx.decode(row[2]) for row in stored[reading.keep :]]
-        if branch:
-            _realign(runtime, ref, branch, [])
+        if abandoned_reply:
+            _realign(runtime, ref, abandoned_reply, [])
         elif drafts or (dropped and not (new and dropped[0]["role"] == "user")):
             head = (
                 (stored[reading.keep - 1][0] if reading.keep else conversation.preamble if conversation else 0)
@@ -86,17 +93,23 @@ def request_for(
 
 
 def _key_for(runtime: TurnRuntime, ref: ConversationRef, request: bytes, retry: bool) -> str:
-    """It is hashed under the user's own secret, since a turn's id outlives the erasure of its text."""
+    """An idempotency key for a request that has none, made from its content.
+
+    The content is hashed under the user's own secret, since a turn's id outlives the erasure of its text. A new user
+    has no secret, so an empty write creates them first.
+    """
     with runtime.db.read(ref.identity) as tx:
         if not tx.is_new:
-            return _numbered(tx, ref, f"{tx.keyed_hash(request):012x}{tx.keyed_hash(b'again' + request):012x}", retry)
+            return _numbered_key(
+                tx, ref, f"{tx.keyed_hash(request):012x}{tx.keyed_hash(b'again' + request):012x}", retry
+            )
     with runtime.db.write(ref.identity, Mode.WRITE):
         pass
     return _key_for(runtime, ref, request, retry)
 
 
-def _numbered(tx: Tx, ref: ConversationRef, digest: str, retry: bool) -> str:
-    """Requests with one body are numbered. A retry takes the last number, and anything else the next."""
+def _numbered_key(tx: Tx, ref: ConversationRef, digest: str, retry: bool) -> str:
+    """Identical requests are numbered. A retry reuses the last number, and any other request takes the next."""
 
     @cache
     def found(number: int) -> TurnRow | bool:
@@ -116,59 +129,64 @@ def _numbered(tx: Tx, ref: ConversationRef, digest: str, retry: bool) -> str:
     return f"{digest}-{unused - (retry and bool(last))}"
 
 
-def _conversation(
-    tx: Tx, ref: ConversationRef, turn: TurnRow | None, earlier: Sequence[Json], known: Sequence[bytes]
+def _find_conversation(
+    tx: Tx, ref: ConversationRef, turn: TurnRow | None, earlier: Sequence[Json], signatures: Sequence[bytes]
 ) -> ConversationRow | None:
     if ref.id:
         return row if (row := ref.find(tx)[0]).number else None
     if turn:
         return conversations.numbered(tx, turn.conversation)
-    best, most = None, (min(len(known), 2) - 1, True)
-    # Of two chats that began alike, the one that has not moved on is meant.
+    best, best_fit = None, (min(len(signatures), 2) - 1, True)
+    # Of two conversations that match equally well, prefer the one that ends where the transcript does.
     for number in (
-        dict.fromkeys(number for _, number in reply_hashes.saying(tx, tx.keyed_hash(known[-1]))) if known else ()
+        dict.fromkeys(number for _, number in reply_hashes.saying(tx, tx.keyed_hash(signatures[-1])))
+        if signatures
+        else ()
     ):
         row = conversations.numbered(tx, number)
         if (row.project, row.agent) != (ref.project, ref.agent):
             continue
-        reading, stored = _read(tx, row, earlier, known)
-        if reading.agreement and (fit := (reading.agreement, reading.keep == len(stored))) > most:
-            best, most = row, fit
+        reading, stored = _match_transcript(tx, row, earlier, signatures)
+        if reading.agreement and (fit := (reading.agreement, reading.keep == len(stored))) > best_fit:
+            best, best_fit = row, fit
     return best
 
 
-def _read(
-    tx: Tx, conversation: ConversationRow, earlier: Sequence[Json], known: Sequence[bytes]
+def _match_transcript(
+    tx: Tx, conversation: ConversationRow, earlier: Sequence[Json], signatures: Sequence[bytes]
 ) -> tuple[Reading, list[Row]]:
-    """The last few messages nearly always settle it."""
-    for limit in (2 * transcripts.ENOUGH if known else 1, _MOST_STORED):
+    """Match the transcript to the stored branch. The last few messages are nearly always enough, so try those first."""
+    for limit in (2 * transcripts.ENOUGH if signatures else 1, _MOST_STORED):
         stored = branches.newest(tx, conversation.number, conversation.preamble, conversation.head, limit)[::-1]
         bodies = [tx.decode(row[2]) for row in stored]
-        reading = transcripts.read(known, list(map(signature, bodies)), len(transcripts.split(bodies)[0]))
-        if len(stored) < limit or reading.agreement == min(len(known), transcripts.ENOUGH):
+        reading = transcripts.read(signatures, list(map(signature, bodies)), len(transcripts.split(bodies)[0]))
+        if len(stored) < limit or reading.agreement == min(len(signatures), transcripts.ENOUGH):
             break
-    if reading.known == len(known) and 0 < reading.keep < len(stored):
-        # A greeting or examples that the client puts before every message are no earlier point to go back to.
+    if reading.known == len(signatures) and 0 < reading.keep < len(stored):
+        # No turn wrote the message that matched, so it is a greeting or an example that the client puts before every
+        # request. That is not a request to rewind.
         if not any(each.turn for each in log.at_positions(tx, [stored[reading.keep - 1][0]])):
-            reading = Reading(len(stored), len(known), 0)
-    elif reading.known == len(known) and len(stored) < limit:
+            reading = Reading(len(stored), len(signatures), 0)
+    elif reading.known == len(signatures) and len(stored) < limit:
         reading = transcripts.edited(earlier, bodies, reading) or reading
     return reading, stored
 
 
-def _abandoned(tx: Tx, conversation: ConversationRow, known: Sequence[bytes]) -> int:
+def _abandoned_reply(tx: Tx, conversation: ConversationRow, signatures: Sequence[bytes]) -> int:
     """The position of the transcript's last reply, if the client has gone back to a branch that was left."""
-    said = reply_hashes.saying(tx, tx.keyed_hash(known[-1])) if len(known) > 1 else []
+    matches = reply_hashes.saying(tx, tx.keyed_hash(signatures[-1])) if len(signatures) > 1 else []
     for reply in log.at_positions(
-        tx, branches.abandoned(tx, [at for at, number in said if number == conversation.number])
+        tx, branches.abandoned(tx, [at for at, number in matches if number == conversation.number])
     )[::-1]:
-        if any(signature(tx.decode(parent.body)) == known[-2] for parent in log.at_positions(tx, [reply.parent or 0])):
+        if any(
+            signature(tx.decode(parent.body)) == signatures[-2] for parent in log.at_positions(tx, [reply.parent or 0])
+        ):
             return reply.position
     return 0
 
 
 def _realign(runtime: TurnRuntime, ref: ConversationRef, head: int | None, drafts: list[Draft]) -> None:
-    """The drafts' ids come from the request, so a second worker with the same request changes nothing."""
+    """Rewind to `head` and append the drafts. Their ids derive from the request, so a repeat of it adds nothing."""
     with when_free(runtime, ref) as (tx, conversation):
         if not log.with_ids(tx, [draft.id or "" for draft in drafts[:1]]):
             if head is not None:

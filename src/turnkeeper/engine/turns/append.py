@@ -1,4 +1,4 @@
-"""Adds history that no turn wrote."""
+"""Adds messages to a conversation outside any turn, as `chat.append` and imports do."""
 
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.messages import Draft
@@ -22,7 +22,7 @@ def append_when_free(runtime: TurnRuntime, ref: ConversationRef, drafts: list[Dr
 def append(
     runtime: TurnRuntime, tx: Tx, ref: ConversationRef, conversation: ConversationRow, drafts: list[Draft]
 ) -> list[EventRow]:
-    """The stored message for each draft, be it new or known."""
+    """Store the drafts whose ids are new, and return the stored message for every draft."""
     known = log.with_ids(tx, [draft.id for draft in drafts if draft.id])
     if clash := next((event.id for event in known.values() if event.kind != Kind.MESSAGE), None):
         raise InvalidInput(f"The id {clash!r} belongs to an event that is not a message.")

@@ -20,12 +20,12 @@ from turnkeeper.store import conversations
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.turns import TurnRow
 
-# No model's window is smaller. A lower count is a placeholder, not a sign of truncation.
+# No model's context window is smaller. A provider that reports fewer input tokens is giving a placeholder.
 _SMALLEST_WINDOW = 500
 
 
 class Answer(NamedTuple):
-    """What an attempt is to be committed with."""
+    """The model's reply and its usage, ready to be committed."""
 
     message: Json
     usage: Usage | None = None
@@ -63,10 +63,10 @@ class Attempt:
     def add(self, drafts: list[Draft]) -> None:
         """Store the steps of a tool loop, and extend the prompt with them."""
         conversation, opening = copy(self.conversation), self.turn.opening
-        # Durable, or a crash of the database could take the steps from under a reply that then commits.
+        # A durable write, or a database crash could lose these steps and the reply would then commit without them.
         with telemetry.within(self.log.span), self.runtime.db.write(self.ref.identity) as tx:
             lease.check_running(tx, self.turn)
-            # An earlier attempt's steps, or the reply that is being regenerated, make way.
+            # Take an earlier attempt's steps, or the reply that is being regenerated, off the branch.
             branching.move(tx, conversation, self.last, self.turn.id)
             self.ref.add_messages(tx, conversation, drafts, self.turn.id)
             pipeline.update_summary(self.runtime.ingest, tx, conversation)
@@ -82,7 +82,10 @@ class Attempt:
         self.compiler = compiler
 
     def truncated_to(self, usage: Usage | None) -> int | None:
-        """A budget that the model can hold, if it reports having read less than any tokenizer would count."""
+        """A smaller budget if the model silently truncated the prompt, or else None.
+
+        The sign of truncation is that it reports fewer input tokens than any tokenizer could count in the prompt.
+        """
         read = usage.input_tokens if usage and not usage.estimated else 0
         if not _SMALLEST_WINDOW <= read < self.prompt.plan.tokens * 0.7:
             return None

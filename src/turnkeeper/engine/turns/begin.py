@@ -41,7 +41,7 @@ def earlier_attempt(tx: Tx, request: TurnRequest) -> TurnRow | None:
 def store_input(
     runtime: TurnRuntime, tx: Tx, conversation: ConversationRow, request: TurnRequest, earlier: TurnRow | None
 ) -> tuple[Opening, list[Entry]]:
-    """Gives the turn's boundary and its input. A retry has those of its `earlier` attempt."""
+    """Store the turn's input, and return it with the turn's opening. A retry reuses those of its `earlier` attempt."""
     if earlier is None:
         return _open(runtime, tx, conversation, request)
     if conversation.turn != earlier.id:
@@ -55,7 +55,7 @@ def store_input(
 def unsaved_input(
     runtime: TurnRuntime, tx: Tx, conversation: ConversationRow, request: TurnRequest
 ) -> tuple[Opening, list[Entry], list[Entry]]:
-    """For a preview: the boundary, all of the input, and the part of it that is not stored."""
+    """For a preview: the opening, all of the input, and the part of the input that is not stored."""
     stored = _unanswered(runtime, tx, conversation, request)
     unsaved = [
         history.new_entry(runtime.prompt, tx.owner.position + number, draft.id or f"{_UNSAVED}:{number}", draft.body)
@@ -68,13 +68,15 @@ def with_query_vector(runtime: TurnRuntime, request: TurnRequest) -> TurnRequest
     """Embedding the question is a model call, so it comes before the turn's transaction."""
     if (embeddings := runtime.prompt.search.embeddings) is None:
         return request
-    ref, asked = request.ref, [draft.body for draft in request.drafts if draft.body["role"] == "user"]
+    ref, questions = request.ref, [draft.body for draft in request.drafts if draft.body["role"] == "user"]
     with runtime.db.read(ref.identity) as tx:
         conversation = ref.find(tx)[0]
         if not ref.may(conversation, Access.READ):
             return request
-        asked = asked or [tx.decode(row[2]) for row in branches.last_question(tx, conversation.number, branches.END)]
-    embedded = embeddings.query_for_a_turn(ref.identity, "\n".join(map(text_of, asked)))
+        questions = questions or [
+            tx.decode(row[2]) for row in branches.last_question(tx, conversation.number, branches.END)
+        ]
+    embedded = embeddings.query_for_a_turn(ref.identity, "\n".join(map(text_of, questions)))
     return request._replace(compiler=request.compiler._replace(embedded=embedded))
 
 
@@ -99,7 +101,7 @@ def _open(
 
 
 def _regenerating(runtime: TurnRuntime, tx: Tx, conversation: ConversationRow) -> tuple[Opening, list[Entry]]:
-    """The old reply stays on the branch until something is written in its place."""
+    """Open a turn that regenerates the last reply. The old reply stays on the branch until something replaces it."""
     newest = history.between(runtime.prompt, tx, conversation.number, 0, conversation.head, 2)
     if not newest:
         raise InvalidInput("This conversation has no reply to regenerate.")
@@ -111,20 +113,24 @@ def _regenerating(runtime: TurnRuntime, tx: Tx, conversation: ConversationRow) -
 
 
 def _unanswered(runtime: TurnRuntime, tx: Tx, conversation: ConversationRow, request: TurnRequest) -> list[Entry]:
-    """The stored messages that this turn is really about: the same input, or any if it has none."""
+    """Stored messages with no reply yet, to reuse as this turn's input rather than store the input twice.
+
+    They must equal the request's messages. A request with no content takes the last message, if it is a user's or a
+    tool's.
+    """
     after, number = conversation.answered if request.drafts else 0, conversation.number
     waiting = history.between(runtime.prompt, tx, number, after, conversation.head, len(request.drafts) or 1)
-    if waiting and not _same(waiting, request) and conversation.turn:
-        # A failed loop's steps may stand after its input. They stay, so that the model sees what was done.
+    if waiting and not _matches_request(waiting, request) and conversation.turn:
+        # A failed turn's tool steps may follow its input. They stay, so that the model sees what was done.
         failed = turns.find(tx, conversation.turn)
         if failed and failed.status is TurnStatus.FAILED and not failed.opening.replaced and request.drafts:
             waiting = history.between(
                 runtime.prompt, tx, number, failed.opening.boundary, max(failed.opening.inputs, default=0)
             )
-    return waiting if waiting and _same(waiting, request) else []
+    return waiting if waiting and _matches_request(waiting, request) else []
 
 
-def _same(waiting: Sequence[Entry], request: TurnRequest) -> bool:
+def _matches_request(waiting: Sequence[Entry], request: TurnRequest) -> bool:
     if waiting[-1].role not in ("user", "tool") or len(waiting) != (len(request.drafts) or 1):
         return False
     return all(

@@ -25,9 +25,9 @@ def message_in(tx: Tx, conversation: ConversationRow, identity: str) -> EventRow
 
 
 def move(tx: Tx, conversation: ConversationRow, head: int, turn: str | None = None) -> None:
-    """Make the message at `head` the last on the branch, whether it is on it or was abandoned. 0 empties it.
+    """Make the message at `head` the last on the branch, even if it was abandoned. 0 empties the branch.
 
-    Recall and memory follow: they hold what some live branch holds, and nothing else.
+    Recall and memory are updated to match: they draw only on messages that are on some live branch.
     """
     if conversation.head == head:
         return

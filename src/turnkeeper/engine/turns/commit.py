@@ -26,13 +26,13 @@ from turnkeeper.store.database import Mode
 from turnkeeper.store.transaction import Tx
 from turnkeeper.store.turns import TurnRow, TurnStatus
 
-# A reply has been paid for, so its commit rides out a restart of the database for this many seconds.
-_COMMIT_PATIENCE = 10.0
+# The model call has been paid for, so the commit is retried for this many seconds in case the database is restarting.
+_COMMIT_RETRY_SECONDS = 10.0
 
 
 def commit(attempt: Attempt, answer: Answer) -> Reply:
     runtime, reply = attempt.runtime, _reply_of(attempt, answer)
-    deadline = time.monotonic() + min(_COMMIT_PATIENCE, runtime.lease)
+    deadline = time.monotonic() + min(_COMMIT_RETRY_SECONDS, runtime.lease)
     while True:
         try:
             with telemetry.within(attempt.log.span), runtime.db.write(attempt.ref.identity) as tx:
@@ -48,25 +48,25 @@ def commit(attempt: Attempt, answer: Answer) -> Reply:
 
 
 def fail(attempt: Attempt, error: BaseException) -> None:
-    """Free the conversation and the key. If the database is away, the lease lapses and does the same."""
+    """Fail the turn, freeing its conversation and key. If the database is down, the lease lapses instead."""
     runtime, held = attempt.runtime, attempt.turn
     try:
         with runtime.db.write(attempt.ref.identity, Mode.WRITE, existing=True) as tx:
             turn = turns.find(tx, held.id)
             if turn and turn.lease == held.lease and turn.status is TurnStatus.RUNNING:
                 abandon(runtime.ingest, tx, attempt.ref.find(tx)[0], turn, cause_of(error))
-    except TurnkeeperError as second:
-        logger.info("Could not mark %s as failed, so its lease will lapse: %s", held.id, second)
+    except TurnkeeperError as write_error:
+        logger.info("Could not mark %s as failed, so its lease will lapse: %s", held.id, write_error)
     finally:
         lease.release(runtime, attempt.ref, held)
         attempt.log.end(cause_of(error), attempt.prompt)
 
 
 def abandon(runtime: IngestRuntime, tx: Tx, conversation: ConversationRow, turn: TurnRow, cause: str) -> None:
-    """End an attempt with no reply. Its key may run again, and what it was to replace is put back."""
+    """End an attempt with no reply. Its key may be retried, and a branch that it was to replace is restored."""
     turns.end(tx, turn, TurnStatus.FAILED)
     append_event(tx, turn.conversation, Kind.FAILURE, {"cause": cause}, turn=turn.id)
-    # While its input is still live: a retry may bring that back, and it is not read twice.
+    # Process the input before the branch moves. A retry may put it back, and the rules never revisit a position.
     pipeline.after_messages(runtime, tx, conversation)
     if turn.opening.replaced:
         branching.move(tx, conversation, turn.opening.replaced, turn.id)
@@ -91,13 +91,13 @@ def _reply_of(attempt: Attempt, answer: Answer) -> Reply:
 
 def _write(attempt: Attempt, tx: Tx, reply: Reply) -> Reply:
     turn = lease.check(tx, attempt.turn)
-    # Either it was cancelled, or our last try did commit and only the answer was lost.
+    # Either the turn was cancelled, or our last try did commit and the database's acknowledgement was lost.
     if turn.status is TurnStatus.DONE:
         return replies.stored(tx, turn, replayed=False)
     memories.touch(tx, [item.order for item in attempt.prompt.reminders if item.renews])
     conversation = copy(attempt.conversation)
     conversation.window_start = attempt.prompt.window_start
-    identity = replies.write(
+    reply_id = replies.write(
         attempt.runtime,
         tx,
         attempt.ref,
@@ -116,7 +116,7 @@ def _write(attempt: Attempt, tx: Tx, reply: Reply) -> Reply:
     if attempt.request.transcript:
         reply_hashes.add(tx, conversation.head, tx.keyed_hash(signature(reply.message)))
     _queue_summary(attempt, tx)
-    return replace(reply, id=identity)
+    return replace(reply, id=reply_id)
 
 
 def _queue_summary(attempt: Attempt, tx: Tx) -> None:

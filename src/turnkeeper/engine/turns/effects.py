@@ -20,7 +20,10 @@ from turnkeeper.store import log, turns
 def once(
     db: Transactions, request: TurnRequest, running: Callable[[], Attempt], name: str, effect: Callable[..., Any]
 ) -> Any:
-    """The effect's stored result or, if it has none, its new one. `running` is needed only then, and may raise."""
+    """Run the effect unless its result is already stored, and return the result.
+
+    `running` gives the current attempt, or raises if the turn has ended. It is called only if the effect has to run.
+    """
     identity, turn_id = request.ref.identity, request.turn_id
     key = blake2b(f"{turn_id}\0{name}".encode(), key=identity.key, digest_size=16).hexdigest()
     event_id = f"once_{key}"

@@ -34,15 +34,16 @@ def generate(attempt: Attempt, listener: Listener | None) -> Answer:
             if (
                 calls == _MOST_CALLS
                 or (listener and listener.length)
-                or not _shrunk(attempt, prompt.plan.tokens * _SHRINK)
+                or not _try_to_shrink(attempt, prompt.plan.tokens * _SHRINK)
             ):
                 raise
-            # One user's PDF says nothing about what the model can hold for everyone else.
+            # An attachment may be what made this prompt too long, so do not lower the limit for every user because of
+            # it.
             learn = not any(map(attachments_of, prompt.messages))
             continue
         limit = attempt.truncated_to(usage)
         # Streamed text has been seen and cannot be taken back. The commit lowers the next turn's budget.
-        if usage and limit and not listener and calls < _MOST_CALLS and _shrunk(attempt, limit):
+        if usage and limit and not listener and calls < _MOST_CALLS and _try_to_shrink(attempt, limit):
             wasted, learn = wasted + usage, True
             continue
         if learn:
@@ -50,7 +51,7 @@ def generate(attempt: Attempt, listener: Listener | None) -> Answer:
         return Answer(message, usage, wasted)
 
 
-def _shrunk(attempt: Attempt, budget: float) -> bool:
+def _try_to_shrink(attempt: Attempt, budget: float) -> bool:
     try:
         attempt.shrink(int(budget))
     except BudgetExceeded:

@@ -57,11 +57,11 @@ def renew(runtime: TurnRuntime, ref: ConversationRef, held: TurnRow) -> None:
 
 
 def keep_alive(runtime: TurnRuntime, ref: ConversationRef, held: TurnRow) -> None:
-    """Renew it in the background until `release`."""
+    """Renew the lease in the background until `release`."""
     runtime.executor.heartbeat.keep(held.lease, partial(renew, runtime, ref, held))
 
 
 def release(runtime: TurnRuntime, ref: ConversationRef, held: TurnRow) -> None:
-    """Stop renewing it, and wake the callers who wait for the conversation."""
+    """Stop renewing the lease, and wake the callers who wait for the conversation."""
     runtime.executor.heartbeat.drop(held.lease)
     runtime.executor.freed.send(ref.key)

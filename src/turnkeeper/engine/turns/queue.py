@@ -25,7 +25,7 @@ class Waiter:
         self._runtime, self._ref, self._caller = runtime, ref, new_token()
         self._wait = runtime.wait if wait is None else wait
         self._deadline, self._pause = time.monotonic() + self._wait, _FIRST_PAUSE
-        self._queued_at = 0
+        self._queued_for = 0
         """The number of the conversation, once this caller has had to queue for it."""
         self._entered = False
 
@@ -37,13 +37,13 @@ class Waiter:
                 raise ConversationBusy(
                     f"Another turn is running in this conversation, and did not end within {self._wait:g} s. Retry."
                 )
-            self._queued_at = conversation.number
-            conversations.join_queue(tx, self._queued_at, self._caller)
+            self._queued_for = conversation.number
+            conversations.join_queue(tx, self._queued_for, self._caller)
             return None
         if occupancy.running and (lapsed := turns.find(tx, conversation.turn or "")):
             abandon(self._runtime.ingest, tx, conversation, lapsed, LeaseLost.code)
-        if self._queued_at:
-            conversations.leave_queue(tx, self._queued_at, self._caller)
+        if self._queued_for:
+            conversations.leave_queue(tx, self._queued_for, self._caller)
         self._entered = True
         return conversation
 
@@ -58,10 +58,10 @@ class Waiter:
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         # A failure rolls back the transaction in which the caller left the queue.
-        if self._queued_at and (failure or not self._entered):
-            # A place that cannot be given up lapses by itself, and the caller's own outcome is the one to report.
+        if self._queued_for and (failure or not self._entered):
+            # If this write fails, the queue entry expires by itself. Its error must not hide the caller's own.
             with suppress(DatabaseError), self._runtime.db.write(self._ref.identity, Mode.WRITE) as tx:
-                conversations.leave_queue(tx, self._queued_at, self._caller)
+                conversations.leave_queue(tx, self._queued_for, self._caller)
 
 
 @contextmanager

@@ -24,6 +24,7 @@ def start(runtime: TurnRuntime, request: TurnRequest, lasts: float) -> Begun:
 
 
 def rejoin(runtime: TurnRuntime, ref: ConversationRef, token: str) -> Attempt:
+    """Rebuild the attempt that `token` names from the database, so that this process can end or renew it."""
     with runtime.db.read(ref.identity) as tx:
         conversation, turn = ref.find(tx)[0], turns.find(tx, check_id(token, "token").partition(".")[0])
     if turn is None or turn.conversation != conversation.number or turn.streaming:
@@ -35,7 +36,7 @@ def rejoin(runtime: TurnRuntime, ref: ConversationRef, token: str) -> Attempt:
     ref = ref._replace(access=Access.FEED if turn.opening.feeds else Access.NONE)
     request = check_request(runtime, ref, None, own_model=True)._replace(turn_id=turn.id)
     prompt = Prompt(b"[]", turns.unpack_plan(turn.plan), conversation.window_start)
-    # The frame matches no prompt, so a tool loop's next step is compiled afresh.
+    # This frame has no digest, so it matches no prompt and a tool loop's next step is compiled afresh.
     return Attempt(
         runtime,
         request,

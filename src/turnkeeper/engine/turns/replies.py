@@ -29,19 +29,19 @@ def write(
     notice: bool = False,
 ) -> str:
     """End the turn with `message`, in place of whatever follows `after`. Returns the reply's id."""
-    joins = not notice and not (cancelled and is_blank(message))
-    if joins:
+    joins_branch = not notice and not (cancelled and is_blank(message))
+    if joins_branch:
         branching.move(tx, conversation, after, turn.id)
     if notice:
         reply = log.new_event(tx, Kind.NOTICE.value, message, conversation=conversation.number, turn=turn.id)
     else:
         reply = ref.new_message(tx, conversation, Draft(message), turn.id, cancelled=cancelled)
-    # Ids are unique in the log, so whatever else goes wrong, the database refuses a second of these.
+    # The id comes from the turn's, and ids are unique in the log, so the database refuses to charge a turn twice.
     charge = log.new_event(
         tx, Kind.USAGE.value, usage, conversation=conversation.number, turn=turn.id, identity=f"{turn.id}:usage"
     )
     log.add(tx, reply, charge)
-    if joins:
+    if joins_branch:
         branches.add(tx, conversation, [reply])
         branches.advance(conversation, reply)
     turns.end(tx, turn, TurnStatus.DONE, reply.position, plan)

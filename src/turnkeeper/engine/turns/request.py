@@ -50,16 +50,19 @@ class TurnRequest(NamedTuple):
     replaces: str | None
     regenerate: bool
     model: object
-    """Tells apart the models whose limits are learnt."""
+    """The key under which this model's prompt limit is learnt."""
     transcript: bytes = b""
-    """If it came as a client's transcript, a digest of that. On a retry it is read differently, but is the same."""
+    """A digest of the client's transcript, if the request came as one.
+
+    It serves as the fingerprint, since a retry of the same transcript may yield other drafts once some are stored.
+    """
 
     @property
     def ref(self) -> ConversationRef:
         return self.compiler.ref
 
     def fingerprint(self, tx: Tx) -> int:
-        """What a retry must repeat. Its system text, tools and options may differ, as when they hold the time."""
+        """A hash of what a retry must repeat. System text, tools and options are left out: they may hold the time."""
         if not self.key:
             return 0
         inputs = [(draft.id, draft.body) for draft in self.drafts]

@@ -38,9 +38,9 @@ def send(runtime: TurnRuntime, request: TurnRequest) -> Reply:
 def start(
     runtime: TurnRuntime, request: TurnRequest, *, streaming: bool = False, remote_lease: float | None = None
 ) -> Attempt | Reply:
-    """Begin a turn and compile its prompt or, if its key has been answered, give that reply.
+    """Begin a turn and compile its prompt or, if its idempotency key has been answered, return that reply.
 
-    A turn that another process will commit has a `remote_lease` of so many seconds, which this one does not renew.
+    `remote_lease` is the lease, in seconds, of a turn that another process will commit. This process does not renew it.
     """
     turn_log = TurnLog(request)
     try:
@@ -65,7 +65,7 @@ def _begin_and_compile(
     runtime.executor.turn_began()
     with Waiter(runtime, request.ref, request.wait) as waiter:
         while True:
-            # Not synced: nobody has been told anything yet, and the commit's sync covers this write too.
+            # No fsync: the caller has been promised nothing yet, and the commit's fsync covers this write too.
             with runtime.db.write(request.ref.identity, Mode.WRITE) as tx:
                 earlier = begin.earlier_attempt(tx, request)
                 if earlier and earlier.status is TurnStatus.DONE:

@@ -13,7 +13,7 @@ _LIMIT_LASTS = 3600.0
 
 
 class ModelLimits:
-    """The budgets that models were found to hold. Each lapses, in case its server has since been raised."""
+    """Prompt sizes that models were found to accept. Each expires, in case the server's limit has since been raised."""
 
     def __init__(self) -> None:
         self._limits: dict[object, tuple[int, float]] = {}

@@ -37,7 +37,7 @@ def start(runtime: TurnRuntime, request: TurnRequest) -> Source:
 
 
 class _Stopped(BaseException):
-    """Unwinds the model call. It is no Exception, so that a callable's own handlers let it pass."""
+    """Unwinds the model call. It is a BaseException, so that a callable model's `except Exception` lets it pass."""
 
 
 class StreamWriter:
@@ -49,7 +49,7 @@ class StreamWriter:
         self._changed = threading.Condition()
         self._pieces: list[str] = []
         self._ends: list[int] = []
-        self._half = ""
+        self._held_back = ""
         self._connection: Connection | None = None
         self._wanted = True
         self._generated = threading.Event()
@@ -64,12 +64,12 @@ class StreamWriter:
             raise
 
     def emit(self, text: str) -> None:
-        text, self._half = self._half + text, ""
+        text, self._held_back = self._held_back + text, ""
         # A provider may split an emoji's surrogate pair between two chunks.
         if text and "\ud800" <= text[-1] <= "\udbff":
-            text, self._half = text[:-1], text[-1]
+            text, self._held_back = text[:-1], text[-1]
         if screen := self._attempt.runtime.db.redactor.screens.log:
-            text, self._half = _whole_sentences(text, self._half)
+            text, self._held_back = _split_at_last_sentence(text, self._held_back)
             text = screen.text(text)
         with self._changed:
             if not self._wanted:
@@ -149,7 +149,7 @@ class StreamWriter:
         return turn.cancelling or turn.status is TurnStatus.DONE
 
     def _text(self, start: int) -> str:
-        """`start` is where a piece starts."""
+        """The text from offset `start` on. `start` must be the start of a piece."""
         with self._changed:
             return "".join(self._pieces[bisect_right(self._ends, start) :])
 
@@ -160,7 +160,7 @@ class StreamWriter:
                 self._connection.interrupt()
 
 
-def _whole_sentences(text: str, rest: str) -> tuple[str, str]:
-    """What can be screened, and what must wait: a value may be split between two chunks."""
+def _split_at_last_sentence(text: str, rest: str) -> tuple[str, str]:
+    """(whole sentences to redact now, text to hold back). A sensitive value may be split between two chunks."""
     ends = [0, *(found.end() for found in re.finditer(r"[.!?。\n]\s+(?=\S)", text.partition("-----BEGIN")[0]))]
     return text[: ends[-1]], text[ends[-1] :] + rest

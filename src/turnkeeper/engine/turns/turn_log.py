@@ -23,7 +23,7 @@ class TurnLog:
         self.span = telemetry.start("turn", turn_id=request.turn_id)
 
     def end(self, outcome: Reply | str, prompt: Prompt | None = None) -> None:
-        """`outcome` is the reply, or the cause of there being none."""
+        """`outcome` is the reply or, if the turn failed, the cause."""
         if self._ended:
             return
         self._ended, seconds = True, time.perf_counter() - self._began
@@ -69,12 +69,12 @@ class TurnLog:
         if plan:
             record |= {"boundary": plan.boundary, "budget": plan.budget, "tokens_after": plan.tokens}
         if plan and prompt:
-            left = [each for each in plan.excluded if each.reason in _TRIMMED]
+            trimmed = [each for each in plan.excluded if each.reason in _TRIMMED]
             rows = {entry.id: entry.tokens for entry in prompt.loaded}
             record |= {
                 "rows_loaded": len(rows),
-                "rows_trimmed": sum(each.id in rows for each in left),
-                "tokens_before": plan.tokens + sum(rows.get(each.id, 0) for each in left),
+                "rows_trimmed": sum(each.id in rows for each in trimmed),
+                "tokens_before": plan.tokens + sum(rows.get(each.id, 0) for each in trimmed),
                 "memories_in": [{"id": item.id, **item.provenance} for item in prompt.reminders if item.provenance],
                 "recalled": plan.recalled_ids,
                 "left_out": [

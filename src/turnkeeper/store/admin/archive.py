@@ -1,4 +1,4 @@
-"""An owner's primary rows, to copy them out and in. Everything else derives from these."""
+"""Reads and writes the rows that an export holds. An owner's other rows are rebuilt from these."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from turnkeeper.store.transaction import Tx
 class Table(NamedTuple):
     name: str
     columns: Sequence[str]
-    """All of them in order, after the owner."""
+    """Its columns in order, without `owner`."""
     key: int
     """How many of the first columns order its rows."""
 
@@ -49,8 +49,8 @@ def rows(tx: Tx, table: Table) -> Iterator[Row]:
 
 def add(tx: Tx, table: Table, new: Sequence[Row]) -> None:
     if table.name in ("tk_turns", "tk_erased"):
-        # These outlast an erased user, and whoever restores that user wants their turns back.
+        # The ids of erased turns outlast their user. Left in place, they would clash with the restored turns.
         tx.write("DELETE FROM tk_erased WHERE owner = ? AND turn IN [?]", [row[0] for row in new])
     tx.insert(table.name, new)
-    # PostgreSQL's writes are held back until the next read.
+    # PostgreSQL's writes are buffered until the next read, so read now to send this batch.
     tx.raw.read("SELECT 1")

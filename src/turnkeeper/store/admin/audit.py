@@ -1,4 +1,4 @@
-"""Queries that find broken promises. Each covers one owner, and gives the ids of the records at fault."""
+"""Queries that find violations of the invariants. Each covers one owner, and gives the ids of the records at fault."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -101,8 +101,8 @@ def owners(raw: RawTransaction, after: bytes, limit: int) -> list[Identity]:
 
 def failures(tx: Tx) -> Iterator[tuple[Check, str]]:
     for check in CHECKS:
-        for (identity,) in tx.raw.read(check.sql, *[tx.identity.key] * check.sql.count("?")):
-            yield check, identity
+        for (record_id,) in tx.raw.read(check.sql, *[tx.identity.key] * check.sql.count("?")):
+            yield check, record_id
 
 
 def plans(tx: Tx, after: str, limit: int) -> list[tuple[str, bytes]]:

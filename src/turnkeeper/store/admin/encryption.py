@@ -1,4 +1,4 @@
-"""Which master key a database is under, and the columns that hold content."""
+"""Records which master key encrypts the database, and encrypts the rows that were stored without one."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from turnkeeper.store.admin import archive
 from turnkeeper.store.database import RawTransaction
 from turnkeeper.store.transaction import Tx
 
-# The table, the column, and the rest of the primary key.
+# Each column that holds content, as (table, column, the primary key after `owner`).
 _SEALED = (
     ("tk_events", "body", "position"),
     ("tk_conversations", "state", "id"),
@@ -28,7 +28,10 @@ class Setting(NamedTuple):
 
 
 def setting(raw: RawTransaction, lock: str = "") -> Setting:
-    """Whoever makes an owner holds a `share` of it, so that none is made under a key that is being replaced."""
+    """The database's encryption setting. `lock` is "share" or "lock", to lock its row in that mode.
+
+    Creating an owner takes the shared lock, so that no owner is created under a master key that is being replaced.
+    """
     return Setting(*raw.read(f"SELECT salt, master, complete FROM tk_encryption {lock and f'{{{lock}}}'}")[0])
 
 
@@ -49,10 +52,10 @@ def rewrap(raw: RawTransaction, change: Callable[[bytes, bytes], bytes]) -> None
 
 
 def seal_everything(tx: Tx) -> None:
-    """For an owner who has just been given a cipher."""
+    """Encrypt the existing content of an owner who has just been given a data key."""
     for name, column, key in _SEALED:
         table = archive.Table(name, [*key.split(", "), column], key.count(",") + 1)
         where = " AND ".join(f"{part} = ?" for part in table.columns[:-1])
-        for *at, content in archive.rows(tx, table):
+        for *key_values, content in archive.rows(tx, table):
             if content is not None:
-                tx.update(name, where, *at, **{column: tx.seal(content)})
+                tx.update(name, where, *key_values, **{column: tx.seal(content)})

@@ -24,8 +24,8 @@ _POOL_SIZE = 10
 _POOL_WAIT, _BUSY_POOL_WAIT = 2.0, 30.0
 _MIGRATION_LOCK = int.from_bytes(b"TnKp")
 _ROWS_PER_INSERT = 500
-# Every query is written to walk an index and stop early. The alternatives look cheap for a typical user's
-# few rows, and read all of a heavy user's.
+# Every query is written to walk an index and stop early. The planner prefers scans, sorts and other joins because they
+# are cheap for a typical user's few rows, but they read all of a heavy user's rows.
 _BY_INDEX = "; ".join(
     f"SET LOCAL {setting} = off"
     for setting in ("enable_seqscan", "enable_sort", "enable_hashjoin", "enable_mergejoin", "enable_material", "jit")
@@ -93,7 +93,7 @@ class PostgresDatabase(Database):
         except PoolClosed:
             return self.connect()
         except PoolTimeout:
-            # Either the server is away or every connection is in use. Dialling tells which, and why.
+            # Either the server is down or every connection is in use. A direct connection shows which.
             try:
                 psycopg.connect(**self._options).close()
             except psycopg.Error:
@@ -119,7 +119,7 @@ class PostgresDatabase(Database):
     def _version(self, raw: RawTransaction, *, lock: bool) -> int:
         if lock:
             raw.write("SELECT pg_advisory_xact_lock(?)", _MIGRATION_LOCK)
-        # A query of the catalog, unlike its cache, sees a table that was created while we waited.
+        # Query pg_tables, since the catalog cache could miss a table that was created while we waited for the lock.
         found = "SELECT 1 FROM pg_tables WHERE tablename = 'tk_schema' AND schemaname = ANY (current_schemas(false))"
         if not raw.read(found):
             return 0
@@ -128,7 +128,7 @@ class PostgresDatabase(Database):
     def _start_pool(self) -> ConnectionPool:
         if self._closed:
             raise Closed("The keeper is closed.")
-        # A pool retries in the background and hides the cause. Dialling once fails fast, and says why.
+        # A pool retries in the background and hides the cause. A direct connection fails fast, and says why.
         psycopg.connect(**self._options).close()
         with self._lock:
             if self._pool is None:
@@ -145,14 +145,16 @@ class PostgresDatabase(Database):
 
     def _explained(self, error: psycopg.Error) -> DatabaseError:
         # The primary message, unlike the detail, never quotes a row.
-        said = " ".join((error.diag.message_primary or str(error)).split("\n")[0].split())
+        message = " ".join((error.diag.message_primary or str(error)).split("\n")[0].split())
         if password := self._options.get("password"):
-            said = said.replace(password, "***")
+            message = message.replace(password, "***")
         # An unescaped @ in the password leaves its tail in the host's name.
-        said = re.sub(r"[^\s'\"]*@", "***@", said)
+        message = re.sub(r"[^\s'\"]*@", "***@", message)
         if isinstance(error, psycopg.OperationalError | psycopg.errors.IdleInTransactionSessionTimeout):
-            return DatabaseUnavailable(f"PostgreSQL is unavailable: {said}. Check the server and the URL, and retry.")
-        return DatabaseError(f"PostgreSQL refused a query: {said}.")
+            return DatabaseUnavailable(
+                f"PostgreSQL is unavailable: {message}. Check the server and the URL, and retry."
+            )
+        return DatabaseError(f"PostgreSQL refused a query: {message}.")
 
 
 class _Transaction(RawTransaction):

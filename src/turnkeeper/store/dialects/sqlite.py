@@ -71,7 +71,7 @@ class SqliteDatabase(Database):
             raise self._explained(error) from error
 
     def scrub(self, *, rewrite: bool = False) -> None:
-        """Deleted content is zeroed as it goes, but the WAL holds the older pages until it is emptied."""
+        """Empty the WAL. `secure_delete` zeroes deleted content, but the WAL keeps older copies of those pages."""
         deadline = time.monotonic() + SCRUB_WAIT
         while not self._empty_wal(rewrite):
             if time.monotonic() > deadline:
@@ -87,7 +87,7 @@ class SqliteDatabase(Database):
             self._disconnect()
 
     def before_fork(self) -> None:
-        """A child that inherits an open connection believes that it holds its parent's file locks."""
+        """Close the connection: a child that inherited it would act as if it held its parent's file locks."""
         self._lock.acquire()
         if not self.in_memory:
             self._disconnect()
@@ -103,7 +103,7 @@ class SqliteDatabase(Database):
         return 0
 
     def _touch(self, *, create: bool) -> None:
-        """Create the file for its owner's eyes only; SQLite gives the WAL the same permissions."""
+        """Create the file so that only its owner can read it. SQLite gives the WAL the same permissions."""
         if os.path.isfile(self.path):
             return
         if not create:
@@ -115,7 +115,7 @@ class SqliteDatabase(Database):
             raise DatabaseError(f"Cannot create {self.path}: {getattr(error, 'strerror', error)}.") from error
 
     def _empty_wal(self, rewrite: bool) -> bool:
-        """It does not wait, since writers would have to wait with it."""
+        """Try to truncate the WAL, and say whether that worked. It gives up quickly, since writers wait meanwhile."""
         with self._lock:
             try:
                 connection = self._connection or self._connect()
@@ -166,7 +166,7 @@ class SqliteDatabase(Database):
         return True
 
     def _wait_for_lock(self, attempt: int) -> bool:
-        """SQLite's own handler backs off to 100 ms, which lets a busy process starve the others."""
+        """A busy handler that polls often. SQLite's own backs off to 100 ms, so one process could starve the rest."""
         if attempt == 0:
             self._waiting_since = time.monotonic()
         time.sleep(min(0.0005 * (attempt + 1), 0.005))
