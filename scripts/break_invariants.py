@@ -18,7 +18,7 @@ FAULTS = [
     ),
     (
         "correction_removes",
-        ("memory/tombstones.py", "if statement.said_at >= retired.before and not statement.echo:", "if True:"),
+        ("memory/tombstones.py", "if statement.said_at >= tombstone.before and not statement.echo:", "if True:"),
     ),
     ("correction_removes", ("store/memories.py", "m.said DESC, m.position DESC", "m.position DESC")),
     (

@@ -96,7 +96,7 @@ class Completions:
     def _route(self, transcript: Transcript) -> tuple[Engine, ConversationRef, Callable[[], object]]:
         """Where the turn runs, and what must be called once it has ended."""
         if transcript.conversation is None:
-            nobody = stateless.nobody()
+            nobody = stateless.new_ref()
             return (
                 self._stateless,
                 nobody,

@@ -40,8 +40,6 @@ from turnkeeper.store.transaction import Tx
 Record = TypeVar("Record")
 
 _ALL = 2**31 - 1
-# More messages than this at once, or any with a date of its own, are an import.
-_MOST_LIVE = 50
 
 
 class Preview(NamedTuple):
@@ -172,7 +170,7 @@ class Conversation(ConversationState):
     def append(self, messages: Content) -> list[Message]:
         """Add history with no model call, all or nothing. A message whose `id` is known adds nothing."""
         drafts = read_drafts(self._engine.turns, messages)
-        drafts = [draft._replace(imported=bool(draft.at) or len(drafts) > _MOST_LIVE) for draft in drafts]
+        drafts = [draft._replace(imported=bool(draft.at) or len(drafts) > append.MOST_LIVE) for draft in drafts]
         return append.append_when_free(self._engine.turns, self._ref, drafts)
 
     def messages(self, *, after: str | None = None, limit: int | None = None) -> list[Message]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from turnkeeper.context.request import Settings
 from turnkeeper.domain.memory import MemoryType
-from turnkeeper.memory.extraction_prompt import Domain
+from turnkeeper.memory.extraction_prompt import Customisation
 from turnkeeper.privacy.screens import Screens
 from turnkeeper.providers.embedders import Embedder
 from turnkeeper.providers.model import Client, Model
@@ -25,7 +25,7 @@ class Config(NamedTuple):
     memory_model: Model | None
     verifier: Model | None
     second_opinion: Callable[[str, str | None], object] | None
-    domain: Domain
+    domain: Customisation
     memory_delay: float
     screens: Screens
     retention: Mapping[str, timedelta]

@@ -63,7 +63,7 @@ def _hits(search: Search, tx: Tx, ref: ConversationRef, limit: int) -> list[Hit]
     for owner in owners:
         facts = [fact for fact in search.facts[:limit] if versions[fact.version.id][0] is owner]
         for fact, memory in zip(facts, described(owner, [fact.version for fact in facts]), strict=True):
-            signals = fact.ranked.signals() | {name: value for name, value in fact.standing.items() if value}
+            signals = fact.ranked.signals() | {name: value for name, value in fact.memory_signals.items() if value}
             # A memory that a rule extracted only repeats its source message, so the two are merged into one hit.
             for duplicate in _repeated(fact, memory.source_ids, messages):
                 del messages[duplicate.message.id]

@@ -52,10 +52,10 @@ def _clauses(tx: Tx, text: str) -> tuple[Words, list[Part]]:
 
 
 def tombstones_of(tx: Tx) -> Tombstones:
-    owner, version = tx.identity.key, (tx.hashing, tx.owner.tombstones_version)
+    owner, version = tx.identity.key, (tx.hash_key, tx.owner.tombstones_version)
     if (cached := _tombstones.get(owner, None)) is None or cached[0] != version:
         found = Tombstones(memories.all_tombstones(tx) if tx.owner.last_retired_at else [])
-        cached = _tombstones.put(owner, None, (version, found), min(1 + len(found.marked), _MOST_TOMBSTONES // 2))
+        cached = _tombstones.put(owner, None, (version, found), min(1 + len(found.all), _MOST_TOMBSTONES // 2))
     return cached[1]
 
 
@@ -63,7 +63,7 @@ def hidden_of(tx: Tx) -> Mapping[int, Reason]:
     """By position, why each message is hidden: a later one asked to forget it, or made it out of date."""
     if not tx.owner.last_retired_at:
         return {}
-    owner, version = tx.identity.key, (tx.hashing, tx.owner.tombstones_version)
+    owner, version = tx.identity.key, (tx.hash_key, tx.owner.tombstones_version)
     if (cached := _hidden.get(owner, None)) is None or cached[0] != version:
         found = hidden.messages(tx)
         cached = _hidden.put(owner, None, (version, found), min(1 + len(found), _MOST_TOMBSTONES))
@@ -73,7 +73,7 @@ def hidden_of(tx: Tx) -> Mapping[int, Reason]:
 def hidden_among(tx: Tx, messages: Sequence[EventRow], known: Mapping[int, Reason]) -> dict[int, Reason]:
     """By position, why each of these messages is hidden. A reply is hidden with the message that it answers."""
     replies = [message for message in messages if message.role != "user"] if known else []
-    questions = log.before(tx, replies) if replies else {}
+    questions = log.preceding_user_messages(tx, replies) if replies else {}
     found = {at: known[question.position] for at, question in questions.items() if question.position in known}
     return found | {message.position: known[message.position] for message in messages if message.position in known}
 
@@ -95,7 +95,7 @@ def without_hidden_facts(tx: Tx, text: str, said_at: int, position: int, role: s
     return _drop_stale(each, text, [tombstone for tombstone in against if said_at < tombstone.before])[0]
 
 
-def unforgotten(tx: Tx, messages: Sequence[EventRow], but_for: Sequence[tuple[EventRow, Hidden]]) -> list[str]:
+def for_the_memory_model(tx: Tx, messages: Sequence[EventRow], but_for: Sequence[tuple[EventRow, Hidden]]) -> list[str]:
     """Each message's text without what the user asked to forget. Corrected statements stay.
 
     The decisions in `but_for` are ignored, so that the memory model can review what they hid.
@@ -138,7 +138,7 @@ def quotable(tx: Tx, messages: Sequence[EventRow], texts: Sequence[str]) -> list
         ]
         suspects.append((each, [tombstone for _, tombstone in known.against(each)] + against))
     replies = [m for m, (_, against) in zip(messages, suspects, strict=True) if against and m.role == "assistant"]
-    questions = log.before(tx, replies) if replies else {}
+    questions = log.preceding_user_messages(tx, replies) if replies else {}
     results: list[tuple[str, Reason | None]] = []
     gone = hidden_among(tx, messages, hidden_of(tx))
     for (each, against), text in zip(suspects, texts, strict=True):

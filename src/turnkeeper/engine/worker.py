@@ -81,7 +81,7 @@ class Worker:
             if pause:
                 time.sleep(min(pause, 0.01))
                 with self._runtime.db.raw(Mode.WRITE) as raw:
-                    jobs.hasten(raw)
+                    jobs.make_due_now(raw)
 
     def _run(self) -> None:
         while not self._stopping.is_set():
@@ -90,8 +90,8 @@ class Worker:
             try:
                 self._apply_retention_if_due()
                 pause = self.step()
-            except TurnkeeperError as error:
-                logger.warning("Could not run background jobs, and will try again: %s", error)
+            except Exception as error:
+                logger.warning("Could not run background jobs, and will try again: %s", _without_text(error))
                 pause = None
             if pause == 0 and self._executor.seconds_since_a_turn < _POLL:
                 self._stopping.wait(min((time.thread_time() - began) * _SLEEP_RATIO, _POLL))
@@ -110,10 +110,10 @@ class Worker:
         """Run one job if any is due. Returns the seconds until one may be, or None if none is pending."""
         runtime = self._runtime
         with runtime.db.raw(Mode.READ) as raw:
-            pending, rested = jobs.due(raw, list(self._handlers), _CANDIDATES), jobs.any_rested(raw)
+            pending, rested = jobs.due(raw, list(self._handlers), _CANDIDATES), jobs.any_retry_due(raw)
         if rested:
             with runtime.db.raw(Mode.WRITE) as raw:
-                jobs.wake_rested(raw, len(self._delays))
+                jobs.unpark_due(raw, len(self._delays))
             return 0
         for identity, kind, seconds in pending:
             if seconds > 0:
@@ -150,8 +150,7 @@ class Worker:
             outcome = "lost"
         except Exception as error:
             outcome = "failed"
-            # Only our own errors are sure to hold none of the user's text.
-            detail = str(error) if isinstance(error, TurnkeeperError) else type(error).__name__
+            detail = _without_text(error)
             permanent = isinstance(error, ModelError | NotConfigured) and not error.retryable
             self._fail(
                 job, detail, retry=not permanent, temporary=not (permanent or isinstance(error, UnreadableAnswer))
@@ -174,3 +173,8 @@ class Worker:
         logger.warning("A background %s job failed on attempt %d: %s", job.kind, job.attempts, error)
         with self._runtime.db.raw(Mode.WRITE) as raw:
             jobs.fail(raw, job, error, delay, _OUTAGE_RETRY_SECONDS if temporary and delay is None else None)
+
+
+def _without_text(error: Exception) -> str:
+    """Only our own errors are sure to hold none of the user's text."""
+    return str(error) if isinstance(error, TurnkeeperError) else type(error).__name__

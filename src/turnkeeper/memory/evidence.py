@@ -51,7 +51,7 @@ def quoted_in(text: str, quote: str) -> str | None:
     return found[0][:LONGEST_QUOTE] if found else None
 
 
-def unspelt(claim: str, source: str) -> list[str]:
+def missing_from_source(claim: str, source: str) -> list[str]:
     """The claim's names and numbers that `source` lacks. Each may be derived, like a resolved date, or invented."""
     known = source.casefold()
     numbers = set(re.findall(r"\d+", known.replace(",", "")))

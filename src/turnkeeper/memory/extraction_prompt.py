@@ -71,7 +71,7 @@ class Operation(msgspec.Struct, frozen=True):
     words: list[str] = []
 
 
-class Progress(msgspec.Struct, frozen=True):
+class StateOperation(msgspec.Struct, frozen=True):
     field: StateField
     text: str
     message: str
@@ -84,10 +84,10 @@ class Answer(msgspec.Struct, frozen=True):
     title: str = ""
     summary: str = ""
     past: tuple[str, ...] = ()
-    state: list[Progress] = []
+    state: list[StateOperation] = []
 
 
-class Domain(NamedTuple):
+class Customisation(NamedTuple):
     """What the application adds to the instructions."""
 
     instructions: str = ""
@@ -101,7 +101,7 @@ class Domain(NamedTuple):
 _SCHEMA = schema_of(Answer)
 
 
-def check_domain(instructions: str | None, categories: Mapping[str, str] | None) -> Domain:
+def check_domain(instructions: str | None, categories: Mapping[str, str] | None) -> Customisation:
     if not isinstance(categories, Mapping | None):
         raise InvalidInput("The memory categories must be a dict from each name to what belongs in it.")
     named = {
@@ -113,11 +113,11 @@ def check_domain(instructions: str | None, categories: Mapping[str, str] | None)
             f"There may be {_MOST_CATEGORIES} memory categories, and {_LONGEST_INSTRUCTIONS:,} characters of memory "
             "instructions and categories' meanings together."
         )
-    return Domain(text, named)
+    return Customisation(text, named)
 
 
 def prompt(
-    domain: Domain,
+    domain: Customisation,
     facts: Mapping[str, Mapping[str, str]],
     earlier: Sequence[Line],
     messages: Sequence[Line],
@@ -138,7 +138,7 @@ def read(answer: str) -> tuple[Answer, int]:
     """The parsed answer, and the number of operations that were malformed."""
     data = answers.read(answer, *Answer.__struct_fields__)
     operations, malformed = answers.items(data["operations"], Operation)
-    state, _ = answers.items(data.get("state"), Progress, required=False)
+    state, _ = answers.items(data.get("state"), StateOperation, required=False)
     past = [_line(word, 40) for word in data["past"][:12]] if isinstance(data.get("past"), list) else []
     title, summary = _line(data.get("title"), _LONGEST_TITLE), _line(data.get("summary"), _LONGEST_SUMMARY)
     return Answer(operations, title, summary, tuple(filter(None, past)), state), malformed

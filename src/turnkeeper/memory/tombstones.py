@@ -39,7 +39,7 @@ class Tombstones:
     """All of one user's tombstones, each with its fact's id, indexed by old value and by source message."""
 
     def __init__(self, by_fact: Sequence[tuple[int, Tombstone]]) -> None:
-        self.marked = by_fact
+        self.all = by_fact
         self._by_word: dict[int, list[int]] = {}
         self._by_source: dict[int, list[int]] = {}
         for number, (_, each) in enumerate(by_fact):
@@ -51,7 +51,7 @@ class Tombstones:
         """Tombstones whose old value shares a word with the statement or, if `cited`, that cite it. Oldest first."""
         numbers = {number for word in self._by_word.keys() & statement.words for number in self._by_word[word]}
         numbers.update(self._by_source.get(statement.position, ()) if cited else ())
-        return [self.marked[number] for number in sorted(numbers)]
+        return [self.all[number] for number in sorted(numbers)]
 
 
 def new(reason: Reason, old: Words, new: Words, before: int, sources: Sequence[int], quoted: Words) -> Tombstone:

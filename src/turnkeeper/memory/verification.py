@@ -82,7 +82,7 @@ def prompt(lines: Sequence[Line], checks: Sequence[Check]) -> Request:
         source = " ".join(
             (*(text_by_id.get(name, "") for name in (check.message, *check.also)), *check.old, *check.known)
         )
-        missing = evidence.unspelt(check.text, source) if check.type in ("fact", "note") else []
+        missing = evidence.missing_from_source(check.text, source) if check.type in ("fact", "note") else []
         listed.append({"n": number, **msgspec.to_builtins(check), **({"unspelt": missing} if missing else {})})
     types = [f"- {name}: {what}" for name, what in _TYPES.items() if any(check.type == name for check in checks)]
     instructions = "\n".join([_OPENING, *types, _CLOSING])

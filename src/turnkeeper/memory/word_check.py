@@ -12,13 +12,13 @@ from typing import NamedTuple
 from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.memory import dates, evidence
+from turnkeeper.memory.evidence import LONGEST_QUOTE
 from turnkeeper.memory.rules import corrections, entailment
 from turnkeeper.text import english, wording
 from turnkeeper.text.patterns import pattern, says
 from turnkeeper.text.terms import sentences
 
 _NAMES_AND_NUMBERS = re.compile(r"(?<=\s)[A-Z]\w+|\b\d[\d,a-z]*")
-_LONGEST_QUOTE = 600
 # Nobody asserts a fact in a longer sentence, and reading one closely would be slow.
 _LONGEST_SENTENCE = 2000
 _MOST_OCCURRENCES = 8
@@ -88,12 +88,12 @@ def _judge_user_messages(claim: Claim, sources: Sequence[Source], replaced: str 
         # Comparing words often misses a real correction. Keep the sentence as an uncertain claim, to be shown beside
         # the fact that it may correct.
         if replaced and (claim.quote or wanted.intersection(wording.content_stems(best.text))):
-            return Verdict(Status.UNCERTAIN, Reason.UNSUPPORTED, best.text[:_LONGEST_QUOTE], best.source)
+            return Verdict(Status.UNCERTAIN, Reason.UNSUPPORTED, best.text[:LONGEST_QUOTE], best.source)
         return Verdict(Status.REJECTED, Reason.UNSUPPORTED)
     if claim.scope is not Scope.SESSION and says("MOOD", content) and not wording.is_standing(content):
         return Verdict(Status.REJECTED, Reason.TRANSIENT)
     reason = None if None in objections and _is_understood(content, best.text) else Reason.UNVERIFIED
-    return Verdict(Status.UNCERTAIN if reason else Status.ACTIVE, reason, best.text[:_LONGEST_QUOTE], best.source)
+    return Verdict(Status.UNCERTAIN if reason else Status.ACTIVE, reason, best.text[:LONGEST_QUOTE], best.source)
 
 
 def _is_understood(claim: str, sentence: str) -> bool:
@@ -108,7 +108,7 @@ def _is_understood(claim: str, sentence: str) -> bool:
 def _judge_as_quotation(claim: Claim, sources: Sequence[Source]) -> Verdict | None:
     """What a tool returned or the assistant said is kept only as a quotation, and never if it is about the user."""
     quote = claim.quote or ""
-    if not 0 < len(quote) <= _LONGEST_QUOTE or says("ABOUT_A_PERSON", f"{claim.content} {quote}"):
+    if not 0 < len(quote) <= LONGEST_QUOTE or says("ABOUT_A_PERSON", f"{claim.content} {quote}"):
         return None
     if set(wording.content_stems(claim.content)).isdisjoint(wording.content_stems(quote)):
         return None
@@ -117,7 +117,7 @@ def _judge_as_quotation(claim: Claim, sources: Sequence[Source]) -> Verdict | No
             whole := next((s[0] for s in sentences(source.text) if quote in s[0]), "")
         ):
             # The whole sentence if it is short, since a part of it may leave out a "not".
-            shown = whole if len(whole) <= _LONGEST_QUOTE else quote
+            shown = whole if len(whole) <= LONGEST_QUOTE else quote
             if not says("ABOUT_A_PERSON", shown):
                 return Verdict(Status.ACTIVE, None, shown, number, f"{_ATTRIBUTIONS[source.role]}: {shown}")
     return None

@@ -96,7 +96,7 @@ def read(text: str, origin: Origin, day: date, role: str = "user", name: str | N
         traits |= trait if applies else 0
     meant = next(iter(dates.relative(start, day)), (0, 0)) if timed and role != "assistant" else (0, 0)
     position, conversation, parent, recall_scope = origin
-    leading_fields = position, conversation, parent, narrowed(recall_scope), speaker_key(name), day.toordinal()
+    leading_fields = position, conversation, parent, to_31_bits(recall_scope), speaker_key(name), day.toordinal()
     return Document(Row(*leading_fields, *meant, len(masks), asking, traits), masks)
 
 
@@ -105,9 +105,9 @@ def speaker_key(name: str | None) -> int:
     if not name:
         return 0
     found = terms(name) or [name]
-    return narrowed(key_of(found[-1 if "가" <= name[0] <= "힣" else 0]))
+    return to_31_bits(key_of(found[-1 if "가" <= name[0] <= "힣" else 0]))
 
 
-def narrowed(number: int) -> int:
+def to_31_bits(number: int) -> int:
     """Reduce a number to 31 bits, to fit a `Row`. Only 0 maps to 0."""
     return number and number % (2**31 - 1) + 1

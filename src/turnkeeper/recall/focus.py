@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from turnkeeper.recall import lexicon
-from turnkeeper.recall.documents import narrowed
+from turnkeeper.recall.documents import to_31_bits
 from turnkeeper.recall.index import Index, Numbers
 from turnkeeper.recall.passages import TermWeights
 from turnkeeper.recall.query import Query
@@ -33,7 +33,7 @@ class Focus(NamedTuple):
     """The keys of the speakers whom the query names."""
 
     @property
-    def enough(self) -> float:
+    def least_coverage(self) -> float:
         """The coverage at which a text is relevant enough for a prompt: a fair part of the query, or two rare terms."""
         return float(min(0.3, 1.8 * self.topical.max()))
 
@@ -50,9 +50,9 @@ class Focus(NamedTuple):
 
 
 def focus(index: Index, query: Query) -> Focus:
-    named = index.speakers.intersection(map(narrowed, query.keys))
+    named = index.speakers.intersection(map(to_31_bits, query.keys))
     # A speaker's name is matched against who spoke. As a search term, it would find messages addressed to that person.
-    own = [key for key in query.keys if narrowed(key) not in named] if named else query.keys
+    own = [key for key in query.keys if to_31_bits(key) not in named] if named else query.keys
     own = own if query.terms.intersection(own) else query.keys
     keys, topical = np.array(own, np.uint32), np.array([key in query.terms for key in own])
     entries, runs = lexicon.look_up(keys), index.runs(keys)

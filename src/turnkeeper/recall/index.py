@@ -16,7 +16,7 @@ Numbers = NDArray[Any]
 _FIELDS, _SPEAKER = len(Row._fields), Row._fields.index("speaker")
 
 
-class Holders(NamedTuple):
+class Matches(NamedTuple):
     """The documents that have the query's keys, as parallel arrays with an entry for each key and document."""
 
     key: Numbers
@@ -75,7 +75,7 @@ class Index:
         """For each part of the index, where each key's run of postings starts, and its length."""
         return np.array([part.runs(keys) for part in self.parts])
 
-    def holders(self, runs: Numbers) -> Holders:
+    def matches(self, runs: Numbers) -> Matches:
         starts, lengths = runs[:, 0].ravel(), runs[:, 1].ravel()
         ends = lengths.cumsum()
         at = np.arange(ends[-1]) + (starts - ends + lengths).repeat(lengths)
@@ -83,9 +83,9 @@ class Index:
         cuts = [0, *ends[runs.shape[2] - 1 :: runs.shape[2]].tolist()]
         firsts = accumulate((part.size for part in self.parts), initial=1)
         for part, first, start, end in zip(self.parts, firsts, cuts, cuts[1:], strict=False):
-            np.add(part.holders.take(at[start:end]), first, documents[start:end], dtype=np.intp)
+            np.add(part.documents.take(at[start:end]), first, documents[start:end], dtype=np.intp)
             masks[start:end] = part.masks.take(at[start:end])
-        return Holders((np.arange(len(lengths)) % runs.shape[2]).repeat(lengths), documents, masks)
+        return Matches((np.arange(len(lengths)) % runs.shape[2]).repeat(lengths), documents, masks)
 
     def _link(self, first: int) -> None:
         """Fill in `previous` and `following` for the documents from `first` on.

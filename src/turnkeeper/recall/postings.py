@@ -18,7 +18,7 @@ class Postings(NamedTuple):
     """Ascending and distinct."""
     starts: NDArray[np.uint32]
     """Where each key's run begins in the two arrays below, and then where the last ends."""
-    holders: NDArray[np.uint16]
+    documents: NDArray[np.uint16]
     masks: NDArray[np.uint16]
 
     @classmethod
@@ -40,7 +40,7 @@ class Postings(NamedTuple):
         return cls._inverted(
             np.concatenate([part.rows for part in parts], axis=1),
             np.concatenate([part._key_per_posting() for part in parts]),
-            np.concatenate([part.holders + first for part, first in zip(parts, firsts, strict=False)]),
+            np.concatenate([part.documents + first for part, first in zip(parts, firsts, strict=False)]),
             np.concatenate([part.masks for part in parts]),
         )
 
@@ -64,11 +64,11 @@ class Postings(NamedTuple):
 
     def only(self, kept: NDArray[np.bool_]) -> Self:
         """A copy with only the `kept` documents. Keys that only the others had are gone too."""
-        kept_postings, numbers = kept[self.holders], (kept.cumsum() - 1).astype(np.uint16)
+        kept_postings, numbers = kept[self.documents], (kept.cumsum() - 1).astype(np.uint16)
         return self._inverted(
             self.rows[:, kept],
             self._key_per_posting()[kept_postings],
-            numbers[self.holders[kept_postings]],
+            numbers[self.documents[kept_postings]],
             self.masks[kept_postings],
         )
 

@@ -12,7 +12,7 @@ import numpy as np
 from turnkeeper.recall import signals, updates
 from turnkeeper.recall.documents import Trait
 from turnkeeper.recall.focus import Focus
-from turnkeeper.recall.index import Holders, Index, Numbers
+from turnkeeper.recall.index import Index, Matches, Numbers
 from turnkeeper.recall.query import Query
 from turnkeeper.recall.signals import Measured
 from turnkeeper.recall.updates import Link
@@ -29,7 +29,7 @@ class Pool(NamedTuple):
     """What a search may choose from. Each array has a value for each of the index's documents."""
 
     visible: Numbers
-    aside: Numbers | None = None
+    in_history: Numbers | None = None
     """Messages that the prompt's history already has. They get their own shortlist, so as not to crowd others out."""
     similarity: Numbers | None = None
     """The embedding's similarity to the query, in standard deviations from the mean."""
@@ -60,7 +60,7 @@ def pool_of(
     *,
     recall_scope: int | None,
     hidden: Numbers,
-    aside: Numbers | None,
+    in_history: Numbers | None,
     similarity: Numbers | None,
     memories: Sequence[float],
 ) -> Pool:
@@ -68,22 +68,22 @@ def pool_of(
     visible = np.ones(index.size + 1, bool) if recall_scope is None else index.recall_scope == recall_scope
     visible[hidden] = visible[0] = False
     apart = None
-    if aside is not None:
+    if in_history is not None:
         apart = np.zeros(index.size + 1, bool)
-        apart[aside] = True
+        apart[in_history] = True
     if memories and (similarity is not None or any(memories)):
         similarity = np.append(np.zeros(index.size + 1 - len(memories)) if similarity is None else similarity, memories)
     return Pool(visible, apart, similarity, len(memories))
 
 
 def candidates(index: Index, query: Query, focus: Focus, pool: Pool, size: int) -> tuple[Numbers, Measured] | None:
-    found, damp = index.holders(focus.runs), signals.damping(index)
+    found, damp = index.matches(focus.runs), signals.damping(index)
     rough = _rough(index, query, focus, found, damp, pool)
     groups = [np.arange(index.size + 1 - pool.memories, index.size + 1)]
     rough[groups[0]] = 0
-    if pool.aside is not None:
-        groups.append(_best(rough * pool.aside, size // 4))
-        rough[pool.aside] = 0
+    if pool.in_history is not None:
+        groups.append(_best(rough * pool.in_history, size // 4))
+        rough[pool.in_history] = 0
     if not len(chosen := np.concatenate([_best(rough, size), *groups])):
         return None
     measured = signals.measure(index, query, focus, found, damp, chosen)
@@ -112,7 +112,7 @@ def rank(index: Index, query: Query, focus: Focus, pool: Pool, size: int, *, for
         )
         for at in order.tolist()
     }
-    for older, newer, link in updates.later_words(index, pool.visible, chosen, measured, order):
+    for older, newer, link in updates.later_messages(index, pool.visible, chosen, measured, order):
         old, new = ranked.get(older), ranked.get(newer) or Ranked(newer, -math.inf, 0, False)
         if old is None:
             continue
@@ -128,7 +128,9 @@ def _verdicts(index: Index, query: Query, focus: Focus, measured: Measured) -> t
     """Which candidates are hits at all, and which are relevant."""
     given, coverage = measured.signals, measured.coverage_with_question
     on_the_day = given["date"] >= 0.8
-    relevant = (coverage >= (math.inf if query.vague else max(focus.enough, 1e-9))) | (on_the_day & (not query.terms))
+    relevant = (coverage >= (math.inf if query.vague else max(focus.least_coverage, 1e-9))) | (
+        on_the_day & (not query.terms)
+    )
     relevant |= given["embedding"] >= max(_RELEVANT_SIMILARITY, math.sqrt(2 * math.log(index.size)) + 0.3)
     words = given["terms"] + given["meaning"] + given["reply"]
     in_context = given["speaker"] & (given["nearby"] > 0)
@@ -137,7 +139,7 @@ def _verdicts(index: Index, query: Query, focus: Focus, measured: Measured) -> t
     ), relevant
 
 
-def _rough(index: Index, query: Query, focus: Focus, found: Holders, damp: Numbers, pool: Pool) -> Numbers:
+def _rough(index: Index, query: Query, focus: Focus, found: Matches, damp: Numbers, pool: Pool) -> Numbers:
     weights = focus.weights[focus.term] * np.where(
         np.arange(len(focus.term)) < len(focus.weights), 1, 0.5 * focus.closeness
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from turnkeeper.recall.documents import STRETCHES, Trait
 from turnkeeper.recall.focus import CLOSE, Focus
-from turnkeeper.recall.index import Holders, Index, Numbers
+from turnkeeper.recall.index import Index, Matches, Numbers
 from turnkeeper.recall.query import Query
 
 _K1, _B = 1.2, 0.6
@@ -56,7 +56,7 @@ def dated(index: Index, query: Query, which: Numbers | slice) -> Numbers:
     return fit
 
 
-def measure(index: Index, query: Query, focus: Focus, found: Holders, damp: Numbers, chosen: Numbers) -> Measured:
+def measure(index: Index, query: Query, focus: Focus, found: Matches, damp: Numbers, chosen: Numbers) -> Measured:
     around = np.empty((len(chosen), 2 * REACH + 1), np.intp)
     around[:, REACH] = chosen
     for step in range(1, REACH + 1):
@@ -111,7 +111,7 @@ def measure(index: Index, query: Query, focus: Focus, found: Holders, damp: Numb
     return Measured(signals, people, *coverages, own_masks > 0, around)
 
 
-def _matches(focus: Focus, found: Holders, row_of: Numbers, size: int) -> tuple[Numbers, Numbers]:
+def _matches(focus: Focus, found: Matches, row_of: Numbers, size: int) -> tuple[Numbers, Numbers]:
     """By row and term: the closeness of the document's best matching word, and the mask of the term's stretches."""
     terms = len(focus.weights)
     kept = row_of.take(found.document).nonzero()[0]

@@ -28,7 +28,9 @@ class Later(NamedTuple):
     link: Link
 
 
-def later_words(index: Index, visible: Numbers, chosen: Numbers, measured: Measured, order: Numbers) -> Iterator[Later]:
+def later_messages(
+    index: Index, visible: Numbers, chosen: Numbers, measured: Measured, order: Numbers
+) -> Iterator[Later]:
     traits, speakers, length = index.traits[chosen], index.speaker[chosen], index.length[chosen]
     when = index.day[chosen].astype(np.int64) << 32 | chosen
     stated = (traits & (Trait.STATING | Trait.ASSISTANT | Trait.MEMORY) == Trait.STATING) & (measured.coverage > 0)

@@ -89,7 +89,7 @@ def packed(vectors: object, count: int) -> Numbers:
     return quantised
 
 
-def comparable(quantised: Numbers) -> Numbers:
+def normalised(quantised: Numbers) -> Numbers:
     """Scale the vectors to length `_SCALE`, so that a dot product is proportional to the cosine."""
     matrix = quantised.astype(np.float32)
     matrix *= _SCALE / np.sqrt(np.maximum(np.einsum("ij,ij->i", matrix, matrix), 1))[:, None]
@@ -100,9 +100,9 @@ def are_the_same(stored: bytes, quantised: Numbers) -> bool:
     """Whether two sets of vectors are from one model. A service's answers vary a little from call to call."""
     if len(stored) != quantised.size:
         return False
-    apart = _unpacked(stored, quantised.shape[1]) - comparable(quantised)
+    apart = _unpacked(stored, quantised.shape[1]) - normalised(quantised)
     return bool(np.linalg.norm(apart, axis=1).max() < 0.15 * _SCALE)
 
 
 def _unpacked(stored: bytes, width: int) -> Numbers:
-    return comparable(np.frombuffer(stored, np.int8).reshape(-1, width))
+    return normalised(np.frombuffer(stored, np.int8).reshape(-1, width))

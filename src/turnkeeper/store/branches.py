@@ -70,7 +70,7 @@ def holds(tx: Tx, conversation: int, position: int) -> bool:
     return bool(tx.read(sql, conversation, position))
 
 
-def way_back(tx: Tx, conversation: int, position: int) -> tuple[int, list[int]]:
+def path_to(tx: Tx, conversation: int, position: int) -> tuple[int, list[int]]:
     """The message's nearest ancestor on the live branch (or itself), and the positions after that which lead to it."""
     rows = tx.read(
         "WITH RECURSIVE path (owner, position, parent) AS ("

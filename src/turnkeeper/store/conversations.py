@@ -107,7 +107,7 @@ def settle_head(tx: Tx, row: ConversationRow) -> None:
     row.turn = row.frame = None
 
 
-def note_has_summary(tx: Tx, row: ConversationRow) -> None:
+def set_has_summary(tx: Tx, row: ConversationRow) -> None:
     """Set `has_summary`. `save` skips it and the state, since both may change while a turn holds a copy of the row."""
     row.has_summary = 1
     tx.update("tk_conversations", "id = ?", row.id, annotated=1)

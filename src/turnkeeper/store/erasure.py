@@ -23,7 +23,7 @@ def owner(tx: Tx) -> None:
         tx.write(f"DELETE FROM {table} WHERE owner = ?")
 
 
-def forget_turns(tx: Tx) -> None:
+def drop_erased_turns(tx: Tx) -> None:
     """Delete the record of which turns were erased, so that nothing at all is left of the owner."""
     tx.write("DELETE FROM tk_erased WHERE owner = ?")
 
@@ -45,7 +45,7 @@ def conversation(tx: Tx, number: int) -> None:
     tx.owner.erased_count += 1
 
 
-def bequeath(tx: Tx, number: int) -> None:
+def give_events_to_forks(tx: Tx, number: int) -> None:
     """Give a deleted conversation's events to the forks that still hold them."""
     by_message = "SELECT min(b.conversation) FROM tk_branches b WHERE b.owner = e.owner AND b.position = e.position"
     tx.write(
@@ -66,12 +66,12 @@ def positions_in(tx: Tx, number: int) -> list[int]:
     return [at for (at,) in tx.read("SELECT position FROM tk_events WHERE owner = ? AND conversation = ?", number)]
 
 
-def holders(tx: Tx, position: int) -> list[int]:
+def conversations_with(tx: Tx, position: int) -> list[int]:
     """The conversations that have this message on their branch."""
     return [at for (at,) in tx.read("SELECT conversation FROM tk_branches WHERE owner = ? AND position = ?", position)]
 
 
-def bridge(tx: Tx, parents: Mapping[int, int]) -> None:
+def reparent(tx: Tx, parents: Mapping[int, int]) -> None:
     """Close the gaps that erased messages leave. `parents` maps each erased position to its parent's.
 
     The children of an erased message, and the events attached to it, move to its nearest surviving ancestor.

@@ -21,7 +21,7 @@ def decisions_of(tx: Tx, messages: Sequence[int]) -> dict[int, bool]:
     return {decision: bool(holds) for decision, holds in tx.read(sql, list(messages))} if messages else {}
 
 
-def holding(tx: Tx) -> list[int]:
+def decisions_in_force(tx: Tx) -> list[int]:
     return [at for (at,) in tx.read("SELECT decision FROM tk_requests WHERE owner = ? AND holds = 1 ORDER BY decision")]
 
 

@@ -49,7 +49,7 @@ def queue_when_idle(tx: Tx, kind: str, idle: float, longest: float) -> None:
     tx.queued = True
 
 
-def restart(tx: Tx) -> None:
+def revoke_leases(tx: Tx) -> None:
     """Revoke the leases of this owner's running jobs and queue them again, so they cannot write from stale reads."""
     tx.write(
         "UPDATE tk_jobs SET lease = NULL, due = {now}, deadline = NULL, attempts = 0 "
@@ -57,7 +57,7 @@ def restart(tx: Tx) -> None:
     )
 
 
-def hasten(raw: RawTransaction) -> None:
+def make_due_now(raw: RawTransaction) -> None:
     """Make jobs that are waiting for more work due now. A job that has failed keeps its backoff."""
     raw.write("UPDATE tk_jobs SET due = {now} WHERE attempts = 0 AND due > {now}")
 
@@ -105,11 +105,11 @@ def fail(raw: RawTransaction, held: JobLease, error: str, delay: float | None, r
     )
 
 
-def any_rested(raw: RawTransaction) -> bool:
+def any_retry_due(raw: RawTransaction) -> bool:
     return bool(raw.read(f"SELECT 1 FROM tk_jobs WHERE {_PARKED_AND_READY} LIMIT 1"))
 
 
-def wake_rested(raw: RawTransaction, attempts: int) -> None:
+def unpark_due(raw: RawTransaction, attempts: int) -> None:
     raw.write(f"UPDATE tk_jobs SET due = {{now}}, deadline = NULL, attempts = ? WHERE {_PARKED_AND_READY}", attempts)
 
 

@@ -188,7 +188,7 @@ def last_usage(tx: Tx, conversation: int) -> EventRow | None:
     return rows[0] if rows else None
 
 
-def before(tx: Tx, events: Sequence[EventRow]) -> dict[int, EventRow]:
+def preceding_user_messages(tx: Tx, events: Sequence[EventRow]) -> dict[int, EventRow]:
     """For each event's position, the last user message before it. In a fork, that may be in the source conversation."""
     pairs = tx.read(
         "SELECT r.position, coalesce((SELECT e.position FROM tk_events e WHERE e.owner = r.owner "

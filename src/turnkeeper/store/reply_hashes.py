@@ -11,7 +11,7 @@ def add(tx: Tx, position: int, digest: int) -> None:
     tx.write("INSERT INTO tk_replies VALUES (?, ?, ?) ON CONFLICT DO NOTHING", digest, position)
 
 
-def saying(tx: Tx, digest: int) -> list[tuple[int, int]]:
+def find(tx: Tx, digest: int) -> list[tuple[int, int]]:
     """(position, conversation) of the newest replies with this digest."""
     return tx.read(
         "SELECT r.position, e.conversation FROM tk_replies r CROSS JOIN tk_events e WHERE r.owner = ? AND r.digest = ? "

@@ -35,7 +35,7 @@ def abandon(tx: Tx, left: Sequence[int], returned: Sequence[int]) -> None:
         tx.owner.branches_version = secrets.randbits(62)
 
 
-def revise(tx: Tx) -> None:
+def invalidate_caches(tx: Tx) -> None:
     """Tell every worker that what it has cached of this owner is out of date."""
     tx.owner.index_version = secrets.randbits(62)
 
@@ -48,7 +48,7 @@ def clear(tx: Tx, keeping: int | None) -> None:
     tx.write("DELETE FROM tk_segments WHERE owner = ?")
     if keeping is not None:
         tx.write("DELETE FROM tk_vectors WHERE owner = ? AND space <> ?", keeping)
-    revise(tx)
+    invalidate_caches(tx)
 
 
 def vectors(tx: Tx, space: int, after: int, limit: int) -> list[tuple[int, int, bytes]]:

@@ -16,7 +16,7 @@ def grant(tx: Tx, scope: str, name: str, role: str | None) -> None:
     tx.owner.has_grants = 1
 
 
-def sign(tx: Tx, author: Identity) -> None:
+def record_author(tx: Tx, author: Identity) -> None:
     """Record `author` as the writer of every event that this transaction has logged."""
     tx.insert("tk_authors", [(at, author.key) for at in range(tx.committed + 1, tx.owner.position + 1)])
 
@@ -26,11 +26,11 @@ def written_to(raw: RawTransaction, author: Identity) -> list[Identity]:
     return [Identity(*row) for row in raw.read(sql, author.key)]
 
 
-def unsign(tx: Tx, author: Identity) -> list[int]:
+def remove_author(tx: Tx, author: Identity) -> list[int]:
     """Delete the record of what `author` wrote here, and return the positions of those events."""
     sql = "DELETE FROM tk_authors WHERE owner = ? AND author = ? RETURNING position"
     return [position for (position,) in tx.read(sql, author.key)]
 
 
-def any_signed(tx: Tx, positions: list[int]) -> bool:
+def any_has_author(tx: Tx, positions: list[int]) -> bool:
     return bool(tx.read("SELECT 1 FROM tk_authors WHERE owner = ? AND position IN [?] LIMIT 1", positions))

@@ -25,7 +25,7 @@ class Cipher(Protocol):
 
 
 class Keyring(Protocol):
-    def new_secret(self, raw: RawTransaction, owner: bytes, hashing: bytes | None = None) -> bytes: ...
+    def new_secret(self, raw: RawTransaction, owner: bytes, hash_key: bytes | None = None) -> bytes: ...
 
     def keys(self, owner: bytes, secret: bytes) -> tuple[bytes, Cipher | None]:
         """The key of an owner's hashes, and the cipher of their content."""
@@ -150,5 +150,5 @@ class Tx:
 
     def _unlock(self) -> None:
         secret = self.owner.secret
-        self.hashing, self.cipher = self._hooks.keyring.keys(self.identity.key, secret) if secret else (b"", None)
-        self._hasher = blake2b(key=self.hashing, digest_size=6)
+        self.hash_key, self.cipher = self._hooks.keyring.keys(self.identity.key, secret) if secret else (b"", None)
+        self._hasher = blake2b(key=self.hash_key, digest_size=6)

@@ -69,9 +69,9 @@ def _encrypt_owners(db: Transactions) -> None:
     for identity in owners.everyone(db):
         with db.write(identity) as tx:
             if tx.cipher is None:
-                tx.set_secret(db.keyring.new_secret(tx.raw, identity.key, tx.hashing))
+                tx.set_secret(db.keyring.new_secret(tx.raw, identity.key, tx.hash_key))
                 encryption.seal_everything(tx)
-                search.revise(tx)
+                search.invalidate_caches(tx)
     db.database.scrub(rewrite=True)
     with db.raw(Mode.DURABLE) as raw:
         encryption.set_setting(raw, encryption.setting(raw, "lock")._replace(complete=1))

@@ -50,11 +50,14 @@ def user(runtime: IngestRuntime, identity: Identity) -> bool:
         groups = sharing.written_to(raw, identity)
     for group in groups:
         with runtime.db.write(group) as tx:
-            written = {version.position: version for version in memories.citing(tx, sharing.unsign(tx, identity))}
+            written = {
+                version.position: version for version in memories.citing(tx, sharing.remove_author(tx, identity))
+            }
             sources = memories.sources(tx, list(written))
             # A memory that another member also stated is kept.
             erase_memories.erase(
-                tx, [v for at, v in written.items() if not sharing.any_signed(tx, [s.position for s in sources[at]])]
+                tx,
+                [v for at, v in written.items() if not sharing.any_has_author(tx, [s.position for s in sources[at]])],
             )
     with runtime.db.write(identity) as tx:
         erasure.owner(tx)
@@ -68,7 +71,7 @@ def conversation(runtime: IngestRuntime, tx: Tx, row: ConversationRow) -> None:
     row = conversations.numbered(tx, row.number)
     held = branches.cut(tx, row, 0)
     erasure.conversation(tx, row.number)
-    erasure.bequeath(tx, row.number)
+    erasure.give_events_to_forks(tx, row.number)
     own = erasure.positions_in(tx, row.number)
     inherited = branches.abandoned(tx, sorted(set(held) - set(own)))
     search.abandon(tx, inherited, ())
@@ -79,7 +82,7 @@ def conversation(runtime: IngestRuntime, tx: Tx, row: ConversationRow) -> None:
 def messages(runtime: IngestRuntime, tx: Tx, events: Sequence[EventRow], spared: Sequence[int] = ()) -> None:
     """Erase messages. `spared` are versions that the caller will store again, so they get no new tombstone."""
     _stop_turns(runtime, tx, ())
-    numbers = sorted({at for e in events for at in (e.conversation or 0, *erasure.holders(tx, e.position))})
+    numbers = sorted({at for e in events for at in (e.conversation or 0, *erasure.conversations_with(tx, e.position))})
     _stop_turns(runtime, tx, numbers)
     for turn, number in dict.fromkeys((event.turn, event.conversation or 0) for event in events):
         if turn:
@@ -170,7 +173,7 @@ def _erase(
         reply_hashes.add_erased(tx, gone.signatures)
     for number in numbers:
         summary_writer.keep_reversed(tx, number, gone.positions)
-    to_erase = erase_memories.resting_on(tx, gone, conversation_id)
+    to_erase = erase_memories.derived_from(tx, gone, conversation_id)
     restated = (at for at, others in gone.others.items() if others or at in gone.dependents or at in spared)
     erase_memories.erase(tx, to_erase, frozenset(restated))
     # A decision is undone only while the log shows that the message which asked for it is off the branch. That message
@@ -180,11 +183,11 @@ def _erase(
     )
     conversations.set_overview(tx, numbers, None)
     erasure.events(tx, positions)
-    erasure.bridge(tx, gone.parents)
+    erasure.reparent(tx, gone.parents)
     _rebuild_summaries(tx, _strip_summaries(tx, gone, {version.position for version in to_erase}, handoff_ids), numbers)
     erase_memories.restate(runtime, tx, to_erase, gone)
     indexer.remove(tx, sorted(gone.positions))
-    jobs.restart(tx)
+    jobs.revoke_leases(tx)
 
 
 def _strip_summaries(

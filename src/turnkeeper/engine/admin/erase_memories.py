@@ -43,7 +43,7 @@ class ErasedMessages:
             self.terms.update(terms(tx.text(message.body)))
 
 
-def resting_on(tx: Tx, gone: ErasedMessages, conversation_id: str | None) -> list[Version]:
+def derived_from(tx: Tx, gone: ErasedMessages, conversation_id: str | None) -> list[Version]:
     """The versions to erase: those that came from these messages or draw on them, or are scoped to this conversation.
 
     It also fills in `gone.others` and `gone.dependents`, and removes the erased words from the versions that stay.

@@ -65,7 +65,7 @@ def _records_of(tx: Tx) -> Iterator[archive.Record]:
         identity.tenant,
         identity.name,
         kind,
-        tx.hashing,
+        tx.hash_key,
         **{name: getattr(tx.owner, ours) for name, ours in COUNTERS.items()},
     )
     readable = {"at": from_micros, "plan": turns.unpack_plan, **dict.fromkeys(("body", "state", "overview"), tx.decode)}

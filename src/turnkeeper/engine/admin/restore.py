@@ -75,7 +75,7 @@ def _restore(
     identity = Identity.of(check_id(owner.tenant, "tenant"), check_id(owner.id, "user id"))
     with runtime.db.write(identity if owner.kind == "user" else identity.group(owner.kind, owner.id)) as tx:
         if tx.owner.position:
-            if tx.hashing != owner.hash_key or tx.owner.position < owner.position:
+            if tx.hash_key != owner.hash_key or tx.owner.position < owner.position:
                 raise InvalidInput(
                     "This database holds another history under that id. Erase it first, or use another database."
                 )

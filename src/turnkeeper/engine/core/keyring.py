@@ -39,9 +39,9 @@ class Keyring:
             raise WrongKey(WRONG if self.masters else MISSING)
         return master
 
-    def new_secret(self, raw: RawTransaction, owner: bytes, hashing: bytes | None = None) -> bytes:
-        hashing, name = hashing or os.urandom(KEY_BYTES), encryption.setting(raw, "share").master
-        return name + self.master(name).seal(hashing + os.urandom(KEY_BYTES), owner) if name else hashing
+    def new_secret(self, raw: RawTransaction, owner: bytes, hash_key: bytes | None = None) -> bytes:
+        hash_key, name = hash_key or os.urandom(KEY_BYTES), encryption.setting(raw, "share").master
+        return name + self.master(name).seal(hash_key + os.urandom(KEY_BYTES), owner) if name else hash_key
 
     def rewrapped(self, owner: bytes, secret: bytes, master: Cipher) -> bytes:
         return master.name + master.seal(self._unwrapped(owner, secret), owner)

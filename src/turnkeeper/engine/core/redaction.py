@@ -47,7 +47,7 @@ class Redactor:
         words = [word for each in typed + answers for word in _WORD.findall(each)[:4] if len(word) >= _SHORTEST_SECRET]
         if hashes := [tx.keyed_hash(word) for word in words + answers if detectors.looks_secret(word)]:
             erasure.add_secrets(tx, position, hashes)
-            search.revise(tx)
+            search.invalidate_caches(tx)
 
     def for_log(self, data: Any) -> Any:
         return self.screens.log.data(data)

@@ -48,7 +48,7 @@ class Transactions:
         # Queueing here first means that a busy user ties up one connection, not the whole pool.
         with self._writers.hold(identity.key), self.raw(mode) as raw:
             tx = Tx(raw, identity, to_micros(self.now()), self._hooks, lock=True)
-            if (existing and tx.is_new) or (since and since.hashing != tx.hashing):
+            if (existing and tx.is_new) or (since and since.hash_key != tx.hash_key):
                 raise Erased("This user was erased meanwhile.")
             yield tx
             for step in self._before_commit:

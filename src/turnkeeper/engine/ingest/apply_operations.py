@@ -124,7 +124,7 @@ def _claim(runtime: IngestRuntime, tx: Tx, proposal: Proposal, source: EventRow)
     if until and not ends:
         midnight = datetime.combine(until + timedelta(days=1), time(), UTC) - timedelta(minutes=source.zone)
         claim = replace(claim, until=until, expires_at=midnight)
-    return write.within(conversation, claim)
+    return write.in_scope_of(conversation, claim)
 
 
 def _drawn_on(tx: Tx, claim: Claim, source: EventRow, offered: Sequence[Target]) -> tuple[int, ...]:
@@ -156,7 +156,7 @@ def _retract(tx: Tx, proposal: Proposal) -> None:
             uncertain = Claim(
                 proposal.quote, Method.EXTRACTED, source_ids=(source.id,), quote=proposal.quote, ends=True
             )
-            uncertain = write.within(conversations.numbered(tx, source.conversation or 0), uncertain)
+            uncertain = write.in_scope_of(conversations.numbered(tx, source.conversation or 0), uncertain)
             write.store(tx, uncertain, [source], source.said_at, version.fact_id)
         elif source.id in version.claim.source_ids:
             change_log.record(tx, Withdrawn(version.position))

@@ -13,7 +13,7 @@ from turnkeeper.domain.memory import ExtractionCost
 from turnkeeper.engine.core.telemetry import logger
 from turnkeeper.engine.ingest import apply_operations, guesses, infer_state, operations, read_batch
 from turnkeeper.engine.ingest.guesses import Guess
-from turnkeeper.engine.ingest.operations import Proposal, Question
+from turnkeeper.engine.ingest.operations import PendingCheck, Proposal
 from turnkeeper.engine.ingest.read_batch import Batch
 from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.engine.memory import model_batch, propose, rederive
@@ -21,7 +21,7 @@ from turnkeeper.engine.memory.model_batch import Shown
 from turnkeeper.engine.session import overviews
 from turnkeeper.memory import evidence, extraction_prompt
 from turnkeeper.memory.answers import Line
-from turnkeeper.memory.extraction_prompt import Answer, Progress
+from turnkeeper.memory.extraction_prompt import Answer, StateOperation
 from turnkeeper.memory.verification import Verdict
 from turnkeeper.store import conversations, log
 from turnkeeper.store.log import EventRow
@@ -42,9 +42,9 @@ class Proposed:
 
     answer: Answer = field(default_factory=Answer)
     operations: list[Proposal] = field(default_factory=list)
-    reviews: list[tuple[Guess, Question]] = field(default_factory=list)
+    reviews: list[tuple[Guess, PendingCheck]] = field(default_factory=list)
     """Reviews of what the rules did with the same messages."""
-    state_changes: list[tuple[Progress, EventRow, Question]] = field(default_factory=list)
+    state_changes: list[tuple[StateOperation, EventRow, PendingCheck]] = field(default_factory=list)
 
 
 def run(runtime: IngestRuntime, identity: Identity, finish: Finish) -> None:
@@ -83,7 +83,7 @@ def _ask(runtime: IngestRuntime, identity: Identity, batch: Batch) -> Proposed:
         logger.warning("%d of the memory model's operations were malformed, and were left out.", malformed)
     with runtime.db.read(identity) as tx:
         proposals = operations.proposals(runtime, tx, answer.operations, batch.shown, batch.known)
-    reviews = [(guess, Question(guess.check)) for guess in batch.guesses]
+    reviews = [(guess, PendingCheck(guess.check)) for guess in batch.guesses]
     return Proposed(answer, proposals, reviews, infer_state.questions(answer.state, batch.shown))
 
 
@@ -117,7 +117,7 @@ def _apply(runtime: IngestRuntime, tx: Tx, batch: Batch, proposed: Proposed) -> 
     return apply_operations.apply(runtime, tx, proposed.operations, list(batch.shown.events.values()), answer.past)
 
 
-def _review(tx: Tx, batch: Batch, reviews: list[tuple[Guess, Question]], proposals: list[Proposal]) -> None:
+def _review(tx: Tx, batch: Batch, reviews: list[tuple[Guess, PendingCheck]], proposals: list[Proposal]) -> None:
     """Confirm or undo the rules' guesses, and point the operations that target one at what became of it.
 
     Otherwise an operation could replace the older fact that a wrong guess had displaced.

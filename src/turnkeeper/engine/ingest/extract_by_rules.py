@@ -92,7 +92,7 @@ class _Reader:
                 fact
                 for fact in (
                     *write.related(tx, request.words, None, _MOST_HIDDEN),
-                    *write.former(tx, request.words, _MOST_HIDDEN),
+                    *write.superseded_with(tx, request.words, _MOST_HIDDEN),
                 )
                 if request.covers(fact.claim.content)
                 or (fact in cited and words <= set(wording.content_stems(searchable_text(fact))))
@@ -133,7 +133,7 @@ class _Reader:
             by_rule=True,
             subject=speaker_of(self.tx, self.message),
         )
-        return write.within(self.conversation, claim)
+        return write.in_scope_of(self.conversation, claim)
 
     def _keep(self, claim: Claim, replaced: Sequence[Version] = ()) -> None:
         if claim.confidence >= self.runtime.memory.confidence[claim.type] and write.screened(self.tx, claim):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from turnkeeper.domain.memory import Hidden, Status, Withdrawn
-from turnkeeper.engine.ingest.known_facts import Known, text_of
+from turnkeeper.engine.ingest.known_facts import Known, fact_text
 from turnkeeper.engine.memory import change_log, write
 from turnkeeper.engine.memory.model_batch import Shown
 from turnkeeper.engine.session import stored_state
@@ -42,8 +42,8 @@ def to_review(tx: Tx, shown: Shown, known: Known, decisions: Sequence[tuple[Even
     found = [Guess(Check("forget", names[pair[1].request]), pair) for pair in decisions if pair[1].request in names]
     for fact in known.facts.values():
         if fact.position in known.guesses and (name := names.get(fact.claim.source_ids[0])):
-            old = tuple(map(text_of, memories.predecessors(tx, fact.fact_id, 1)))
-            found.append(Guess(Check("fact", name, text=text_of(fact), old=old), fact))
+            old = tuple(map(fact_text, memories.predecessors(tx, fact.fact_id, 1)))
+            found.append(Guess(Check("fact", name, text=fact_text(fact), old=old), fact))
     return found
 
 

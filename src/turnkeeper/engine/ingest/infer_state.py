@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.session import StateChange
-from turnkeeper.engine.ingest.operations import Question
+from turnkeeper.engine.ingest.operations import PendingCheck
 from turnkeeper.engine.memory.model_batch import Shown
 from turnkeeper.engine.session import current, stored_state
-from turnkeeper.memory.extraction_prompt import Progress
+from turnkeeper.memory.extraction_prompt import StateOperation
 from turnkeeper.memory.verification import Check, Verdict
 from turnkeeper.session import state
 from turnkeeper.store import branches, conversations
@@ -27,17 +27,17 @@ def entries(tx: Tx, conversation: ConversationRow) -> list[Json]:
     return found[-_MOST_SHOWN:]
 
 
-def questions(changes: Sequence[Progress], shown: Shown) -> list[tuple[Progress, EventRow, Question]]:
+def questions(changes: Sequence[StateOperation], shown: Shown) -> list[tuple[StateOperation, EventRow, PendingCheck]]:
     found = []
     for change in changes:
         if (quote := shown.quote(change.message, change.quote)) and 0 < len(change.text) <= _LONGEST:
             done = Check("done", change.message, quote, old=(change.text,))
             check = done if change.done else Check("note", change.message, quote, change.text)
-            found.append((change, shown.events[change.message], Question(check)))
+            found.append((change, shown.events[change.message], PendingCheck(check)))
     return found
 
 
-def apply(tx: Tx, progress: Progress, source: EventRow, verdict: Verdict) -> None:
+def apply(tx: Tx, progress: StateOperation, source: EventRow, verdict: Verdict) -> None:
     number = source.conversation or 0
     if not verdict.holds or not branches.holds(tx, number, source.position):
         return

@@ -32,12 +32,12 @@ class Known(NamedTuple):
         for name, version in self.facts.items():
             prefix = "? " if version.position in self.guesses else ""
             found.setdefault(version.claim.category or "other", {})[name] = prefix + tx.redactor.for_model(
-                text_of(version)
+                fact_text(version)
             )
         return found
 
 
-def text_of(version: Version) -> str:
+def fact_text(version: Version) -> str:
     claim = version.claim
     text = evidence.abridged(dates.annotated(claim.content, claim.dates), _LONGEST)
     return dates.with_days(eligibility.attributed(claim.subject, text), until=claim.until, on=claim.on)

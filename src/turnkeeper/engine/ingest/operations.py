@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from turnkeeper.domain.memory import Status
 from turnkeeper.engine.core.events import speaker_of
 from turnkeeper.engine.ingest import guesses
-from turnkeeper.engine.ingest.known_facts import Known, text_of
+from turnkeeper.engine.ingest.known_facts import Known, fact_text
 from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.engine.memory import write
 from turnkeeper.engine.memory.model_batch import Shown
@@ -32,7 +32,7 @@ Target = Version | EventRow
 
 
 @dataclass
-class Question:
+class PendingCheck:
     """One check, and the fact or message that it is about, if it is not about the operation itself."""
 
     check: Check
@@ -51,7 +51,7 @@ class Proposal:
     """None if the source message does not contain the model's quote."""
     targets: list[Target]
     needs: list[Target]
-    questions: list[Question] = field(default_factory=list)
+    questions: list[PendingCheck] = field(default_factory=list)
     stored: Version | None = None
 
 
@@ -94,31 +94,31 @@ def proposals(
 
 def _questions_for_change(
     tx: Tx, proposal: Proposal, shown: Shown, known: Known, rewritten: dict[int, str]
-) -> Iterator[Question]:
+) -> Iterator[PendingCheck]:
     """`rewritten` has the new text of each fact that an earlier operation of this answer changes."""
     operation, source, quote = proposal.operation, proposal.source, proposal.quote or ""
     assert source is not None
     lines = {event.position: shown.lines[name].text for name, event in shown.events.items()}
     targets = [t for t in proposal.targets if isinstance(t, Version) or t.position < source.position]
     old_texts = [
-        rewritten.get(t.position) or (text_of(t) if isinstance(t, Version) else lines[t.position]) for t in targets
+        rewritten.get(t.position) or (fact_text(t) if isinstance(t, Version) else lines[t.position]) for t in targets
     ]
     if operation.op == "retract":
         for target, old in zip(targets, old_texts, strict=True):
-            yield Question(Check("retract", operation.message, quote, old=(old,)), target)
+            yield PendingCheck(Check("retract", operation.message, quote, old=(old,)), target)
         return
     text = dates.with_days(
         eligibility.attributed(operation.subject, operation.text), until=operation.until, on=operation.on
     )
     background = _background(proposal, known, " ".join([*lines.values(), *old_texts]))
     also = tuple(name for name, event in shown.events.items() if event in proposal.needs)
-    check = Check("fact", operation.message, quote, text, known=tuple(map(text_of, background)), also=also)
+    check = Check("fact", operation.message, quote, text, known=tuple(map(fact_text, background)), also=also)
     proposal.needs += background
     if not targets:
-        yield Question(check)
+        yield PendingCheck(check)
     for target, old in zip(targets, old_texts, strict=True):
         others = (*check.known, *(other for other in old_texts if other != old))
-        yield Question(replace(check, old=(old,), known=others), target)
+        yield PendingCheck(replace(check, old=(old,), known=others), target)
     rewritten |= {target.position: operation.text for target in targets if isinstance(target, Version)}
     if not known.complete and not targets:
         # The operation may change a fact that the model was not shown, so search for one with the model's wording.
@@ -129,13 +129,13 @@ def _questions_for_change(
                 version.position not in seen
                 and eligibility.status_at(version.status, version.claim, tx.now) is Status.ACTIVE
             ):
-                yield Question(replace(check, old=(text_of(version),)), version)
+                yield PendingCheck(replace(check, old=(fact_text(version),)), version)
 
 
 def _background(proposal: Proposal, known: Known, shown_text: str) -> list[Version]:
     """The stored facts that the text draws on: those in `needs`, and those with a name that the messages lack."""
     facts = [each for each in proposal.needs if isinstance(each, Version) and each not in proposal.targets]
-    missing = set(terms(" ".join(evidence.unspelt(proposal.operation.text, shown_text))))
+    missing = set(terms(" ".join(evidence.missing_from_source(proposal.operation.text, shown_text))))
     if missing:
         facts += [fact for fact in known.facts.values() if not missing.isdisjoint(terms(fact.claim.content))]
     return list({fact.position: fact for fact in facts}.values())[:_MOST_KNOWN]
@@ -143,12 +143,12 @@ def _background(proposal: Proposal, known: Known, shown_text: str) -> list[Versi
 
 def _questions_for_forget(
     runtime: IngestRuntime, tx: Tx, proposal: Proposal, shown: Shown, others: Sequence[Proposal]
-) -> Iterator[Question]:
+) -> Iterator[PendingCheck]:
     """What is to be forgotten may have been said in other chats too, which the model cannot see. Search finds those."""
     operation, source = proposal.operation, proposal.source
     assert source is not None
     everything = operation.op == "forget_all"
-    yield Question(
+    yield PendingCheck(
         Check("forget", operation.message, proposal.quote or "", "everything about them" if everything else "")
     )
     if everything:
@@ -167,13 +167,15 @@ def _questions_for_forget(
         mentions = {
             each.message.position: (each.message, each.text) for each in search.read(matching) if each.text
         } | mentions
-    facts += write.related(tx, query, None, _MOST_MENTIONS // 2) + write.former(tx, query, _MOST_MENTIONS // 2)
+    facts += write.related(tx, query, None, _MOST_MENTIONS // 2) + write.superseded_with(tx, query, _MOST_MENTIONS // 2)
     facts += [version for version in memories.citing(tx, list(mentions)) if version.status is Status.ACTIVE]
-    mentions |= {fact.position: (fact, text_of(fact)) for fact in facts}
+    mentions |= {fact.position: (fact, fact_text(fact)) for fact in facts}
     for position, (target, text) in sorted(mentions.items()):
         if position != source.position:
-            yield Question(Check("mention", operation.message, text=evidence.abridged(text, _LONGEST_MENTION)), target)
+            yield PendingCheck(
+                Check("mention", operation.message, text=evidence.abridged(text, _LONGEST_MENTION)), target
+            )
     for other in others:
         drawn_on = {each.position for each in (other.source, *other.targets, *other.needs) if each}
         if other.operation.op in STATING and not drawn_on.isdisjoint({source.position, *mentions}):
-            yield Question(Check("mention", operation.message, text=other.operation.text), sibling=other)
+            yield PendingCheck(Check("mention", operation.message, text=other.operation.text), sibling=other)

@@ -92,4 +92,4 @@ def delete_text(tx: Tx, tombstones: dict[int, Tombstone | None]) -> None:
     change_log.record(tx, Forgotten(tombstones))
     log.empty(tx, list(tombstones))
     search.empty_vectors(tx, list(tombstones))
-    search.revise(tx)
+    search.invalidate_caches(tx)

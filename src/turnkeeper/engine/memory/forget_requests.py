@@ -14,7 +14,7 @@ from turnkeeper.store.transaction import Tx
 
 def decisions(tx: Tx) -> list[tuple[EventRow, Hidden]]:
     """The decisions to forget that still apply, oldest first."""
-    logged = log.at_positions(tx, hidden.holding(tx)) if tx.owner.last_retired_at else []
+    logged = log.at_positions(tx, hidden.decisions_in_force(tx)) if tx.owner.last_retired_at else []
     changes = ((event, tx.decode(event.body, AnyChange | None)) for event in logged)
     return [(event, each) for event, each in changes if isinstance(each, Hidden) and each.reason is Reason.FORGOTTEN]
 

@@ -65,7 +65,7 @@ def shown(
     """
     fresh = {event.position for event in new}
     events = sorted({event.position: event for event in (*earlier, *new)}.values(), key=lambda event: event.position)
-    texts = stale_filter.unforgotten(tx, events, reviewed)
+    texts = stale_filter.for_the_memory_model(tx, events, reviewed)
     kept = [(event, text) for event, text in zip(events, texts, strict=True) if text.strip()]
     made = Shown({}, {})
     for (event, text), following in zip_longest(kept, kept[1:]):

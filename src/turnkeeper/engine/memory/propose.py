@@ -166,5 +166,5 @@ def _usable(cited: Sequence[EventRow]) -> list[EventRow]:
 
 
 def _follows(tx: Tx, message: EventRow, version: Version) -> bool:
-    before = log.before(tx, [message]).get(message.position)
+    before = log.preceding_user_messages(tx, [message]).get(message.position)
     return before is not None and before.id in version.claim.source_ids

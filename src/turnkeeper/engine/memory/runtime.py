@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from turnkeeper.domain.memory import MemoryType
 from turnkeeper.engine.core.transactions import Transactions
-from turnkeeper.memory.extraction_prompt import Domain
+from turnkeeper.memory.extraction_prompt import Customisation
 from turnkeeper.providers.model import Model
 
 
@@ -17,6 +17,6 @@ class MemoryRuntime:
     model: Model | None
     verifier: Model | None
     second_opinion: Callable[[str, str | None], object] | None
-    domain: Domain
+    domain: Customisation
     delay: float
     """Seconds for which a user must pause before the memory model reads their new messages."""

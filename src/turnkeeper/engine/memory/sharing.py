@@ -46,6 +46,6 @@ def writing(db: Transactions, user: Identity, org: str | None, group: Group | No
     elif role is Role.WRITER:
         with db.write(user.group(*group)) as tx:
             yield tx
-            sharing.sign(tx, user)
+            sharing.record_author(tx, user)
     else:
         raise Forbidden(f"This user may not write to the {group.scope} {group.name!r}. Grant them the writer role.")

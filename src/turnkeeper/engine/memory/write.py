@@ -125,12 +125,12 @@ def related(tx: Tx, text: str, scopes: Sequence[int] | None, limit: int = _RELAT
     return [found[at] for at in matching if at in found and found[at].status is Status.ACTIVE]
 
 
-def former(tx: Tx, text: str, limit: int) -> list[Version]:
+def superseded_with(tx: Tx, text: str, limit: int) -> list[Version]:
     """The newest superseded versions whose old value is in `text`. They are not indexed, so tombstones find them."""
     words = stale_filter.words_of(tx, text)
     fact_ids = {
         fact_id
-        for fact_id, tombstone in stale_filter.tombstones_of(tx).marked
+        for fact_id, tombstone in stale_filter.tombstones_of(tx).all
         if fact_id and not tombstone.value.isdisjoint(words)
     }
     found = [old for fact_id in fact_ids for old in memories.predecessors(tx, fact_id, limit)]
@@ -149,7 +149,7 @@ def copies(tx: Tx, version: Version, successor: str = "") -> list[Version]:
     ]
 
 
-def within(conversation: ConversationRow, claim: Claim) -> Claim:
+def in_scope_of(conversation: ConversationRow, claim: Claim) -> Claim:
     """Scope a claim to the conversation's agent or project. A safety fact is never confined to a project."""
     project = None if eligibility.is_safety(claim) else conversation.project
     if conversation.agent:

@@ -42,7 +42,7 @@ class Compiled(NamedTuple):
     base: bytes
     """The encoded messages that `frame` compiles to. A tool loop's later steps are appended to them."""
 
-    def sealed(self) -> Frame:
+    def frame_with_hash(self) -> Frame:
         """The frame with a hash of `base`, by which a later step can tell whether it still compiles the same."""
         return msgspec.structs.replace(self.frame, digest=_hash(self.base))
 

@@ -77,7 +77,7 @@ class Embeddings:
 
         if (found := self._queries.get(identity.key, text)) is None:
             space = self.space()
-            (vector,) = vectors.comparable(self._embed([text[: 2 * _CHARACTERS]], space))
+            (vector,) = vectors.normalised(self._embed([text[: 2 * _CHARACTERS]], space))
             found = vectors.Embedded(space.number, vector, space.background @ vector)
             self._queries.put(identity.key, text, found, len(text) + vector.nbytes)
         return found
@@ -103,7 +103,7 @@ class Embeddings:
                         number for number, stored in search.embedders(raw, name) if vectors.are_the_same(stored, probe)
                     )
                     if number := next(known, 0):
-                        self._space = Space(number, vectors.comparable(probe))
+                        self._space = Space(number, vectors.normalised(probe))
                         break
                     search.add_embedder(raw, name, probe.tobytes())
         return self._space

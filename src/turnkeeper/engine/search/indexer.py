@@ -70,7 +70,7 @@ def remove(tx: Tx, positions: Sequence[int]) -> None:
     for end in {ends[at] for position in positions if (at := bisect_left(ends, position)) < len(ends)}:
         rest = Postings.unpacked(search.segments(tx, end, end)[0][1]).without(positions)
         search.put_segment(tx, end, end, rest.size, rest.packed())
-    search.revise(tx)
+    search.invalidate_caches(tx)
 
 
 def postings_of(tx: Tx, messages: Sequence[EventRow]) -> "Postings":

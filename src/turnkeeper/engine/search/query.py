@@ -35,12 +35,12 @@ _documents: OwnerCache[documents.Document] = OwnerCache(4096)
 class FoundMemory(NamedTuple):
     version: Version
     ranked: "Ranked"
-    standing: dict[str, float]
+    memory_signals: dict[str, float]
     """The signals that only memories have."""
 
     @property
     def score(self) -> float:
-        return self.ranked.score + sum(self.standing.values())
+        return self.ranked.score + sum(self.memory_signals.values())
 
 
 class FoundMessage(NamedTuple):
@@ -117,7 +117,7 @@ class Search:
         self.facts.sort(key=lambda fact: (-fact.score, -fact.version.position))
 
     def prepare(
-        self, versions: Sequence[tuple[Version, float]], upto: int, aside: Collection[int] = ()
+        self, versions: Sequence[tuple[Version, float]], upto: int, in_history: Collection[int] = ()
     ) -> "tuple[Index, Focus, Pool] | None":
         from turnkeeper.engine.search import index_cache
         from turnkeeper.recall import ranker
@@ -135,9 +135,9 @@ class Search:
         similarity = self._similarity_in(self.tx, upto) if messages.size else None
         pool = ranker.pool_of(
             index,
-            recall_scope=None if self._recall_scope is None else documents.narrowed(self._recall_scope),
+            recall_scope=None if self._recall_scope is None else documents.to_31_bits(self._recall_scope),
             hidden=abandoned,
-            aside=messages.numbers(list(aside)) if aside else None,
+            in_history=messages.numbers(list(in_history)) if in_history else None,
             similarity=similarity.by_position(messages.position) if similarity else None,
             memories=[each for _, each in versions],
         )

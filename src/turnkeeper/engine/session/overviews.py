@@ -25,7 +25,7 @@ def of(tx: Tx, conversation: ConversationRow) -> Overview | None:
 def _is_stale(tx: Tx, conversation: ConversationRow, text: str) -> bool:
     words = stale_filter.words_of(tx, text)
     suspects = (
-        tombstone for _, tombstone in stale_filter.tombstones_of(tx).marked if not tombstone.value.isdisjoint(words)
+        tombstone for _, tombstone in stale_filter.tombstones_of(tx).all if not tombstone.value.isdisjoint(words)
     )
     return any(
         branches.holds(tx, conversation.number, source) for tombstone in suspects for source in tombstone.sources

@@ -29,7 +29,7 @@ _by_conversation: OwnerCache[tuple[object, list[list[CachedItem]]]] = OwnerCache
 
 def by_category(tx: Tx, conversation: int) -> Sequence[Sequence[CachedItem]]:
     """One list of items for each category, oldest first."""
-    owner, version = tx.identity.key, (tx.hashing, tx.owner.summary_version)
+    owner, version = tx.identity.key, (tx.hash_key, tx.owner.summary_version)
     if (kept := _by_conversation.get(owner, conversation)) and kept[0] == version:
         return kept[1]
     found: list[list[CachedItem]] = [[] for _ in Category]

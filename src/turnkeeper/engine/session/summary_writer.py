@@ -105,7 +105,7 @@ def keep(tx: Tx, conversation: ConversationRow, kept: Iterable[StoredItem]) -> N
         if item.tombstone:
             tx.owner.has_reversals = 1
         if not conversation.has_summary:
-            conversations.note_has_summary(tx, conversation)
+            conversations.set_has_summary(tx, conversation)
 
 
 def keep_reversed(tx: Tx, conversation: int, erased: Collection[int]) -> None:
@@ -221,7 +221,7 @@ class _Reader:
 
     def _previous(self, message: EventRow) -> int:
         """The position of the user's message before this one. 0 if there is none, or if the summary is empty."""
-        before = log.before(self.tx, [message]).get(message.position) if self._open_items() else None
+        before = log.preceding_user_messages(self.tx, [message]).get(message.position) if self._open_items() else None
         return before.position if before else 0
 
     def _keep(self, item: StoredItem) -> None:

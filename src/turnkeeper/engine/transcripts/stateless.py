@@ -32,11 +32,11 @@ def engine_beside(config: Config) -> Engine:
     return Engine(open_database(":memory:", create=True, stall=0), stateless)
 
 
-def nobody() -> ConversationRef:
+def new_ref() -> ConversationRef:
     return ConversationRef(Identity.of("", os.urandom(16).hex()), UTC, "scratch", access=Access.NONE)
 
 
 def discard(stateless: Engine, ref: ConversationRef) -> None:
     with stateless.db.write(ref.identity) as tx:
         erasure.owner(tx)
-        erasure.forget_turns(tx)
+        erasure.drop_erased_turns(tx)

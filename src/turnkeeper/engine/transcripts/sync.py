@@ -24,7 +24,7 @@ from turnkeeper.store.database import Mode, Row
 from turnkeeper.store.transaction import Tx
 from turnkeeper.store.turns import TurnRow, TurnStatus
 
-_MOST_STORED, _MOST_LIVE = 5000, 50
+_MOST_STORED = 5000
 # In microseconds, how long after a turn began a retry is matched to it: 30 minutes for a conversation's latest turn,
 # and one minute for any other. SDKs give up on a call after ten minutes, and retry at once.
 _RETRY_OF_THE_LATEST, _RETRY_OF_ANY = 1_800_000_000, 60_000_000
@@ -62,7 +62,7 @@ def request_for(
         abandoned_reply = _abandoned_reply(tx, conversation, signatures) if conversation and diverged else 0
         # A client keeps sending messages that were erased here. They must not be stored again.
         erased = reply_hashes.erased(tx, [tx.keyed_hash(its_signature) for _, (_, its_signature) in adding])
-        prefix, imported = f"msg_{turn_id(ref, key)[5:]}", len(signatures) > _MOST_LIVE
+        prefix, imported = f"msg_{turn_id(ref, key)[5:]}", len(signatures) > append.MOST_LIVE
         drafts = [
             Draft(body, f"{prefix}{at:x}", imported=imported)
             for at, (body, its_signature) in adding
@@ -139,7 +139,7 @@ def _find_conversation(
     best, best_fit = None, (min(len(signatures), 2) - 1, True)
     # Of two conversations that match equally well, prefer the one that ends where the transcript does.
     for number in (
-        dict.fromkeys(number for _, number in reply_hashes.saying(tx, tx.keyed_hash(signatures[-1])))
+        dict.fromkeys(number for _, number in reply_hashes.find(tx, tx.keyed_hash(signatures[-1])))
         if signatures
         else ()
     ):
@@ -174,7 +174,7 @@ def _match_transcript(
 
 def _abandoned_reply(tx: Tx, conversation: ConversationRow, signatures: Sequence[bytes]) -> int:
     """The position of the transcript's last reply, if the client has gone back to a branch that was left."""
-    matches = reply_hashes.saying(tx, tx.keyed_hash(signatures[-1])) if len(signatures) > 1 else []
+    matches = reply_hashes.find(tx, tx.keyed_hash(signatures[-1])) if len(signatures) > 1 else []
     for reply in log.at_positions(
         tx, branches.abandoned(tx, [at for at, number in matches if number == conversation.number])
     )[::-1]:

@@ -13,6 +13,9 @@ from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 
+# More messages than this at once, or any with a date of its own, are an import.
+MOST_LIVE = 50
+
 
 def append_when_free(runtime: TurnRuntime, ref: ConversationRef, drafts: list[Draft]) -> list[Message]:
     with when_free(runtime, ref) as (tx, conversation):

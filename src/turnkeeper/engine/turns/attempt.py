@@ -71,7 +71,9 @@ class Attempt:
             self.ref.add_messages(tx, conversation, drafts, self.turn.id)
             pipeline.update_summary(self.runtime.ingest, tx, conversation)
             conversation.window_start = self.prompt.window_start
-            compiled = self.compiler.compile(tx, conversation, opening, conversation.head, self.compiled.sealed())
+            compiled = self.compiler.compile(
+                tx, conversation, opening, conversation.head, self.compiled.frame_with_hash()
+            )
             conversations.save(tx, conversation)
         self.conversation, self.compiled, self.last = conversation, compiled, conversation.head
 

@@ -31,7 +31,7 @@ def move(tx: Tx, conversation: ConversationRow, head: int, turn: str | None = No
     """
     if conversation.head == head:
         return
-    base, returning = branches.way_back(tx, conversation.number, head)
+    base, returning = branches.path_to(tx, conversation.number, head)
     revived = branches.abandoned(tx, returning)
     dead = branches.abandoned(tx, branches.cut(tx, conversation, base))
     messages = log.at_positions(tx, returning)
@@ -61,10 +61,10 @@ def fork(tx: Tx, ref: ConversationRef, source: ConversationRow, identity: str, a
         raise InvalidInput(f"The conversation {identity!r} already exists. Fork to a new id.")
     head = message_in(tx, source, at).position if at else source.head
     target = conversations.create(tx, identity, source.project, source.agent, min(source.memory, ref.access))
-    branches.copy(tx, source, target, branches.way_back(tx, source.number, head)[0])
+    branches.copy(tx, source, target, branches.path_to(tx, source.number, head)[0])
     summary_items.copy(tx, source.number, target.number)
     target.summary_cursor = source.summary_cursor
-    conversations.note_has_summary(tx, target)
+    conversations.set_has_summary(tx, target)
     conversations.set_state(tx, target, source.state)
     summary_writer.realign(tx, target, target.head)
     stored_state.realign(tx, target)

@@ -107,7 +107,7 @@ def _write(attempt: Attempt, tx: Tx, reply: Reply) -> Reply:
         message=reply.message,
         usage=reply.usage,
         plan=None if reply.plan is attempt.stored_plan else reply.plan,
-        frame=msgspec.msgpack.encode(attempt.compiled.sealed()) if reply.tool_calls else None,
+        frame=msgspec.msgpack.encode(attempt.compiled.frame_with_hash()) if reply.tool_calls else None,
         cancelled=reply.cancelled,
         notice=reply.notice,
     )

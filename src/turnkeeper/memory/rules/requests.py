@@ -22,7 +22,7 @@ class Forget(NamedTuple):
 
 
 def to_remember(sentence: str) -> str | None:
-    found = _match("REMEMBER", trimmed(sentence).removesuffix(", please"))
+    found = _asks("REMEMBER", trimmed(sentence).removesuffix(", please"))
     return next(filter(None, found.groupdict().values())) if found and not wording.is_question(sentence) else None
 
 
@@ -45,21 +45,21 @@ def to_forget(message: str) -> Forget | None:
 def _forget(sentence: str, following: list[str]) -> Forget | None:
     text = plain(sentence).rstrip("?").removesuffix(", please")
     earnest = "please" in sentence.lower()
-    if _match("FORGET_ALL", text):
+    if _asks("FORGET_ALL", text):
         return Forget("everything")
-    if _match("FORGET_THIS", text):
+    if _asks("FORGET_THIS", text):
         return Forget("this")
     # "Forget that. Suggest a pie." and "Forget my budget. What is best?" only set something aside.
-    if found := _match("FORGET_LAST", text):
+    if found := _asks("FORGET_LAST", text):
         return Forget("last") if earnest or found["earnest"] or found["said"] or not following else None
-    if not (found := _match("FORGET_NAMED", text)):
+    if not (found := _asks("FORGET_NAMED", text)):
         return None
     words = found["named"] or found["about"] or found.groupdict().get("about2") or ""
     aside = found["named"] and not (earnest or found["earnest"]) and any(map(wording.is_question, following))
     return Forget("named" if found["named"] else "about", words) if wording.content_stems(words) and not aside else None
 
 
-def _match(name: str, text: str) -> re.Match[str] | None:
+def _asks(name: str, text: str) -> re.Match[str] | None:
     return loose(getattr(language_of(text), name)).fullmatch(text)
 
 
