@@ -1,11 +1,14 @@
 """The OpenAI-compatible endpoint, through the real SDK."""
 
+import asyncio
 import time
 
 import openai
 import pytest
 
-from tests.support.basics import assistant, exchanges, flat, result, sql, together, user
+from tests.support.basics import assistant, exchanges, flat, is_cached, result, sql, together, user
+from turnkeeper import Keeper
+from turnkeeper.api.completions import Completions, Transcript
 from turnkeeper.providers.anthropic import AnthropicModel
 from turnkeeper.testing import Response, tool_call
 
@@ -123,6 +126,15 @@ def test_strangers_never_merge_and_nothing_of_them_is_stored(served, name):
     say(served.sdk(name, "c"), user("### Task: a title"), extra_headers={"X-OpenWebUI-Task": "title_generation"})
     assert [len(request["messages"]) for request in served.upstream.requests] == [1, 1, 1, 3, 1]
     assert sql(served.database, "SELECT count(*) FROM tk_events") == before
+
+
+def test_a_request_that_is_not_kept_leaves_nothing_in_a_cache():
+    keeper = Keeper(":memory:", model=lambda messages: "A title")
+    completions = Completions(keeper)
+    _, reply = asyncio.run(completions.acomplete(Transcript([user("Title this: I have xanthoma")], None)))
+    keeper.close()
+    assert (reply.text, is_cached("xanthoma")) == ("A title", False)
+    completions.close()
 
 
 def test_with_no_user_a_conversation_has_history_and_no_memory(served, name):

@@ -8,10 +8,11 @@ import apsw
 import pytest
 
 from tests.support import scenes
-from tests.support.basics import assistant, flat, sql, texts, traces, user, wait_until
+from tests.support.basics import assistant, flat, is_cached, sql, texts, traces, user, wait_until
 from tests.support.minds import Mind, add, answer
 from turnkeeper import DatabaseUnavailable, Erased, InvalidInput, Keeper
 from turnkeeper.domain import cache
+from turnkeeper.engine.turns.queue import Waiter
 from turnkeeper.store import erasure
 from turnkeeper.store.dialects import sqlite
 from turnkeeper.testing import FakeClock, ScriptedModel
@@ -277,3 +278,24 @@ def test_an_erasure_evicts_the_caches_of_that_user_alone(open_keeper, what):
     counted.clear()
     bob.conversation("kept").preview("Where do I live?")
     assert counted and "A long line from bob" not in counted
+
+
+def test_an_erased_authors_shared_memory_leaves_its_readers_caches(keeper):
+    ada, bob = (keeper.user(name, org="acme") for name in ("ada", "bob"))
+    ada.grant("writer", org="acme")
+    ada.remember("The payroll contact is Zebulon Quax.", scope="org")
+    assert "Zebulon" in flat(bob.conversation("c").preview("Who is the payroll contact?").messages)
+    assert is_cached("Zebulon")
+    ada.erase()
+    assert not is_cached("Zebulon")
+
+
+def test_a_caller_who_leaves_the_queue_does_not_bring_an_erased_user_back(open_keeper, database):
+    keeper = open_keeper(background=False)
+    chat = keeper.user("ada").conversation("c")
+    chat.begin("Hello")
+    with Waiter(keeper._engine.turns, chat._ref) as waiter:
+        with keeper._engine.db.write(chat._ref.identity) as tx:
+            assert waiter.try_to_enter(tx) is None
+        keeper.user("ada").erase()
+    assert sql(database, "SELECT name FROM tk_owners") == []

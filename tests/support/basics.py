@@ -17,6 +17,7 @@ import psycopg
 import pytest
 
 from tests.support.postgres import find_program
+from turnkeeper.domain.cache import _caches
 
 ROOT = Path(__file__).parents[2]
 TOKENIZERS = ("o200k_base", "cl100k_base")
@@ -143,3 +144,8 @@ def everything_stored(database):
 def traces(database, *words):
     stored = everything_stored(database).lower()
     return [word for word in words if word.lower().encode() in stored]
+
+
+def is_cached(word):
+    """Whether any of this process's caches by owner holds it."""
+    return any(word in repr(entry) for each in list(_caches) for entry in list(each._values.items()))

@@ -12,10 +12,8 @@ from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.memory import MemoryType
 from turnkeeper.privacy.screens import Screens
-from turnkeeper.providers.anthropic import AnthropicModel
-from turnkeeper.providers.choose import ModelChoice, model_for
+from turnkeeper.providers.choose import ModelChoice, is_a_provider, model_for
 from turnkeeper.providers.model import Model
-from turnkeeper.providers.openai import OpenAIModel
 
 DEFAULT_CONFIDENCE = 0.85
 _NOT_FUNCTIONS = "count_tokens and clock must be functions."
@@ -25,7 +23,7 @@ def choose_models(
     model: ModelChoice, memory_model: ModelChoice | Literal[False], second_opinion: ModelChoice
 ) -> tuple[Model | None, Model | None, Model | None, Callable[[str, str | None], object] | None]:
     """The chat model, the memory model, and the second opinion as either a model or a function."""
-    if memory_model is None and isinstance(model, str | OpenAIModel | AnthropicModel):
+    if memory_model is None and is_a_provider(model):
         memory_model = model
     chat, extractor = model_for(model), model_for(None if memory_model is False else memory_model)
     if callable(second_opinion) and not isinstance(second_opinion, Model):

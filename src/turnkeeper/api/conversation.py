@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar, Unpack
 
 from turnkeeper.api.async_calls import delegate
 from turnkeeper.api.conversation_state import ConversationState
 from turnkeeper.api.stream import AsyncStream, Stream
 from turnkeeper.api.turn import Turn
-from turnkeeper.domain.errors import Erased, InvalidInput, NotFound, TurnNotCommitted
+from turnkeeper.domain.errors import InvalidInput, NotFound, TurnNotCommitted
 from turnkeeper.domain.inputs import check_count, check_id, check_payload, optional_id
 from turnkeeper.domain.messages import Content, Json
 from turnkeeper.domain.plan import PromptPlan
@@ -213,13 +212,7 @@ class Conversation(ConversationState):
 
     def delete(self) -> bool:
         """Erase this conversation and all that derives from it, even during a turn. Returns whether it existed."""
-        existed = False
-        with suppress(Erased), self._engine.db.write(self._ref.identity, existing=True) as tx:
-            if existed := (conversation := self._ref.find(tx)[0]).number > 0:
-                erase.conversation(self._engine.ingest, tx, conversation)
-        self._engine.executor.freed.send(self._ref.key)
-        erase.finish(self._engine.db, [self._ref.identity])
-        return existed
+        return erase.conversation(self._engine.turns, self._ref)
 
     adelete = delegate(delete)
     abegin = delegate(begin)

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import Literal
 
 from turnkeeper.api.async_calls import delegate
 from turnkeeper.api.conversation import Conversation, new_conversation_id
 from turnkeeper.api.user_memories import UserMemories
 from turnkeeper.domain import inputs
-from turnkeeper.domain.errors import Erased, InvalidInput, NotFound
+from turnkeeper.domain.errors import InvalidInput, NotFound
 from turnkeeper.domain.memory import Memory, Scope
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.plan import PromptPlan
@@ -117,23 +116,11 @@ class User(UserMemories):
 
     def erase_message(self, id: str) -> bool:
         """Erase one message and all that derives from it. Returns whether it was stored."""
-        inputs.check_id(id, "message id")
-        event = None
-        with suppress(Erased), self._engine.db.write(self._identity, existing=True) as tx:
-            if event := log.with_ids(tx, [id]).get(id):
-                if event.kind != Kind.MESSAGE:
-                    raise InvalidInput(f"The id {id!r} is not a message's. To delete a memory, use forget.")
-                erase.messages(self._engine.ingest, tx, [event])
-        erase.finish(self._engine.db, [self._identity])
-        return event is not None
+        return erase.message(self._engine.ingest, self._identity, inputs.check_id(id, "message id"))
 
     def erase_forgotten(self) -> int:
         """Erase for good what `forget_requests` lists. Returns how many requests there were."""
-        count = 0
-        with suppress(Erased), self._engine.db.write(self._identity, existing=True) as tx:
-            count = erase.forgotten(self._engine.ingest, tx)
-        erase.finish(self._engine.db, [self._identity])
-        return count
+        return erase.forgotten(self._engine.ingest, self._identity)
 
     def erase(self) -> bool:
         """Erase all that is stored of this user, and the memories that they shared. Returns whether there was any."""

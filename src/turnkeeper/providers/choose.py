@@ -10,7 +10,12 @@ from turnkeeper.providers.model import Model
 from turnkeeper.providers.openai import OpenAIModel
 
 ModelChoice = str | Model | Callable[..., Any] | None
-_PROVIDERS: dict[str, Callable[[str], Model]] = {"openai": OpenAIModel, "anthropic": AnthropicModel}
+_PROVIDERS: dict[str, type[OpenAIModel | AnthropicModel]] = {"openai": OpenAIModel, "anthropic": AnthropicModel}
+
+
+def is_a_provider(choice: ModelChoice) -> bool:
+    """Whether it is a real model, which can also serve as the memory model, and not a callable or a fake."""
+    return isinstance(choice, (str, *_PROVIDERS.values()))
 
 
 def model_for(choice: ModelChoice) -> Model | None:

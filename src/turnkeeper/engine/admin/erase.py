@@ -5,22 +5,25 @@ back what it had already read.
 """
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from turnkeeper.domain import cache
-from turnkeeper.domain.errors import Erased
+from turnkeeper.domain.errors import Erased, InvalidInput
 from turnkeeper.domain.memory import Status
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import HandedOver, StateChange, Summarised
 from turnkeeper.engine import stale_filter
 from turnkeeper.engine.admin import erase_memories
+from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.core.transactions import Transactions
 from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.engine.memory import change_log, forget_requests, write
 from turnkeeper.engine.search import indexer
 from turnkeeper.engine.session import stored_state, summary_writer
 from turnkeeper.engine.turns.commit import abandon
+from turnkeeper.engine.turns.runtime import TurnRuntime
 from turnkeeper.store import (
     branches,
     conversations,
@@ -65,7 +68,39 @@ def user(runtime: IngestRuntime, identity: Identity) -> bool:
     return bool(groups) or not tx.is_new
 
 
-def conversation(runtime: IngestRuntime, tx: Tx, row: ConversationRow) -> None:
+def conversation(runtime: TurnRuntime, ref: ConversationRef) -> bool:
+    """Returns whether it existed."""
+    existed = False
+    with suppress(Erased), runtime.db.write(ref.identity, existing=True) as tx:
+        if existed := (row := ref.find(tx)[0]).number > 0:
+            conversation_in(runtime.ingest, tx, row)
+    runtime.executor.freed.send(ref.key)
+    finish(runtime.db, [ref.identity])
+    return existed
+
+
+def message(runtime: IngestRuntime, identity: Identity, message_id: str) -> bool:
+    """Returns whether it was stored."""
+    event = None
+    with suppress(Erased), runtime.db.write(identity, existing=True) as tx:
+        if event := log.with_ids(tx, [message_id]).get(message_id):
+            if event.kind != Kind.MESSAGE:
+                raise InvalidInput(f"The id {message_id!r} is not a message's. To delete a memory, use forget.")
+            _messages(runtime, tx, [event])
+    finish(runtime.db, [identity])
+    return event is not None
+
+
+def forgotten(runtime: IngestRuntime, identity: Identity) -> int:
+    """Returns the number of requests to forget."""
+    count = 0
+    with suppress(Erased), runtime.db.write(identity, existing=True) as tx:
+        count = _forgotten(runtime, tx)
+    finish(runtime.db, [identity])
+    return count
+
+
+def conversation_in(runtime: IngestRuntime, tx: Tx, row: ConversationRow) -> None:
     """Erase a conversation. A fork of it keeps the messages that are on the fork's own branch."""
     _stop_turns(runtime, tx, ())
     row = conversations.numbered(tx, row.number)
@@ -79,7 +114,7 @@ def conversation(runtime: IngestRuntime, tx: Tx, row: ConversationRow) -> None:
     _erase(runtime, tx, own, (), row.id)
 
 
-def messages(runtime: IngestRuntime, tx: Tx, events: Sequence[EventRow], spared: Sequence[int] = ()) -> None:
+def _messages(runtime: IngestRuntime, tx: Tx, events: Sequence[EventRow], spared: Sequence[int] = ()) -> None:
     """Erase messages. `spared` are versions that the caller will store again, so they get no new tombstone."""
     _stop_turns(runtime, tx, ())
     numbers = sorted({at for e in events for at in (e.conversation or 0, *erasure.conversations_with(tx, e.position))})
@@ -90,7 +125,7 @@ def messages(runtime: IngestRuntime, tx: Tx, events: Sequence[EventRow], spared:
     _erase(runtime, tx, [event.position for event in events], numbers, None, spared)
 
 
-def forgotten(runtime: IngestRuntime, tx: Tx) -> int:
+def _forgotten(runtime: IngestRuntime, tx: Tx) -> int:
     """Erase what the user asked to have forgotten, the replies to it, and assistant messages that repeat it.
 
     Returns the number of requests to forget.
@@ -113,7 +148,7 @@ def forgotten(runtime: IngestRuntime, tx: Tx) -> int:
     facts(tx, versions)
     if hidden_messages:
         events = list({event.position: event for event in (*hidden_messages, *replies, *echoes)}.values())
-        messages(runtime, tx, events, spared=[version.position for version in others])
+        _messages(runtime, tx, events, spared=[version.position for version in others])
     for version, claim in zip(others, claims, strict=True):
         if not memories.of_facts(tx, [version.fact_id]):
             write.store(tx, claim, [], version.said_at, version.fact_id)

@@ -31,7 +31,7 @@ def apply(runtime: IngestRuntime, periods: Mapping[str, timedelta]) -> dict[str,
     for identity, name in idle:
         with suppress(Erased), runtime.db.write(identity, existing=True) as tx:
             if erasure.is_idle(tx, name, before["conversations"]) and (found := conversations.find(tx, name)):
-                erase.conversation(runtime, tx, found[0])
+                erase.conversation_in(runtime, tx, found[0])
                 erased["conversations"] += 1
     for identity in owners:
         with suppress(Erased), runtime.db.write(identity, existing=True) as tx:

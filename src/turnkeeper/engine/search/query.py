@@ -7,8 +7,9 @@ from collections.abc import Collection, Sequence
 from datetime import tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
-from turnkeeper.domain.cache import OwnerCache
+from turnkeeper.domain.cache import UNKNOWN_OWNER, OwnerCache
 from turnkeeper.domain.inputs import from_micros
+from turnkeeper.domain.memory import Scope
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import stale_filter
 from turnkeeper.engine.search.memory_index import searchable_text, strength_of, term_in
@@ -179,7 +180,9 @@ class Search:
 
 def _document(tx: Tx, version: Version, number: int) -> documents.Document:
     key = text, said_at = searchable_text(version), version.said_at
-    if (document := _documents.get(tx.identity.key, key)) is None:
+    # A shared memory is not the reader's, and must go when its author is erased.
+    owner = UNKNOWN_OWNER if version.claim.scope in (Scope.PROJECT, Scope.ORG) else tx.identity.key
+    if (document := _documents.get(owner, key)) is None:
         document = documents.read(text, documents.Origin(_LAST_POSITION), from_micros(said_at).date(), "memory")
-        _documents.put(tx.identity.key, key, document, 1)
+        _documents.put(owner, key, document, 1)
     return documents.Document(document.row._replace(conversation=-number), document.masks)

@@ -40,3 +40,5 @@ def discard(stateless: Engine, ref: ConversationRef) -> None:
     with stateless.db.write(ref.identity) as tx:
         erasure.owner(tx)
         erasure.drop_erased_turns(tx)
+    # No later erasure could reach these, since their owner is random.
+    stateless.prompt.entries.evict([ref.identity.key])

@@ -52,8 +52,7 @@ def fail(attempt: Attempt, error: BaseException) -> None:
     runtime, held = attempt.runtime, attempt.turn
     try:
         with runtime.db.write(attempt.ref.identity, Mode.WRITE, existing=True) as tx:
-            turn = turns.find(tx, held.id)
-            if turn and turn.lease == held.lease and turn.status is TurnStatus.RUNNING:
+            if turn := lease.still_running(tx, held):
                 abandon(runtime.ingest, tx, attempt.ref.find(tx)[0], turn, cause_of(error))
     except TurnkeeperError as write_error:
         logger.info("Could not mark %s as failed, so its lease will lapse: %s", held.id, write_error)

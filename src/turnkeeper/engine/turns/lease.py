@@ -51,6 +51,12 @@ def check_running(tx: Tx, held: TurnRow) -> None:
         raise TurnCancelled("The turn was cancelled.")
 
 
+def still_running(tx: Tx, held: TurnRow) -> TurnRow | None:
+    """Like `check_running`, for a caller that has nothing to do if the turn has passed on."""
+    turn = turns.find(tx, held.id)
+    return turn if turn and turn.lease == held.lease and turn.status is TurnStatus.RUNNING else None
+
+
 def renew(runtime: TurnRuntime, ref: ConversationRef, held: TurnRow) -> None:
     with runtime.db.raw(Mode.WRITE) as raw:
         turns.renew(raw, ref.identity.key, held.id, held.lease)

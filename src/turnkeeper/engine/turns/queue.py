@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Self
 
-from turnkeeper.domain.errors import ConversationBusy, DatabaseError, LeaseLost
+from turnkeeper.domain.errors import ConversationBusy, DatabaseError, Erased, LeaseLost
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.core.heartbeat import new_token
 from turnkeeper.engine.turns.commit import abandon
@@ -60,7 +60,10 @@ class Waiter:
         # A failure rolls back the transaction in which the caller left the queue.
         if self._queued_for and (failure or not self._entered):
             # If this write fails, the queue entry expires by itself. Its error must not hide the caller's own.
-            with suppress(DatabaseError), self._runtime.db.write(self._ref.identity, Mode.WRITE) as tx:
+            with (
+                suppress(DatabaseError, Erased),
+                self._runtime.db.write(self._ref.identity, Mode.WRITE, existing=True) as tx,
+            ):
                 conversations.leave_queue(tx, self._queued_for, self._caller)
 
 
