@@ -18,6 +18,7 @@ from turnkeeper import Keeper
 from turnkeeper.engine import recall
 from turnkeeper.engine.search.query import Search
 from turnkeeper.recall import ranker
+from turnkeeper.recall.focus import focus as focus_of
 from turnkeeper.store import log
 
 PENALTY, PENALTY_ON_DIFFERENCE = 1e-4, 3e-4
@@ -57,7 +58,8 @@ def shortlist(user, question):
     embedded = engine.search.embeddings and engine.search.embeddings.query(user._identity, question["question"])
     with engine.db.read(user._identity) as tx:
         search = Search(engine.search, tx, question["question"], tx.now, UTC, embedded)
-        index, focus, pool = search.prepare((), tx.owner.position)
+        index, pool = search.prepare((), tx.owner.position)
+        focus = focus_of(index, search.query)
         wanted = [event.position for event in log.with_ids(tx, question["evidence"]).values()]
     if (found := ranker.candidates(index, search.query, focus, pool, recall.SHORTLIST)) is None:
         return (None,) * 4

@@ -54,10 +54,12 @@ from turnkeeper.domain.session import Handoff, Overview, State, Summary, Summary
 from turnkeeper.providers.anthropic import AnthropicModel
 from turnkeeper.providers.embedders import OpenAIEmbedder
 from turnkeeper.providers.openai import OpenAIModel
+from turnkeeper.session.search_tool import SEARCH_MEMORY_TOOL
 from turnkeeper.session.tool_digests import FETCH_RESULT_TOOL
 
 __all__ = [
     "FETCH_RESULT_TOOL",
+    "SEARCH_MEMORY_TOOL",
     "AnthropicModel",
     "ApiKey",
     "AsyncStream",

@@ -58,6 +58,21 @@ def test_a_database_of_schema_1_is_migrated(database, open_keeper, mind, clock, 
     assert sql(database, "SELECT max(version) FROM tk_schema") == [(2,)]
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_migrated_user_is_indexed_again_in_the_background(database, open_keeper, clock):
+    Path(database).write_bytes(fixture("sqlite-plain.db"))
+    keeper = open_keeper(background=False, clock=clock)
+    assert ("ada", "reindex") in [(job.user_id, job.kind) for job in keeper.jobs()]
+    assert keeper.user("ada").recall("kiwi")
+    sql(database, "DELETE FROM tk_memory_terms")
+    keeper.settle()
+    assert ([job.kind for job in keeper.jobs()], keeper.user("ada").recall("kiwi")[0].kind, keeper.verify()) == (
+        ["extract"],
+        "memory",
+        [],
+    )
+
+
 @pytest.mark.parametrize("key", [None, KEY])
 def test_an_export_of_version_1_is_restored(open_keeper, mind, clock, tmp_path, key):
     (path := tmp_path / "old.jsonl").write_bytes(fixture("export.jsonl"))

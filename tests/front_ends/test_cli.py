@@ -176,6 +176,8 @@ def test_data_is_imported_searched_explained_exported_encrypted_and_erased(run, 
     code, said, _ = run("import", "chats.jsonl")
     assert (code, "Left out line 2" in said, "Added 1 messages" in said) == (1, True, True)
     assert "terms +" in run("search", "my", "fern", "--explain")[1]
+    assert "Nothing was found" in run("search", "fern", "--until", "2001-01-01")[1]
+    assert "Give words" in run("search")[2]
     run("chat", "--conversation", "new", lines="What is my fern called?\n")
     (memory,) = json.loads(run("memories", "--json")[1])
     (reply,) = json.loads(run("explain", memory["id"], "--json")[1])

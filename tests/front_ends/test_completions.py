@@ -6,7 +6,7 @@ import time
 import openai
 import pytest
 
-from tests.support.basics import assistant, exchanges, flat, is_cached, result, sql, together, user
+from tests.support.basics import assistant, exchanges, flat, is_cached, result, sql, together, user, wait_until
 from turnkeeper import Keeper
 from turnkeeper.api.completions import Completions, Transcript
 from turnkeeper.providers.anthropic import AnthropicModel
@@ -128,12 +128,13 @@ def test_strangers_never_merge_and_nothing_of_them_is_stored(served, name):
     assert sql(served.database, "SELECT count(*) FROM tk_events") == before
 
 
-def test_a_request_that_is_not_kept_leaves_nothing_in_a_cache():
+def test_a_request_that_is_not_kept_leaves_nothing_that_an_erasure_cannot_reach():
     keeper = Keeper(":memory:", model=lambda messages: "A title")
     completions = Completions(keeper)
     _, reply = asyncio.run(completions.acomplete(Transcript([user("Title this: I have xanthoma")], None)))
+    assert reply.text == "A title"
+    wait_until(lambda: not (keeper.user("ada").erase() or is_cached("xanthoma")))
     keeper.close()
-    assert (reply.text, is_cached("xanthoma")) == ("A title", False)
     completions.close()
 
 

@@ -121,6 +121,11 @@ def test_history_branches_memories_and_erasure(served, name):
         new["id"]
     ]
     assert http.post(f"{base}/recall", json={"query": "Busan"}).json()[0]["id"] == new["id"]
+    assert http.post(f"{base}/recall", json={"query": "Busan", "until": "2020-01-01"}).json() == []
+    assert http.post(f"{base}/recall", json={"since": "soon"}).json()["code"] == "invalid_input"
+    tool = f"{base}/conversations/c/search-memory"
+    called = {"name": http.get(tool).json()["function"]["name"], "arguments": '{"words": "Busan"}'}
+    assert new["id"] in http.post(tool, json={"call": {"id": "call_1", "function": called}}).json()["content"]
     assert json.loads(http.get(f"{base}/export").text.splitlines()[1])["id"] == f"{name}/한 %2F?"
     assert (http.delete(base).json(), http.get(f"{base}/memories").json()["data"]) == ({"existed": True}, [])
 

@@ -55,3 +55,14 @@ def prompt(chat, question="Go on", budget=800):
     messages, plan = chat.preview(question, budget=budget)
     assert (prompt_problems(messages), plan.tokens <= budget) == ([], True)
     return flat(messages)
+
+
+def said_on(person, day, *messages, where=None, **place):
+    """Adds a conversation of that day. A string is the user's message."""
+    dated = [{**(user(each) if isinstance(each, str) else each), "at": f"{day}T12:00:00Z"} for each in messages]
+    return person.conversation(where or day, **place).append(dated)
+
+
+def context_for(person, question, **options):
+    """All of a new conversation's prompt but the question."""
+    return "".join(message["content"] for message in elsewhere(person, question, **options).messages[:-1])

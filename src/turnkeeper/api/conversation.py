@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from datetime import date
 from typing import Any, NamedTuple, TypeVar, Unpack
 
 from turnkeeper.api.async_calls import delegate
@@ -31,6 +32,7 @@ from turnkeeper.engine.turns.request import (
     read_drafts,
 )
 from turnkeeper.providers.model import read_completion, read_usage
+from turnkeeper.recall.filters import check_filters
 from turnkeeper.session.state import applied, check_change, check_fits
 from turnkeeper.store import branches, log
 from turnkeeper.store.log import EventRow
@@ -186,9 +188,17 @@ class Conversation(ConversationState):
         """Everything that happened here in order, abandoned branches included."""
         return self._page(log.of_conversation, as_event, after, limit)
 
-    def recall(self, query: str, *, limit: int = 10) -> list[Hit]:
+    def recall(
+        self,
+        query: str = "",
+        *,
+        limit: int = 10,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        category: str | None = None,
+    ) -> list[Hit]:
         """Like `user.recall`, but only what this conversation's prompts may hold. Give an agent this one."""
-        return recall.recall(self._engine.search, self._ref, query, limit)
+        return recall.recall(self._engine.search, self._ref, query, limit, check_filters(since, until, category))
 
     def record(self, /, kind: str, data: object = None, **fields: object) -> Event:
         """Log an approval, an error or any event of the application's. It enters no prompt."""

@@ -1,7 +1,7 @@
 """The part of a conversation's interface that covers its state, summary, tool results and handoffs."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -11,18 +11,21 @@ from turnkeeper.domain.inputs import check_json
 from turnkeeper.domain.messages import Json, text_of
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import HandedOver, Handoff, ItemKind, Overview, State, Summary
+from turnkeeper.engine import recall
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.ingest import summarise_by_model
 from turnkeeper.engine.lifecycle import Engine
 from turnkeeper.engine.session import current, handoffs, overviews, stored_state
 from turnkeeper.engine.session.handoffs import Given
 from turnkeeper.engine.turns.queue import when_free
-from turnkeeper.session import state, tool_digests
+from turnkeeper.session import search_tool, state, tool_digests
 from turnkeeper.store import branches, log, summary_items
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 
 _HANDOFF_KINDS = ItemKind.FACT, ItemKind.UNCERTAINTY, ItemKind.ARTEFACT, ItemKind.ISSUE
+
+Arguments = TypeVar("Arguments")
 
 
 class ConversationState:
@@ -63,10 +66,11 @@ class ConversationState:
 
     def fetch_result(self, call: Mapping[str, Any]) -> Json:
         """The tool message that answers a model's call of `FETCH_RESULT_TOOL`, or tells it what it got wrong."""
-        match check_json(call, "tool call"):
-            case {"id": str(identity), "function": {"name": tool_digests.FETCH, "arguments": str(arguments)}}:
-                return {"role": "tool", "tool_call_id": identity, "content": self._fetched(arguments)}
-        raise InvalidInput(f"This is not a call of {tool_digests.FETCH}. Pass one item of a reply's tool_calls.")
+        return _answer(call, tool_digests.FETCH, tool_digests.Fetch, self._fetched)
+
+    def search_memory(self, call: Mapping[str, Any]) -> Json:
+        """The tool message that answers a model's call of `SEARCH_MEMORY_TOOL`, within this conversation's scope."""
+        return _answer(call, search_tool.NAME, search_tool.Arguments, self._searched)
 
     def handoff(
         self,
@@ -101,6 +105,7 @@ class ConversationState:
     aoverview = delegate(overview)
     asummary = delegate(summary)
     aresummarise = delegate(resummarise)
+    asearch_memory = delegate(search_memory)
     afetch_result = delegate(fetch_result)
     ahandoff = delegate(handoff)
     ahandoffs = delegate(handoffs)
@@ -112,14 +117,27 @@ class ConversationState:
             event.id, handed.sender, *([item for item in items if item.kind is kind] for kind in _HANDOFF_KINDS)
         )
 
-    def _fetched(self, arguments: str) -> str:
-        try:
-            wanted = msgspec.json.decode(arguments, type=tool_digests.Fetch, strict=False)
-        except msgspec.DecodeError as error:
-            return f"The arguments are wrong: {error}."
+    def _searched(self, wanted: search_tool.Arguments) -> str:
+        words, filters = search_tool.read(wanted)
+        hits = recall.for_a_model(self._engine.search, self._ref, words, search_tool.MOST_HITS, filters)
+        return msgspec.json.encode(search_tool.page_of(hits, wanted.page or 1)).decode()
+
+    def _fetched(self, wanted: tool_digests.Fetch) -> str:
         with self._engine.db.read(self._ref.identity) as tx:
             on_branch = branches.holds(tx, self._ref.find(tx)[0].number, wanted.result)
             for event in log.at_positions(tx, [wanted.result] * on_branch):
                 if event.role == "tool":
                     return tool_digests.page(text_of(tx.decode(event.body)), wanted)
         return f"This conversation has no result {wanted.result}."
+
+
+def _answer(call: Mapping[str, Any], name: str, shape: type[Arguments], run: Callable[[Arguments], str]) -> Json:
+    """A model that gets its arguments wrong is told so, and can try again."""
+    match check_json(call, "tool call"):
+        case {"id": str(identity), "function": {"name": called, "arguments": str(arguments)}} if called == name:
+            try:
+                content = run(msgspec.json.decode(arguments, type=shape, strict=False))
+            except (msgspec.DecodeError, InvalidInput) as error:
+                content = f"The arguments are wrong: {str(error).rstrip('.')}."
+            return {"role": "tool", "tool_call_id": identity, "content": content}
+    raise InvalidInput(f"This is not a call of {name}. Pass one item of a reply's tool_calls.")

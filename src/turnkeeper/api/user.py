@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from datetime import date
 from typing import Literal
 
 from turnkeeper.api.async_calls import delegate
@@ -20,6 +21,7 @@ from turnkeeper.engine.core.events import as_message
 from turnkeeper.engine.memory import sharing
 from turnkeeper.engine.prompt import explain
 from turnkeeper.privacy.access import Group, Role
+from turnkeeper.recall.filters import check_filters
 from turnkeeper.store import conversations, log
 from turnkeeper.store import sharing as grants
 from turnkeeper.store.conversations import Access
@@ -54,10 +56,26 @@ class User(UserMemories):
         with self._engine.db.read(self._identity) as tx:
             return [self.conversation(row.id) for row in conversations.newest_first(tx)]
 
-    def recall(self, query: str, *, limit: int = 10) -> list[Hit]:
-        """Active memories and past messages, from every scope, best first."""
+    def recall(
+        self,
+        query: str = "",
+        *,
+        limit: int = 10,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        category: str | None = None,
+    ) -> list[Hit]:
+        """Active memories and past messages, from every scope, best first.
+
+        `since` and `until` are days, both included. A `category` leaves only its memories. With either and no words,
+        it lists the newest.
+        """
         return recall.recall(
-            self._engine.search, ConversationRef(self._identity, self._zone, "", org=self.org), query, limit
+            self._engine.search,
+            ConversationRef(self._identity, self._zone, "", org=self.org),
+            query,
+            limit,
+            check_filters(since, until, category),
         )
 
     def message(self, id: str) -> Message:

@@ -96,6 +96,8 @@ def show_plan(user: User, plan: PromptPlan) -> None:
     section("Handed over", [(identity,) for identity in plan.handoff_ids])
     section("Summarised", [(identity.rpartition("#")[0],) for identity in plan.summary_ids])
     section("Recalled", [(identity,) for identity in plan.recalled_ids])
+    if plan.conversation_ids:
+        say(f"Summaries of conversations: {', '.join(plan.conversation_ids)}")
     section("History", [(identity,) for identity in plan.history_ids])
     section("Left out", [(left.id, left.reason) for left in plan.excluded])
 

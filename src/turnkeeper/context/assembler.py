@@ -23,7 +23,7 @@ from turnkeeper.context.shorten import shorten
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.domain.errors import BudgetExceeded, InvalidInput
 from turnkeeper.domain.inputs import with_weekday
-from turnkeeper.domain.messages import Json
+from turnkeeper.domain.messages import Json, text_of
 from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
 
 # Every chat template ends with a few tokens that open the assistant's reply.
@@ -32,7 +32,15 @@ _REPLY_TOKENS = 4
 _OPENING_MESSAGE: Json = {"role": "user", "content": "[Please begin.]"}
 _BEFORE_HISTORY = (Section.PROFILE, Section.HANDOFF, Section.UNVERIFIED, Section.SUMMARY, Section.DIGESTS)
 _FROM_MEMORY = (Section.PROFILE, Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED)
-_BESIDE_CURRENT = (Section.STATE, Section.MEMORIES, Section.UNCERTAIN, Section.RECALLED, Section.CONTEXT, Section.DATE)
+_BESIDE_CURRENT = (
+    Section.STATE,
+    Section.MEMORIES,
+    Section.UNCERTAIN,
+    Section.CONVERSATIONS,
+    Section.RECALLED,
+    Section.CONTEXT,
+    Section.DATE,
+)
 
 
 def assemble(request: Request) -> Prompt:
@@ -97,7 +105,7 @@ class _Assembly:
         summarised = {item.text for item in self.blocks[Section.SUMMARY].items}
         self.blocks[Section.RECALLED].discard(_shown(kept), summarised)
         self.blocks[Section.UNCERTAIN].discard((), summarised)
-        if not any(self.blocks[section].items for section in _FROM_MEMORY):
+        if not any(self.blocks[section].items for section in (*_FROM_MEMORY, Section.CONVERSATIONS)):
             self.blocks[Section.DATE].discard([0])
         self.excluded += [Exclusion(identity, why) for group, why in left for identity in _ids(group.entries)]
         groups = sorted(self.required + kept, key=lambda group: group.position)
@@ -197,14 +205,33 @@ class _Assembly:
         relevant = {item.id for item in knowledge.memories}
         self.excluded += [exclusion for exclusion in overflow if exclusion.id not in relevant]
         self._fill(Section.MEMORIES, (i for i in knowledge.memories if i.id not in placed), reserve, self.excluded)
-        self._fill(Section.CONTEXT, self.settings.documents, reserve, self.excluded)
+        self._fit_documents(reserve)
         self._fill(Section.UNCERTAIN, knowledge.uncertain, reserve, self.excluded)
-        spare = (self.room - _tokens(self.optional)) // 2
-        quoted = {item.id for item in self.blocks[Section.RECALLED].items}
-        excerpts = [item for item in (*knowledge.excerpts, *knowledge.unread) if item.id not in quoted]
-        self._fill(
-            Section.RECALLED, self._unseen(list({i.id: i for i in excerpts}.values())), reserve, self.excluded, spare
+        self._fit_excerpts(reserve)
+
+    def _fit_documents(self, reserve: int) -> None:
+        if self.settings.documents:
+            asked = (text_of(entry.message) for entry in _entries(self.required) if entry.role == "user")
+            block = self.blocks[Section.CONTEXT]
+            block.fill(
+                self.settings.documents, self.settings.budget, self.room - reserve, self.excluded, 0, "\n".join(asked)
+            )
+            self.room -= block.tokens
+
+    def _fit_excerpts(self, reserve: int) -> None:
+        """Beyond their share they take only room that history does not need, unless the user asks about the past."""
+        knowledge, block = self.request.knowledge, self.blocks[Section.RECALLED]
+        excerpts = knowledge.excerpts
+        self._fill(Section.CONVERSATIONS, excerpts.conversations, reserve, [])
+        spare = self.room if excerpts.asked_for else (self.room - _tokens(self.optional)) // 2
+        quoted, most = (
+            {item.id for item in block.items},
+            max(excerpts.tokens - self.blocks[Section.CONVERSATIONS].tokens, 0),
         )
+        for offered, least_left in ((excerpts.items, max(reserve, self.room - most)), (knowledge.unread, reserve)):
+            if items := [item for item in offered if item.id not in quoted]:
+                self._fill(Section.RECALLED, self._unseen(items), least_left, self.excluded, spare)
+                quoted.update(item.id for item in items)
 
     def _fit_date(self) -> None:
         """Add today's date, which the model needs to interpret the dates on facts and excerpts."""
@@ -216,7 +243,8 @@ class _Assembly:
             knowledge.memories,
             knowledge.uncertain,
             knowledge.unread,
-            knowledge.excerpts,
+            knowledge.excerpts.items,
+            knowledge.excerpts.conversations,
         )
         if knowledge.today and any(dated):
             block.add(Item("", with_weekday(knowledge.today)), self.room // 4)
@@ -367,7 +395,9 @@ class _Assembly:
             recalled_ids=chosen[Section.RECALLED],
             summary_ids=chosen[Section.SUMMARY] + chosen[Section.DIGESTS],
             handoff_ids=chosen[Section.HANDOFF],
-            shortened_ids=_ids(entry for entry in entries if entry.shortened),
+            conversation_ids=chosen[Section.CONVERSATIONS],
+            shortened_ids=_ids(entry for entry in entries if entry.shortened)
+            + [item.id for block in blocks.values() for item in block.items if item.cut],
             excluded=list(reversed(reasons.values())),
         )
 

@@ -9,6 +9,7 @@ from operator import attrgetter
 import msgspec
 from msgspec.structs import replace
 
+from turnkeeper.context import documents
 from turnkeeper.context.entries import MESSAGE_TOKENS
 from turnkeeper.context.shorten import clip_to
 from turnkeeper.context.tokens import CountTokens
@@ -27,7 +28,8 @@ class Section(Enum):
     STATE = "state", 0.15, "Where this conversation's work stands."
     MEMORIES = "memories", 0.10, "More facts about the user. Unless marked as past, they replace anything older."
     UNCERTAIN = "unconfirmed", 0.04, "The user's words, meaning unclear. Ask before relying on them."
-    RECALLED = "excerpts", 0.12, "Quotes from earlier messages, oldest first. They may be out of date."
+    CONVERSATIONS = "conversations", 0.12, "Machine-written summaries of earlier conversations, oldest first."
+    RECALLED = "excerpts", 0.12, "Quotes from earlier messages, by conversation, oldest first. They may be out of date."
     DATE = "today", 0.0, ""
     CONTEXT = "documents", 0.50, "Retrieved by the application, not said by the user."
 
@@ -64,7 +66,10 @@ class Item(msgspec.Struct, frozen=True):
     provenance: Mapping[str, object] | None = None
     """For a memory: why it is offered, how it was made, and from which messages."""
     group: str = ""
-    """The heading that it stands under."""
+    """Items of one group are shown together, under its name or their `heading`. Groups are in order of name."""
+    heading: str = ""
+    cut: bool = False
+    """Whether its text is only part of what it stands for."""
     uncertain_ids: tuple[str, ...] = ()
     """The ids of the uncertain claims that its text quotes."""
 
@@ -89,9 +94,18 @@ class Block:
             self.tokens = tokens
         return tokens <= room
 
-    def fill(self, items: Iterable[Item], budget: int, room: int, excluded: list[Exclusion], spare: int = 0) -> None:
+    def fill(
+        self,
+        items: Iterable[Item],
+        budget: int,
+        room: int,
+        excluded: list[Exclusion],
+        spare: int = 0,
+        question: str = "",
+    ) -> None:
         """Add the items that fit in the section's share, best first. Only documents, state and handoffs may be cut.
 
+        A document keeps the passages that bear on the `question`.
         `spare` is the number of tokens that no other section needs. The section may use them to grow to three shares.
         """
         share = int(budget * self._section.share)
@@ -102,7 +116,7 @@ class Block:
             whole = self.add(replace(item, text=item.brief, brief=item.text) if item.brief else item, room)
             # A document that does not fit is cut at once, as it outranks the rest. Other items wait for the next loop,
             # so that smaller ones can go in whole first.
-            if not whole and not (self._section is Section.CONTEXT and self._add_part(item, room)):
+            if not whole and not (self._section is Section.CONTEXT and self._add_part(item, room, question)):
                 left.append(item)
         for item in left:
             if not (self._section in _DIVISIBLE and self._add_part(item, room)):
@@ -123,11 +137,12 @@ class Block:
             return ""
         lines = []
         for group, items in groupby(sorted(self.items, key=attrgetter("group", "order")), attrgetter("group")):
-            lines += [_heading(group), *(self._line(item)[0] for item in items)]
+            first, *rest = items
+            lines += [_heading(first.heading or group), *(self._line(item)[0] for item in (first, *rest))]
         return self._section.opening + "".join(lines) + self._section.closing
 
     def _cost(self, item: Item) -> int:
-        heading = 0 if item.group in self._groups else self._count(_heading(item.group)) + 1
+        heading = 0 if item.group in self._groups else self._count(_heading(item.heading or item.group)) + 1
         return (self.tokens or _frame_cost(self._count, self._section)) + heading + self._line(item)[1]
 
     def _line(self, item: Item) -> tuple[str, int]:
@@ -143,12 +158,17 @@ class Block:
                 if (tokens := self.tokens + self._cost(full) - self._cost(item)) <= room:
                     self.items[index], self.tokens = full, tokens
 
-    def _add_part(self, item: Item, room: int) -> bool:
-        spare = room - self._cost(Item(item.id, ""))
+    def _add_part(self, item: Item, room: int, question: str = "") -> bool:
+        spare = room - self._cost(replace(item, text=""))
         if spare < _LEAST_PART:
             return False
-        text = clip_to(item.text, spare, lambda part: self._count(_line("", part)))
-        return self.add(replace(item, text=text), room)
+
+        def count(part: str) -> int:
+            return self._count(_line("", part))
+
+        screened = self._screen(item.text) if self._screen else item.text
+        text = documents.relevant_part(screened, question, spare, count) or clip_to(screened, spare, count)
+        return self.add(replace(item, text=text, cut=True), room)
 
 
 @memoised(64)

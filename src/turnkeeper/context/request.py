@@ -34,6 +34,18 @@ class Correction(msgspec.Struct, frozen=True):
     stale: frozenset[int]
 
 
+class Excerpts(msgspec.Struct, frozen=True):
+    """Quotes from past messages, best first."""
+
+    items: Sequence[Item] = ()
+    tokens: int = 0
+    """The most that they are worth to this turn."""
+    asked_for: bool = False
+    """Whether the message asks about the past outright, so that they matter more than older history does."""
+    conversations: Sequence[Item] = ()
+    """One-line summaries of the conversations that it asks about."""
+
+
 class Knowledge(msgspec.Struct, frozen=True):
     """What memory and recall offer a prompt, best first, and what they have already ruled out."""
 
@@ -45,7 +57,7 @@ class Knowledge(msgspec.Struct, frozen=True):
     uncertain: Sequence[Item] = ()
     unread: Sequence[Item] = ()
     """The user's newest messages that the memory model has not read, so the facts do not reflect them yet."""
-    excerpts: Sequence[Item] = ()
+    excerpts: Excerpts = Excerpts()
     excluded: Sequence[Exclusion] = ()
     today: date | None = None
 

@@ -58,3 +58,5 @@ class PromptPlan:
     """The budget that was asked for, if the model's own limit lowered it."""
     truncated: bool = False
     """Whether the provider reported reading only part of this prompt."""
+    conversation_ids: list[str] = field(default_factory=list)
+    """The conversations whose one-line summaries it holds."""

@@ -1,7 +1,7 @@
 """The records that the public API returns: events, messages, replies, search hits and reports."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 from typing import Any
 
@@ -103,6 +103,10 @@ class Hit:
     at: datetime
     signals: dict[str, float]
     """What each signal added to the score."""
+    day: date | None = None
+    """In the user's time zone: a memory's `on`, or else when it was said. None for an import with no date."""
+    speaker: str | None = None
+    """The name of a message's writer, or a memory's subject, if it has one."""
 
 
 @dataclass(frozen=True, slots=True)

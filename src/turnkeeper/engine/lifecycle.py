@@ -35,7 +35,7 @@ class Engine:
             delay=config.memory_delay,
         )
         self.ingest = IngestRuntime(db, self.search, self.memory, config.rules, config.summary, config.prompt.count)
-        self.prompt = PromptRuntime(db, self.search, config.prompt, config.summary)
+        self.prompt = PromptRuntime(db, self.search, config.prompt, config.summary, config.memory_model is not None)
         self.turns = TurnRuntime(db, self.executor, self.prompt, self.ingest, config.model, config.lease, config.wait)
         self.worker = Worker(self.ingest, self.executor, config)
         _open.add(self)

@@ -15,7 +15,7 @@ from turnkeeper.engine.core.heartbeat import new_token
 from turnkeeper.engine.core.telemetry import logger
 from turnkeeper.engine.ingest import extract_by_model, pipeline, summarise_by_model
 from turnkeeper.engine.ingest.runtime import IngestRuntime
-from turnkeeper.engine.search import embeddings, indexer
+from turnkeeper.engine.search import embeddings, indexer, reindex
 from turnkeeper.store import jobs
 from turnkeeper.store.database import Mode
 from turnkeeper.store.jobs import JobLease
@@ -45,6 +45,7 @@ class Worker:
         self._delays, self._retention, self._next_sweep = config.backoff, config.retention, 0.0
         self._handlers: dict[str, Handler] = {
             indexer.JOB: partial(indexer.index_batch, runtime.search),
+            reindex.JOB: partial(reindex.run, runtime.search),
             pipeline.JOB: partial(pipeline.run, runtime),
         }
         if runtime.memory.model:

@@ -10,6 +10,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from turnkeeper import Handoff, Memory, NotFound, SensitiveData, TurnkeeperError, User
+from turnkeeper.session import search_tool
 
 Result = TypeVar("Result")
 
@@ -40,6 +41,21 @@ def create_server(user: User, *, project: str | None = None, agent: str | None =
         """Search what is remembered about the user, and their past conversations. The best hit comes first."""
         hits = await _told(searched.arecall(query, limit=limit))
         return [{"id": hit.id, "kind": hit.kind, "text": hit.text, "date": hit.at.date().isoformat()} for hit in hits]
+
+    @server.tool(description=search_tool.DESCRIPTION, annotations=ToolAnnotations(read_only_hint=True))
+    async def search_memory(
+        words: str = "",
+        since: Annotated[str, Field(description="The first day, as YYYY-MM-DD.")] = "",
+        until: Annotated[str, Field(description="The last day, as YYYY-MM-DD.")] = "",
+        category: Annotated[str, Field(description="Only facts of this category, such as people or work.")] = "",
+        page: Annotated[int, Field(ge=1, le=search_tool.MOST_PAGES)] = 1,
+    ) -> dict[str, Any]:
+        async def search() -> dict[str, Any]:
+            search_tool.read(search_tool.Arguments(words, since, until, category))
+            filters = {"since": since or None, "until": until or None, "category": category or None}
+            return search_tool.page_of(await searched.arecall(words, limit=search_tool.MOST_HITS, **filters), page)
+
+        return await _told(search())
 
     @server.tool(annotations=ToolAnnotations(destructive_hint=False, idempotent_hint=True))
     async def remember(content: str) -> dict[str, Any]:

@@ -2,11 +2,13 @@
 
 from datetime import date
 from enum import IntEnum
+from itertools import chain
 from typing import NamedTuple
 
-from turnkeeper.text import dates, english, korean
+from turnkeeper.text import dates, disclosure, english, korean, stemmers
 from turnkeeper.text.patterns import loose, pattern, says
-from turnkeeper.text.terms import key_of, keys, sentences, split_words, terms
+from turnkeeper.text.terms import fold, identifiers, key_of, keys, sentences, terms, whole_words
+from turnkeeper.text.wording import own_words
 
 # A text is divided into at most this many stretches of consecutive sentences. A term's mask has a bit for each.
 STRETCHES = 16
@@ -30,6 +32,14 @@ class Trait(IntEnum):
     AMENDING = 256
     """It corrects what was just said, as "make that 92" does."""
     BRIEF = 512
+    LIMITING = 1024
+    """It states a lasting preference or constraint."""
+    WITHDRAWING = 2048
+    """It may ask for something to be forgotten."""
+
+
+# The bits of a text's traits from this one up hold its `disclosure.level`.
+DISCLOSURE = 12
 
 
 class Origin(NamedTuple):
@@ -65,19 +75,23 @@ class Document(NamedTuple):
 
 def read(text: str, origin: Origin, day: date, role: str = "user", name: str | None = None) -> Document:
     masks: dict[int, int] = {}
-    words: set[str] = set()
     asking = traits = 0
     found = sentences(text)
-    for number, sentence in enumerate(found):
+    by_sentence = [whole_words(sentence[0]) for sentence in found]
+    words = set(chain.from_iterable(by_sentence))
+    languages = stemmers.languages_of(words)
+    for number, (sentence, sentence_words) in enumerate(zip(found, by_sentence, strict=True)):
         bit = 1 << number * STRETCHES // max(len(found), STRETCHES)
-        sentence_words = split_words(sentence[0])
-        words.update(sentence_words)
         for key in keys(sentence_words):
             masks[key] = masks.get(key, 0) | bit
         if sentence[0].endswith(("?", "？")):
             asking |= bit
         else:
             traits = Trait.STATING
+    length = len(masks)
+    # Other forms of its words find it, but make it no longer and count once each.
+    for key in chain(keys(identifiers(text)), *stemmers.stems_in(text, languages).values()):
+        masks.setdefault(key, 1)
     start = text[:_TRAIT_CHARACTERS].lower()
     timed = not _DATING.isdisjoint(words) or (not start.isascii() and pattern(korean.DATING).search(start))
     brief = role == "user" and len(text) <= _BRIEF and masks and not says("PASSING", text)
@@ -94,10 +108,18 @@ def read(text: str, origin: Origin, day: date, role: str = "user", name: str | N
         (Trait.AMENDING, correcting and any(loose(source).search(text) for source in _AMENDING)),
     ):
         traits |= trait if applies else 0
+    if role == "user":
+        traits |= _about_the_writer(text[:_TRAIT_CHARACTERS], words)
     meant = next(iter(dates.relative(start, day)), (0, 0)) if timed and role != "assistant" else (0, 0)
     position, conversation, parent, recall_scope = origin
     leading_fields = position, conversation, parent, to_31_bits(recall_scope), speaker_key(name), day.toordinal()
-    return Document(Row(*leading_fields, *meant, len(masks), asking, traits), masks)
+    return Document(Row(*leading_fields, *meant, length, asking, traits), masks)
+
+
+def _about_the_writer(text: str, words: set[str]) -> int:
+    folded, level = fold(text), disclosure.level(text, words, is_english=stemmers.is_english(text, words))
+    limiting = disclosure.is_limiting(fold(own_words(text)))
+    return level << DISCLOSURE | limiting * Trait.LIMITING | disclosure.may_withdraw(folded) * Trait.WITHDRAWING
 
 
 def speaker_key(name: str | None) -> int:

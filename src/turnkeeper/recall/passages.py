@@ -1,10 +1,12 @@
 """Cuts a long message into passages, and picks the one to quote."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from turnkeeper.domain.cache import UNKNOWN_OWNER, OwnerCache
-from turnkeeper.text.terms import keys, sentences, split_words
+from turnkeeper.text import stemmers
+from turnkeeper.text.terms import keys, passage_spans, search_words
 
 CHARACTERS = 320
 
@@ -37,26 +39,14 @@ def quoted(text: str, weights: TermWeights) -> str:
     return best(text, weights) or _cut(text)[0].text
 
 
-def spans(text: str, characters: int = CHARACTERS) -> list[tuple[int, int]]:
-    """Whole sentences, gathered into pieces of about this size."""
-    found: list[tuple[int, int]] = []
-    for sentence in sentences(text):
-        start, end = sentence.span()
-        if found and end - found[-1][0] <= characters:
-            start = found.pop()[0]
-        while end - start > 2 * characters:
-            limit = start + characters
-            cut = max(text.rfind(" ", limit - 60, limit), 0) or limit
-            found.append((start, cut))
-            start = cut
-        found.append((start, end))
-    return found
+def keys_in(text: str) -> frozenset[int]:
+    words = search_words(text)
+    stems = stemmers.stems_in(text, stemmers.languages_of(set(words)))
+    return frozenset(chain(keys(words), *stems.values()))
 
 
 def _cut(text: str) -> list[Passage]:
     if (found := _passages.get(UNKNOWN_OWNER, text)) is not None:
         return found
-    pieces = (text[start:end].strip() for start, end in spans(text))
-    return _passages.put(
-        UNKNOWN_OWNER, text, [Passage(each, frozenset(keys(split_words(each)))) for each in pieces], len(text) + 100
-    )
+    pieces = (text[start:end].strip() for start, end in passage_spans(text, CHARACTERS))
+    return _passages.put(UNKNOWN_OWNER, text, [Passage(each, keys_in(each)) for each in pieces], len(text) + 100)

@@ -44,15 +44,20 @@ class Ranked(NamedTuple):
     relevant: bool
     """Whether it matches well enough to go into a prompt."""
     parts: Numbers | None = None
+    distinctive: bool = False
+    """Whether it has a term of the query that is rare enough to name a thing."""
     follows: int = 0
     """If it is relevant only because it follows a relevant message, the position of that message."""
+
+    through_a_fact: bool = False
+    """Whether it owes its score to a memory that cites it."""
 
     def signals(self) -> dict[str, float]:
         """What each signal added to the score."""
         parts = {} if self.parts is None else dict(zip(_weights()[0], self.parts.tolist(), strict=True))
         parts = {name: part for name, part in parts.items() if part}
         lift = round(self.score - sum(parts.values()), 3)
-        return parts | {"newer": lift} if lift else parts
+        return parts | {"fact" if self.through_a_fact else "newer": lift} if lift else parts
 
 
 def pool_of(
@@ -101,14 +106,21 @@ def rank(index: Index, query: Query, focus: Focus, pool: Pool, size: int, *, for
     # Rounded, so that the last bits of a sum, which differ between processors, decide no order.
     parts = parts.round(5)
     scores = parts.sum(axis=1).round(5)
-    matching, relevant = _verdicts(index, query, focus, measured)
+    distinctive = measured.held[:, focus.distinctive].any(axis=1) & (not query.vague)
+    matching, relevant = _verdicts(index, query, focus, chosen, measured)
+    relevant |= distinctive & ~measured.signals["assistant"]
     order = np.lexsort((chosen, index.day[chosen], scores))[::-1]
     order = order[matching[order]]
     # Callers use only the best messages, so build records for the top third of the shortlist and for the memories.
     order = order[(np.arange(len(order)) < size // 3) | (chosen[order] > index.size - pool.memories)]
     ranked = {
         chosen.item(at): Ranked(
-            chosen.item(at), scores.item(at), measured.coverage.item(at), relevant.item(at), parts[at]
+            chosen.item(at),
+            scores.item(at),
+            measured.coverage.item(at),
+            relevant.item(at),
+            parts[at],
+            distinctive.item(at),
         )
         for at in order.tolist()
     }
@@ -124,10 +136,12 @@ def rank(index: Index, query: Query, focus: Focus, pool: Pool, size: int, *, for
     return sorted(ranked.values(), key=lambda each: -each.score)
 
 
-def _verdicts(index: Index, query: Query, focus: Focus, measured: Measured) -> tuple[Numbers, Numbers]:
+def _verdicts(index: Index, query: Query, focus: Focus, chosen: Numbers, measured: Measured) -> tuple[Numbers, Numbers]:
     """Which candidates are hits at all, and which are relevant."""
     given, coverage = measured.signals, measured.coverage_with_question
     on_the_day = given["date"] >= 0.8
+    if not query.terms:
+        on_the_day |= signals.within(index, query.spans, chosen)
     relevant = (coverage >= (math.inf if query.vague else max(focus.least_coverage, 1e-9))) | (
         on_the_day & (not query.terms)
     )

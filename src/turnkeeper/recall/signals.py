@@ -1,5 +1,6 @@
 """Computes a message's ranking signals, from its own words and from the messages around it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from turnkeeper.recall.documents import STRETCHES, Trait
 from turnkeeper.recall.focus import CLOSE, Focus
 from turnkeeper.recall.index import Index, Matches, Numbers
 from turnkeeper.recall.query import Query
+from turnkeeper.text.dates import Span
 
 _K1, _B = 1.2, 0.6
 # For the length signal, a text's number of distinct terms is clamped to this range. A longer text is judged by its
@@ -54,6 +56,15 @@ def dated(index: Index, query: Query, which: Numbers | slice) -> Numbers:
             length = span.last - span.first
             fit = np.maximum(fit, np.exp(-distance / _DAYS) * (1 if length < 7 else 0.8 if length < 32 else 0.4))
     return fit
+
+
+def within(index: Index, spans: Sequence[Span], which: Numbers | slice) -> Numbers:
+    """Whether each message was said on one of these days."""
+    day = index.day[which]
+    found = np.zeros(len(day), bool)
+    for span in spans:
+        found |= (span.first <= day) & (day <= span.last)
+    return found
 
 
 def measure(index: Index, query: Query, focus: Focus, found: Matches, damp: Numbers, chosen: Numbers) -> Measured:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Response
 
+from turnkeeper import SEARCH_MEMORY_TOOL
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Event, Hit, Message
@@ -93,6 +94,18 @@ async def latest_plan(chat: TheChat) -> Response:
 async def recall_within(chat: TheChat, body: schemas.Query) -> Response:
     """Search only what this conversation's prompts may hold."""
     return as_json(await chat.arecall(**body.given()))
+
+
+@router.post("/search-memory", response_model=dict[str, str])
+async def search_memory(chat: TheChat, body: schemas.ToolCall) -> Response:
+    """The tool message that answers a model's call of the `search_memory` tool."""
+    return as_json(await chat.asearch_memory(body.call))
+
+
+@router.get("/search-memory")
+async def search_memory_tool(chat: TheChat) -> Response:
+    """That tool's definition, to pass in `tools`."""
+    return as_json(SEARCH_MEMORY_TOOL)
 
 
 @router.get("/handoffs", response_model=list[Handoff])

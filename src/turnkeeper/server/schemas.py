@@ -85,8 +85,15 @@ class HandedOver(Body):
 
 
 class Query(Body):
-    query: Any = Field(examples=["fern"])
+    query: Any = Field("", examples=["fern"])
     limit: int = Field(10, le=1000)
+    since: str | None = Field(None, examples=["2026-03-01"])
+    until: str | None = Field(None, examples=["2026-03-31"])
+    category: str | None = None
+
+
+class ToolCall(Body):
+    call: dict[str, Any] = Field(description="One item of a reply's tool_calls.")
 
 
 class Edited(Body):

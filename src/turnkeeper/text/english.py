@@ -448,3 +448,58 @@ NOT_A_CARD = r"(?:imei|order|tracking|serial|invoice|ticket|reference)\D{0,16}$"
 LOGIN_WORDS = r"\b(?:pas{1,2}(?:w(?:or|ro|o|r)?d|code|phrase)s?|pwd?|my (?:log-?in|credentials) (?:is|are))\b"
 PHONE_WORDS = r"phone|mobile|\bcell|\bfax|\btel\b|\bcall|\bdesk\b|\boffice\b"
 PRIVATE = r"\b(?:diagnos\w+|disorder|disease|syndrome|cancer|tumou?r|chemo\w*|hiv|aids|hepatitis|herpes|st[di]|depress\w+|anxiety|bipolar|schizo\w+|adhd|autis\w+|ptsd|ocd|therap\w+|psychiatr\w+|antidepress\w+|medication|prescri\w+|\d+ ?mg|surgery|asthma\w*|migraines?|arthritis|insomnia|blood pressure|hypertension|pregnan\w+|miscarr\w+|abortion|ivf|infertil\w+|addict\w+|alcoholi\w+|rehab|sober|disabilit\w+|gay|lesbian|bisexual|transgender|queer|muslim|jewish|christian|catholic|hindu|buddhist|atheist|voted|bankrupt\w*|in debt|salary|divorc\w+|arrested|convicted|prison|criminal record|undocumented|asylum)\b"
+
+# How much a message needs of the past. These are matched against lower-case text.
+# It asks something, or asks for something.
+REQUESTING = r"\?|(?:^|[.!,;:] )\W*(?:please |so |and |ok |hey )?(?:wh(?:at|en|ere|ich|o|y)(?:'?s)?|how|did|do|does|is|are|was|were|am|have|has|can|could|should|would|any|tell|list|show|give|gimme|remind|summari[sz]e|recap|write|draft|suggest|recommend|plan|pick|find|help|make)\b|\b(?:wh(?:at|en|ere|ich|o)|how (?:much|many|long)) (?:\w+ ){0,3}(?:do|did|am|is|are|was|should) (?:i|we|my|our)\b"
+_PAST = "|".join(forms[1] for forms in IRREGULAR)
+# It speaks of the user's own life. "How do I…" and "I need…" are asked of anything.
+OWN_LIFE = rf"\b(?:my|our|mine|ours|for (?:me|us)|about me)\b|(?<!how )\b(?:do|should|am|are|can) (?:i|we)\b|\bi(?:'ve|'m|m| am| have| was| had)\b|\bi (?:\w+ )?(?:\w+[^e]ed|did|got|{_PAST})\b|\b(?:take|took|cost) me\b|\bwe(?:'re|'ve)?\b"
+# It asks how to do something, which seldom depends on much of the past.
+ADVISING = r"\bhow (?:do|can|should|would|could|to)\b|\b(?:best|right|easiest|good) way\b|\bany (?:\w+ )?(?:tips|tricks|ideas|advice|suggestions)\b|\b(?:what|where) (?:do|should|can) i (?:do|start|begin)\b"
+# It asks for suggestions, which should suit whoever asks.
+SUGGESTING = r"\b(?:suggest|recommend|recipe|ideas|itinerary|menu|gift|what should (?:i|we))"
+# It asks outright about what was said or done before.
+RECALLING = r"\b(?:did|have|had|was|were) (?:i|we)\b|\b(?:i|we)(?:'ve| have| had)? (?:\w+ )?(?:said|told|mentioned|discussed|talked|asked|brought up)\b|\b(?:remember|recall)\b|\bour (?:\w+ )?(?:conversation|chat|session|discussion)s?\b|\b(?:what|which|who|where|when)\b.*\b(?:my|our)\b.*\bagain\b"
+ABOUT_ME = r"\b(?:know|remember|learn(?:ed|t)|stored|saved|have|got) (?:\w+ ){0,2}(?:about|on|of) me\b|\bwho am i\b|\b(?:tell me about|describe) myself\b|\bdescribe me\b|\btold you about (?:me|myself)\b"
+LAST_TIME = r"\blast time\W*$|\blast time (?:we|i) (?:spoke|talked|chatted|was here|were here)|\b(?:our|the|my) (?:last|previous|latest|most recent) (?:chat|conversation|session)\b|\b(?:we|i) (?:left|leave) off\b|\bwhere were we\b|\bwhat were we (?:just )?(?:talking|chatting|discussing|working|doing)"
+# It asks for the course of events, or for many conversations at once.
+SEQUENCE = r"\b(?:what|which|the) order\b.*\b(?:i|we|my|our)\b|\bchronolog|\btimeline\b|\b(?:summary|summari[sz]e|recap|overview)\b.*\b(?:i|we|my|our)\b|\b(?:what|which)(?: \w+){0,3} (?:have|did) (?:we|i) (?:\w+ )?(?:talk|chat|discuss|cover|ask)\w*(?: (?:you|about|so far|before|lately|recently))*\W*$"
+# Words of such questions that say nothing of a subject.
+OVERVIEW_WORDS = "happen topic subject summary summarise summarize recap overview order list last time far lately recently ask cover bring left leave go come speak work over within around since everything share write new".split()
+RECENT = r"\b(?:past|last|previous) (?P<count>\d{1,3}|few|couple(?: of)?|two|three|four|five|six|seven|eight|nine|ten|twelve|fourteen|thirty) (?P<unit>hour|day|week|month|year)s\b|\b(?:the (?:past|last)|this past) (?P<unit2>day|week|month|year)\b"
+NUMBERS = {
+    "few": 4,
+    "couple": 2,
+    "couple of": 2,
+    "seven": 7,
+    "eight": 8,
+    "nine": 9,
+    "ten": 10,
+    "twelve": 12,
+    "fourteen": 14,
+    "thirty": 30,
+}
+# What stands before the first of two dates, between them, and before a date that runs until today.
+RANGE_OPENS, RANGE_JOINS, SINCE = (
+    r"\bbetween (?:the )?$",
+    r" ?(?:to|until|till|through|[-–~]) ?(?:the )?",
+    r"\bsince (?:the )?$",
+)
+
+# What users tell of themselves.
+OWN_THINGS = "my our mine ours".split()
+# After "I", these only speak of the conversation itself.
+CHATTING = r"\b(?:i|we)(?:'m|m|'ve|'d|'ll| am| was| have| had| will| would)?(?: (?:just|also|really|actually|always|often|been|quite|particularly|definitely|never|not|so|even|still|more|kind of))* (?:curious|wonder\w*|think\w*|thought|interested|see|guess|suppose|agree|appreciate|understand|mean|hope|imagine|heard?|hearing|read\w*|doing|good|fine|well|glad|sure|know|knew|learn\w*|reali[sz]ed?|consider\w*|feel|find|found|like to|love to|want(?:ed)? to (?:ask|know)|enjoy\w* (?:our|this)|keep that|have (?:a|another) question|can (?:see|imagine)|would|should|could|might|(?:have|got|need) to (?:go|run|head)|look\w* (?:into|forward)|trying to understand|haven't)\b|\bwe\b(?!(?:'ve| have| are|'re| just)? (?:\w+ed|got|bought|went|had|have (?:an?|two|three|\d+)|live|own|use)\b)|\b(?:my|our) (?:day|question|mind|thoughts?|understanding|knowledge|pleasure|chat|conversation|discussion|daily lives|lives|brains?|own|world|society|planet)\b"
+# A lasting wish or limit, which should shape advice that shares no word with it.
+LASTING_LIMIT = r"\bi(?:'m|m| am) (?:\w+ )?(?:afraid|scared|terrified|\w*blind|deaf|pregnant|not allowed|unable)\b|\b(?:i|we) (?:\w+ )?(?:can'?t|can ?not|won'?t|never|always|only|do(?:n'?t| not) (?!know|think|see|mind|understand|get|remember)|avoid|refuse|prefer|hate|dislike)|\bmy favou?rite\b|\b(?:allerg\w+|anaphyla\w+|epipen|intoleran\w+|co?eliac|vegan|vegetarian|halal|kosher|\w*phobi\w+|wheelchair|never learn\w+)\b|\b(?:makes?|gives?) me (?:\w+ )?(?:sick|ill|dizzy|nauseous|an? rash|migraines?|headaches?)\b|\bfrom now on\b|(?:^|[.!?] )(?:please )?(?:always|never(?! ?mind)) \w+"
+# It tells the assistant to drop something that was said, in any wording.
+WITHDRAWING = r"^(?=.*(?:\b(?:i|we) (?:\w+ )?(?:told|said|mentioned|shared|wrote|typed)\b|\b(?:that|the) (?:\w+ )?(?:stuff|thing|bit|part|business) (?:about|with)\b|\byour (?:memory|records?|notes)\b|\b(?:saved|stored|remembered)\b))(?!\W*how\b).*(?:(?<!\bi )(?<!n't )(?<!not )(?<!always )\b(?:forget|wipe|erase|delete|scrub|purge|drop|remove)\b|\b(?:don'?t|do not|never|not to) (?:\w+ ){0,2}(?:save|store|remember|keep|record))"
+# A sentence of only these, and of the speakers' names, tells nothing.
+PLEASANTRIES = """
+wow whoa woah aww aw haha lol omg yay hmm great awesome amazing cool nice good wonderful fantastic lovely beautiful cute sweet
+perfect excellent incredible impressive inspiring interesting fascinating exciting fun glad happy congrats congratulations
+sound look really totally definitely absolutely sure super much lot well hear see talk chat soon later bye goodbye take care
+luck welcome appreciate cheers support kind word share sharing mean agree long time go keep way true right yep yup exactly
+sense make helpful insightful hope day morning night
+""".split()

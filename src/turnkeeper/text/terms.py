@@ -17,6 +17,20 @@ _FUNCTION_WORDS = frozenset(english.FUNCTION_WORDS + korean.FUNCTION_WORDS)
 _PRESENT = {form: verb for verb, *forms in english.IRREGULAR for form in forms} | {"got": "get"}
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"
 _WORDS = rf"[가-힣]+|[{_UNSPACED}]+|[^\W_가-힣{_UNSPACED}]+"
+# Thai, Lao, Myanmar and Khmer put no spaces between words either.
+_SOUTHEAST_ASIAN = r"\u0e01-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3"
+# Python's `\w` leaves out combining marks, such as the vowel signs of Indic scripts.
+MARKED_WORD = r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0970-\u0df3])+"
+_SEARCH_WORDS = (
+    rf"[가-힣]+|[{_UNSPACED}]+|[{_SOUTHEAST_ASIAN}]+"
+    rf"|(?:[^\W_가-힣{_UNSPACED}{_SOUTHEAST_ASIAN}]|[\u0900-\u0963\u0970-\u0df3])+"
+)
+# The vowel points of Hebrew and Arabic, which most writers leave out.
+POINTS = r"[\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u0652]"
+_CAMEL_CASE, _HUMPS = re.compile(r"[a-z][A-Z]|[A-Z]{2}[a-z]{2}"), re.compile(r"[A-Z]{2,}(?![a-z])|[A-Z]?[a-z]{2,}")
+_LETTERS = re.compile(r"(?<![A-Za-z])[A-Za-z]{4,63}(?![A-Za-z])")
+# C++, F# and 3.12.4, whose signs `split_words` drops.
+_SIGNED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z](?:\+\+|#)(?![A-Za-z0-9])|(?<![\d.])\d{1,9}(?:\.\d{1,9}){1,5}")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 # Base64, and the commas in 1,200.
 _NOISE = re.compile(r"(?<![A-Za-z0-9+/=])[A-Za-z0-9+/=]{64,}|,(?<=\d,)(?=\d{3}\b)")
@@ -44,6 +58,22 @@ def sentences(text: str) -> list[re.Match[str]]:
     return list(_SENTENCE.finditer(text))
 
 
+def passage_spans(text: str, characters: int) -> list[tuple[int, int]]:
+    """Whole sentences, gathered into pieces of about this size."""
+    found: list[tuple[int, int]] = []
+    for sentence in sentences(text):
+        start, end = sentence.span()
+        if found and end - found[-1][0] <= characters:
+            start = found.pop()[0]
+        while end - start > 2 * characters:
+            limit = start + characters
+            cut = max(text.rfind(" ", limit - 60, limit), 0) or limit
+            found.append((start, cut))
+            start = cut
+        found.append((start, end))
+    return found
+
+
 def split_words(text: str) -> list[str]:
     if text.isascii():
         # Most text has no noise, and is cut several times faster without a pattern.
@@ -56,9 +86,42 @@ def split_words(text: str) -> list[str]:
     return [word[:_LONGEST_WORD] for word in found]
 
 
+def search_words(text: str) -> list[str]:
+    return whole_words(text) + identifiers(text)
+
+
+def whole_words(text: str) -> list[str]:
+    """Like `split_words`, but it keeps the words of Indic scripts and the runs of unspaced ones whole.
+
+    Tombstones hold hashes of what `split_words` gives, so that cannot change. An index can be made again.
+    """
+    if text.isascii():
+        return split_words(text)
+    runs = pattern(_SEARCH_WORDS).findall(pattern(POINTS).sub("", fold(_NOISE.sub("", text))))
+    return [piece for run in runs for piece in _pieces(run)]
+
+
+def identifiers(text: str) -> list[str]:
+    """The parts of names such as `BasketTotals`, and names with signs, such as `C++` and `3.12.4`."""
+    found = []
+    if _CAMEL_CASE.search(text):
+        names = (name for name in _LETTERS.findall(_NOISE.sub("", text)) if _CAMEL_CASE.search(name))
+        found += [part.lower() for name in names for part in _HUMPS.findall(name)]
+    if "." in text[:-1] or "+" in text or "#" in text:
+        found += map(str.lower, _SIGNED.findall(text))
+    return found
+
+
+def _pieces(run: str) -> list[str]:
+    """A long run of an unspaced script is a whole clause. Its pieces overlap, so that no bigram is lost."""
+    if len(run) <= _LONGEST_WORD or run[0] < "\u0e00":
+        return [run[:_LONGEST_WORD]]
+    return [run[start : start + _LONGEST_WORD] for start in range(0, len(run), _LONGEST_WORD - 8)]
+
+
 def terms(text: str) -> list[str]:
-    """The search terms of `text`: its content words' stems. Chinese, Japanese and Korean are cut into bigrams."""
-    return list(chain.from_iterable(map(terms_of, split_words(text))))
+    """The search terms of `text`: its content words' stems. Korean and unspaced scripts are cut into bigrams."""
+    return list(chain.from_iterable(map(terms_of, search_words(text))))
 
 
 def terms_of(word: str) -> list[str]:
@@ -97,6 +160,9 @@ def stem_of(word: str) -> str:
 
 
 def _pairs(stem: str) -> list[str]:
+    if "\u0e00" <= stem[0] < "\u1800" and pattern(f"[{_SOUTHEAST_ASIAN}]").match(stem):
+        letters = pattern(r"(?s).\W*").findall(stem)  # Each with its vowel and tone marks.
+        return [first + second for first, second in pairwise(letters)] or [stem]
     if not "\u3040" <= stem[0] <= "힣" or len(stem) == 1:
         return [stem]
     pairs = [first + second for first, second in pairwise(stem)]

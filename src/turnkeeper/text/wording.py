@@ -13,7 +13,7 @@ _SYNONYMS |= {
     stem_of(past): _SYNONYMS.get(stem_of(verb), stem_of(verb)) for verb, *forms in english.IRREGULAR for past in forms
 }
 _FILLERS = frozenset(map(stem_of, english.FILLERS + korean.FILLERS))
-_NO_SUBJECT = english.NO_SUBJECT.replace("{irregular}", f"(?:{'|'.join(forms[1] for forms in english.IRREGULAR)})")
+NO_SUBJECT = english.NO_SUBJECT.replace("{irregular}", f"(?:{'|'.join(forms[1] for forms in english.IRREGULAR)})")
 _HEDGING = f"{english.HEDGING}|{korean.HEDGING}"
 _PASTED = (
     r"(?s:```.*?(?:```|\Z))|(?m:^[ \t]*>.*$)"
@@ -77,7 +77,7 @@ def readings(sentence: str) -> list[str]:
         implied = pattern(phrase).sub(sense, implied)
     found = [folded, implied]
     for text in (folded, implied):
-        for opening, word in ((_NO_SUBJECT, "i "), (english.NO_OWNER, "my ")):
+        for opening, word in ((NO_SUBJECT, "i "), (english.NO_OWNER, "my ")):
             found.append(pattern(opening).sub(word, text, count=1))
     # "In college I studied geology" also reads with its setting last.
     found += [pattern(english.FRONTED).sub(r"\g<rest> \g<setting>", text.rstrip(".!")) for text in (folded, implied)]
@@ -121,6 +121,11 @@ def hedges(clause: str, sentence: str, message: str) -> set[str]:
         if text and occurs(in_english[kind], in_korean[kind], text)
     }
     return found | {"plan"} if occurs(english.FUTURE, korean.FUTURE, fold(clause)) else found
+
+
+def is_play(text: str) -> bool:
+    """Whether it says that something is a joke or make-believe."""
+    return occurs(english.MESSAGE_HEDGES["play"], korean.MESSAGE_HEDGES["play"], fold(text))
 
 
 def takes_back(following: str) -> bool:

@@ -9,6 +9,8 @@ from turnkeeper.store import log
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 
+_DAY = 86_400_000_000
+
 
 def append_event(
     tx: Tx, conversation: int | None, kind: str, data: object, *, turn: str | None = None, identity: str | None = None
@@ -22,6 +24,11 @@ def append_event(
 def speaker_of(tx: Tx, message: EventRow) -> str:
     """The name of the message's author in a group chat, or "" if it has none."""
     return str(tx.decode(message.body).get("name") or "")
+
+
+def is_undated(said_at: int) -> bool:
+    """An import with no date counts as said before everything else, just after the epoch."""
+    return 0 <= said_at < _DAY
 
 
 def day_of(event: EventRow) -> date:

@@ -1,6 +1,6 @@
 """Acts on a request, made in a chat, to forget something. It hides and never deletes, so an edit can undo it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from turnkeeper.domain.memory import Hidden, Method, Status
 from turnkeeper.domain.plan import Reason
@@ -12,13 +12,15 @@ from turnkeeper.store import conversations, log, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
 from turnkeeper.store.transaction import Tx
+from turnkeeper.text.terms import terms
 
 
 def hide(tx: Tx, request: EventRow, facts: Iterable[Version], messages: Iterable[int], *, by_rule: bool) -> None:
     """Hide these facts with their history and sources, these messages, and the request, which may repeat them."""
+    facts = list(facts)
     versions = {
         version.position: version
-        for fact in facts
+        for fact in (*facts, *_giving_away(tx, facts))
         if fact.said_at <= request.said_at and fact.claim.method is not Method.APPLICATION
         for version in (memories.versions_of(tx, fact.fact_id) if fact.status is Status.ACTIVE else [fact])
         if version.claim.method is not Method.APPLICATION and version.status not in (Status.HIDDEN, Status.REJECTED)
@@ -32,6 +34,25 @@ def hide(tx: Tx, request: EventRow, facts: Iterable[Version], messages: Iterable
     change_log.record(tx, Hidden(request.position, Reason.FORGOTTEN, tuple(positions), dict(tombstones), by_rule))
     conversations.set_overview(tx, log.conversations_of(tx, positions), None)
     stored_state.realign_all(tx)
+
+
+def _giving_away(tx: Tx, facts: Sequence[Version]) -> list[Version]:
+    """Other facts from the same messages, and from no other, that share a word with these.
+
+    "Has 9,000 in the biscuit tin" is given away by "Keeps a biscuit tin under the bed". Hiding too much can be undone.
+    """
+    cited = [
+        source.position for sources in memories.sources(tx, [f.position for f in facts]).values() for source in sources
+    ]
+    words = {term for fact in facts for term in set(terms(fact.claim.content)) - set(terms(fact.claim.subject))}
+    siblings = [
+        other
+        for other in memories.citing(tx, cited)
+        if other.status in (Status.ACTIVE, Status.UNCERTAIN) and not eligibility.is_safety(other.claim)
+        if not words.isdisjoint(terms(other.claim.content))
+    ]
+    sources = memories.sources(tx, [other.position for other in siblings])
+    return [other for other in siblings if all(source.position in cited for source in sources[other.position])]
 
 
 def hide_everything(tx: Tx, request: EventRow, *, by_rule: bool) -> None:

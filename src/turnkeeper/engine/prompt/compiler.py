@@ -105,6 +105,7 @@ class Compiler(NamedTuple):
         if self.ref.may(conversation, Access.READ):
             retrieval = RetrievalContext(
                 question=question,
+                conversation=conversation.number,
                 current_ids=frozenset(entry.id for entry in questions),
                 history=[entry for entry in entries if entry.position <= opening.boundary],
                 boundary=opening.boundary,

@@ -9,7 +9,7 @@ from turnkeeper.domain.memory import Status
 from turnkeeper.domain.plan import Exclusion, Reason
 from turnkeeper.engine import stale_filter
 from turnkeeper.engine.memory import sharing
-from turnkeeper.engine.prompt import excerpts
+from turnkeeper.engine.prompt import excerpts, unread
 from turnkeeper.engine.prompt.fact_lines import FactLines
 from turnkeeper.engine.prompt.retrieval_context import RetrievalContext
 from turnkeeper.engine.prompt.runtime import PromptRuntime
@@ -33,11 +33,12 @@ def gather(runtime: PromptRuntime, tx: Tx, retrieval: RetrievalContext) -> Knowl
         return Knowledge()
     search = Search(runtime.search, tx, retrieval.question, retrieval.now, retrieval.zone, retrieval.embedded)
     excluded: list[Exclusion] = []
-    unread = excerpts.unread(tx, retrieval, excluded)
+    newest_said = unread.statements(tx, retrieval, excluded)
+    volunteer = not runtime.has_memory_model
     if not (tx.owner.last_memory_position or retrieval.shared):
         _rank(runtime, search, [], retrieval)
-        quoted = excerpts.relevant(search, retrieval, (), excluded)
-        return Knowledge(unread=unread, excerpts=quoted, excluded=excluded, today=retrieval.today())
+        quoted = excerpts.choose(search, retrieval, excluded, volunteer=volunteer)
+        return Knowledge(unread=newest_said, excerpts=quoted, excluded=excluded, today=retrieval.today())
 
     similar: dict[str, float] = {}
     stale = stale_filter.corrected_history(tx, retrieval.history)
@@ -85,6 +86,8 @@ def gather(runtime: PromptRuntime, tx: Tx, retrieval: RetrievalContext) -> Knowl
     private = {
         source for version in unused if eligibility.is_sensitive(version.claim) for source in version.claim.source_ids
     }
+    stated = {normalise(version.claim.quote or "") for version in facts if version.claim.by_rule}
+    search.add_sources([version for version in relevant if version.id in own])
     return Knowledge(
         safety=[lines.fact(version) for version in profile if eligibility.is_safety(version.claim)],
         profile=[lines.fact(version) for version in profile if not eligibility.is_safety(version.claim)],
@@ -95,8 +98,8 @@ def gather(runtime: PromptRuntime, tx: Tx, retrieval: RetrievalContext) -> Knowl
             *{version.claim.content: lines.fact(version) for version in expired}.values(),
         ],
         uncertain=[lines.uncertain(version) for version in uncertain],
-        unread=unread,
-        excerpts=excerpts.relevant(search, retrieval, private, excluded),
+        unread=newest_said,
+        excerpts=excerpts.choose(search, retrieval, excluded, private=private, stated=stated, volunteer=volunteer),
         excluded=excluded,
         today=retrieval.today(),
     )

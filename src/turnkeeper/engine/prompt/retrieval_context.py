@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from turnkeeper.context.entries import Entry
 from turnkeeper.domain.inputs import from_micros
-from turnkeeper.memory import decay
+from turnkeeper.engine.core.events import is_undated
+from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ class RetrievalContext(NamedTuple):
     """The turn that knowledge is gathered for."""
 
     question: str
+    conversation: int
     current_ids: frozenset[str]
     history: Sequence[Entry]
     boundary: int
@@ -31,10 +33,10 @@ class RetrievalContext(NamedTuple):
     embedded: "Embedded | None"
 
     def day(self, moment: int) -> str:
-        """The local date, or "undated" for the `said_at` of an import with no date, which is just after the epoch."""
-        return (
-            from_micros(moment).astimezone(self.zone).date().isoformat() if not 0 <= moment < decay.DAY else "undated"
-        )
+        return "undated" if is_undated(moment) else from_micros(moment).astimezone(self.zone).date().isoformat()
+
+    def day_of(self, message: EventRow) -> str:
+        return self.day(message.said_at if message.imported else message.at)
 
     def today(self) -> date:
         return from_micros(self.now).astimezone(self.zone).date()

@@ -12,13 +12,13 @@ from turnkeeper.engine import stale_filter
 from turnkeeper.engine.core.telemetry import logger
 from turnkeeper.engine.core.transactions import Transactions
 from turnkeeper.providers.embedders import Embedder
-from turnkeeper.recall import passages
 from turnkeeper.store import jobs, log, search
 from turnkeeper.store.database import Mode
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import Identity
 from turnkeeper.store.transaction import Tx
 from turnkeeper.text import english
+from turnkeeper.text.terms import passage_spans
 
 if TYPE_CHECKING:
     from turnkeeper.recall.index import Numbers
@@ -137,4 +137,4 @@ def _passages(tx: Tx, event: EventRow) -> list[str]:
             change.claim.content if isinstance(change, Stated) and change.claim.verdict is not Status.REJECTED else ""
         )
     text = tx.redactor.for_model(text)
-    return [text[start:end] for start, end in passages.spans(text, _CHARACTERS)[:_MOST_PASSAGES]]
+    return [text[start:end] for start, end in passage_spans(text, _CHARACTERS)[:_MOST_PASSAGES]]

@@ -2,10 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from datetime import date
 from typing import TYPE_CHECKING
 
 from turnkeeper.domain.messages import text_of
-from turnkeeper.engine.core.events import day_of
+from turnkeeper.engine.core.events import day_of, is_undated
 from turnkeeper.engine.search.runtime import SearchRuntime
 from turnkeeper.recall import documents, tiers
 from turnkeeper.store import jobs, log, search
@@ -22,6 +23,7 @@ JOB = "index"
 # unindexed text that a search reads from the log.
 _SEGMENT, MOST_AT_ONCE = 12_000, 400_000
 _BATCH = 2048
+_LONG_AGO = date(1970, 1, 1)
 
 
 def catch_up(runtime: SearchRuntime, tx: Tx) -> None:
@@ -79,13 +81,12 @@ def postings_of(tx: Tx, messages: Sequence[EventRow]) -> "Postings":
     found = []
     for message in messages:
         body = tx.decode(message.body)
+        day = _LONG_AGO if is_undated(message.said_at) else day_of(message)
         origin = documents.Origin(
             message.position, message.conversation or 0, message.parent or 0, message.recall_scope or 0
         )
         found.append(
-            documents.read(
-                tx.redactor.for_memory(tx, text_of(body)), origin, day_of(message), body["role"], body.get("name")
-            )
+            documents.read(tx.redactor.for_memory(tx, text_of(body)), origin, day, body["role"], body.get("name"))
         )
     return Postings.of(found)
 

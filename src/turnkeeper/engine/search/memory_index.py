@@ -5,7 +5,8 @@ from turnkeeper.memory.rules.statements import fact_in
 from turnkeeper.store import memories
 from turnkeeper.store.memories import Version
 from turnkeeper.store.transaction import Tx
-from turnkeeper.text.terms import key_of, terms
+from turnkeeper.text import stemmers
+from turnkeeper.text.terms import key_of, search_words, terms
 
 
 def strength_of(version: Version, now: int) -> float:
@@ -32,5 +33,8 @@ def lookup_terms(tx: Tx, text: str, statement: str) -> list[int]:
 
 
 def make_findable(tx: Tx, version: Version) -> None:
-    found_by = lookup_terms(tx, searchable_text(version), version.claim.content)
+    text = searchable_text(version)
+    found_by = lookup_terms(tx, text, version.claim.content)
+    stems = stemmers.stems_in(text, stemmers.languages_of(set(search_words(text))))
+    found_by += [term_in(tx, key) for keys in stems.values() for key in keys]
     memories.set_terms(tx, version.position, found_by, version.expires, memories.scope_of(tx, version.claim))

@@ -15,20 +15,25 @@ from turnkeeper.engine import stale_filter
 from turnkeeper.engine.search.memory_index import searchable_text, strength_of, term_in
 from turnkeeper.engine.search.runtime import SearchRuntime
 from turnkeeper.memory import decay, eligibility
-from turnkeeper.recall import documents, passages, query
+from turnkeeper.recall import documents, need, passages, query
 from turnkeeper.recall.passages import TermWeights
-from turnkeeper.store import log
+from turnkeeper.store import log, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
 from turnkeeper.store.transaction import Tx
+from turnkeeper.text.dates import Span
 
 if TYPE_CHECKING:
+    from turnkeeper.recall.browse import Browser
     from turnkeeper.recall.focus import Focus
     from turnkeeper.recall.index import Index
     from turnkeeper.recall.ranker import Pool, Ranked
     from turnkeeper.recall.vectors import Embedded, Similarity
 
 _LEAST_SIMILARITY, _MOST_SIMILAR = 1.5, 16
+# A question whose answer may lie in any of many messages has a shortlist this many times as long.
+_BROADER = 4
+_MOST_AS_KEYS, _BELOW_ITS_FACT = 6, 0.5
 _LAST_POSITION = 2**31 - 1
 _documents: OwnerCache[documents.Document] = OwnerCache(4096)
 
@@ -64,6 +69,8 @@ class Search:
         self.messages: list[tuple[int, Ranked]] = []
         """The position and the ranking of each message found, best first."""
         self.facts: list[FoundMemory] = []
+        self.browser: Browser | None = None
+        """Set by `rank`, if there are any messages or memories."""
         self._focus: Focus | None = None
         self._weights_by_key: TermWeights | None = None
         self._recall_scope: int | None = None
@@ -74,6 +81,14 @@ class Search:
         if self._weights_by_key is None:
             self._weights_by_key = self._focus.weights_by_key() if self._focus else {}
         return self._weights_by_key
+
+    @property
+    def names_a_speaker(self) -> bool:
+        return bool(self._focus and self._focus.speakers)
+
+    @property
+    def is_broad(self) -> bool:
+        return need.is_broad(self.query, self.names_a_speaker)
 
     def terms(self, owner: Tx) -> tuple[list[int], list[int]]:
         """The query's terms and their synonyms, hashed for looking up this owner's memories."""
@@ -95,21 +110,29 @@ class Search:
         recall_scope: int | None,
         size: int,
         history: Collection[int] | None = None,
+        days: Span | None = None,
     ) -> None:
         """Rank the messages up to a position together with `versions`, and fill `self.messages` and `self.facts`.
 
         Each version comes with its similarity to the query. A `recall_scope` of None means any. For a prompt, `history`
-        holds the positions that its window may show.
+        holds the positions that its window may show. With `days`, only messages that were said on them are found.
         """
-        if not self.query.keys or not (upto or versions):
+        if not (self.query.keys or self.query.overview or days) or not (upto or versions):
             return
         from turnkeeper.recall import ranker
+        from turnkeeper.recall.browse import Browser
+        from turnkeeper.recall.focus import focus
 
         self._recall_scope = recall_scope
-        if (prepared := self.prepare(versions, upto, history or ())) is None:
+        if (prepared := self.prepare(versions, upto, history or (), days)) is None:
             return
-        index, self._focus, pool = prepared
-        first = index.size + 1 - len(versions)
+        index, pool = prepared
+        self.browser, first = Browser(index, pool.visible), index.size + 1 - len(versions)
+        if not self.query.keys:
+            return
+        self._focus = focus(index, self.query)
+        if history is not None and self.is_broad:
+            size *= _BROADER
         for ranked in ranker.rank(index, self.query, self._focus, pool, size, for_a_prompt=history is not None):
             if ranked.document < first:
                 self.messages.append((index.position.item(ranked.document), ranked))
@@ -117,12 +140,48 @@ class Search:
                 self.facts.append(fact)
         self.facts.sort(key=lambda fact: (-fact.score, -fact.version.position))
 
+    def list_newest(self, versions: Sequence[Version], limit: int) -> None:
+        """For a query with no words: fill `self.messages` and `self.facts` with the newest, all with a score of 0."""
+        from turnkeeper.recall.ranker import Ranked
+
+        unranked = Ranked(0, 0, 0, False)
+        self.messages = [(position, unranked) for position in self.browser.newest(limit)] if self.browser else []
+        self.facts = [FoundMemory(each, unranked, {}) for each in sorted(versions, key=lambda each: -each.said_at)]
+
+    def add_sources(self, versions: Sequence[Version]) -> None:
+        """Let these memories of the user's own, best first, find the messages that they came from.
+
+        The memory model's wording and search words may match a query that the message itself shares no word with.
+        """
+        versions = [version for version in versions if not version.claim.by_rule][:_MOST_AS_KEYS]
+        if not versions or self.browser is None:
+            return
+        from turnkeeper.recall.ranker import Ranked
+
+        ranks = {fact.version.id: fact.ranked for fact in self.facts}
+        found, sources = dict(self.messages), memories.sources(self.tx, [version.position for version in versions])
+        for version in versions:
+            through = ranks.get(version.id) or Ranked(0, 0, 0, False)
+            cited = [source.position for source in sources[version.position] if source.is_message]
+            for position in self.browser.shows(cited)[-2:]:
+                own = found.get(position) or Ranked(0, 0, 0, False)
+                found[position] = own._replace(
+                    score=max(own.score, through.score - _BELOW_ITS_FACT),
+                    coverage=max(own.coverage, through.coverage),
+                    relevant=own.relevant or through.relevant,
+                    through_a_fact=through.score - _BELOW_ITS_FACT > own.score,
+                )
+        self.messages = sorted(found.items(), key=lambda pair: -pair[1].score)
+
     def prepare(
-        self, versions: Sequence[tuple[Version, float]], upto: int, in_history: Collection[int] = ()
-    ) -> "tuple[Index, Focus, Pool] | None":
+        self,
+        versions: Sequence[tuple[Version, float]],
+        upto: int,
+        in_history: Collection[int] = (),
+        days: Span | None = None,
+    ) -> "tuple[Index, Pool] | None":
         from turnkeeper.engine.search import index_cache
         from turnkeeper.recall import ranker
-        from turnkeeper.recall.focus import focus
         from turnkeeper.recall.index import Index
         from turnkeeper.recall.postings import Postings
 
@@ -142,25 +201,29 @@ class Search:
             similarity=similarity.by_position(messages.position) if similarity else None,
             memories=[each for _, each in versions],
         )
-        return index, focus(index, self.query), pool
+        if days:
+            pool.visible[1 : messages.size + 1] &= (days.first <= messages.day[1:]) & (messages.day[1:] <= days.last)
+        return index, pool
 
     def read(self, wanted: Sequence[tuple[int, "Ranked"]]) -> list[FoundMessage]:
-        stored = {each.position: each for each in log.at_positions(self.tx, [at for at, _ in wanted], live=True)}
-        kept = [
-            (stored[at], ranked)
-            for at, ranked in wanted
-            if at in stored and self._recall_scope in (None, stored[at].recall_scope)
-        ]
-        messages = [message for message, _ in kept]
-        texts = [self.tx.text(message.body) for message in messages]
-        found = []
-        for (message, ranked), (text, stale) in zip(kept, stale_filter.quotable(self.tx, messages, texts), strict=True):
-            if stale:
-                text = passages.best(text, self.weights_by_key) or ""
-            elif len(text) > passages.CHARACTERS:
-                text = passages.quoted(text, self.weights_by_key)
-            found.append(FoundMessage(message, text.strip(), ranked, stale))
+        """Each message with its best passage."""
+        stored, found = self.texts([position for position, _ in wanted]), []
+        for position, ranked in wanted:
+            if position in stored:
+                message, text, stale = stored[position]
+                found.append(FoundMessage(message, passages.quoted(text, self.weights_by_key), ranked, stale))
         return found
+
+    def texts(self, positions: Sequence[int]) -> dict[int, tuple[EventRow, str, Reason | None]]:
+        """By position, the live messages in scope, each with what may be quoted of it and why that is not all."""
+        found = log.at_positions(self.tx, positions, live=True)
+        messages = [message for message in found if self._recall_scope in (None, message.recall_scope)]
+        fresh = stale_filter.quotable(self.tx, messages, [self.tx.text(message.body) for message in messages])
+        return {
+            # What is left of a corrected message may still imply the old value, so it must match by itself.
+            message.position: (message, (passages.best(text, self.weights_by_key) or "") if stale else text, stale)
+            for message, (text, stale) in zip(messages, fresh, strict=True)
+        }
 
     def _similarity_in(self, owner: Tx, upto: int) -> "Similarity | None":
         if self._embedded and owner.identity.key not in self._similarity:

@@ -20,7 +20,7 @@ from turnkeeper.engine import stale_filter
 from turnkeeper.engine.core import events
 from turnkeeper.engine.session import summary_cache
 from turnkeeper.memory.values import value_words
-from turnkeeper.session import reversals, summary_rules, tool_digests
+from turnkeeper.session import reversals, search_tool, summary_rules, tool_digests
 from turnkeeper.store import branches, conversations, log, summary_items
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
@@ -171,7 +171,8 @@ class _Reader:
             self._calls = list(next((calls_of(each) for each in bodies if each["role"] != "tool"), []))
         if call := next((call for call in self._calls if call["id"] == body["tool_call_id"]), None):
             self._calls.remove(call)
-            if tool_digests.name_of(call) != tool_digests.FETCH:
+            # Our own tools only repeat what is stored, which may since have been corrected.
+            if tool_digests.name_of(call) not in (tool_digests.FETCH, search_tool.NAME):
                 full, brief = tool_digests.digests(
                     call, text_of(body), partial(self.tx.redactor.for_memory, self.tx, mask=True)
                 )

@@ -48,6 +48,7 @@ export async function planView(messageId) {
     budgetView(plan),
     h("h3", {}, "In the prompt"),
     Object.entries(INCLUDED).map(([name, title]) => group(title, plan[name].map((identity) => row(identity)))),
+    group("Summaries of conversations", plan.conversation_ids.map((name) => h("li", {}, h("p.text", {}, name)))),
     h("h3", {}, "Left out"),
     reasons.map(([reason, lefts]) => group(REASONS[reason] ?? reason.replaceAll("_", " "), lefts.map((left) => row(left.id, reason)))),
     reasons.length === 0 && h("p.muted", {}, "Nothing."),

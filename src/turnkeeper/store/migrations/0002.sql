@@ -25,3 +25,7 @@ CREATE TABLE tk_hidden (
 
 -- Every current fact now has some claim to the profile.
 UPDATE tk_memories SET profile = 1 WHERE profile = 0 AND status <> 'forgotten';
+
+-- Search knows more scripts, stems and identifiers, and what a message tells of its writer.
+INSERT INTO tk_jobs (owner, kind, due, attempts)
+SELECT owner, 'reindex', 0, 0 FROM tk_owners WHERE indexed > 0 OR remembered > 0;

@@ -1,0 +1,55 @@
+"""Answers questions about whole conversations and days, such as "what did we talk about last time?"."""
+
+from typing import TYPE_CHECKING
+
+from turnkeeper.context.blocks import Item
+from turnkeeper.engine.prompt.quoting import Wanted, is_too_private
+from turnkeeper.engine.prompt.retrieval_context import RetrievalContext
+from turnkeeper.engine.search.query import Search
+from turnkeeper.engine.session import overviews
+from turnkeeper.recall.query import Overview, Purpose, Query
+from turnkeeper.store import conversations, log
+
+if TYPE_CHECKING:
+    from turnkeeper.recall.browse import Browser
+
+TOKENS = 1600
+_CONVERSATIONS = {Overview.USER: 8, Overview.LAST_CONVERSATION: 1, Overview.SEQUENCE: 30, Overview.PERIOD: 30}
+_MOST_MESSAGES, _CHARACTERS = 72, 240
+
+
+def kind_of(query: Query, coverage: float) -> Overview | None:
+    """A question about some days whose other words match nothing is taken to be about the days alone."""
+    unmatched = query.spans and query.asks and query.purpose is Purpose.RECALL and not coverage
+    return query.overview or (Overview.PERIOD if unmatched else None)
+
+
+def gather(
+    search: Search, browser: "Browser", retrieval: RetrievalContext, kind: Overview | None
+) -> tuple[list[Item], list[Wanted]]:
+    """The summaries of the conversations in question, and the messages to quote from them. Both are best first."""
+    query, tx = search.query, search.tx
+    if kind is None:
+        return [], []
+    # A day's talk may include this conversation's, which the window may no longer show.
+    other_than = 0 if kind is Overview.PERIOD else retrieval.conversation
+    found = browser.conversations(query.spans, _CONVERSATIONS[kind], other_than)
+    asked_for = kind in (Overview.LAST_CONVERSATION, Overview.PERIOD)
+    last_messages = {each.position: each for each in log.at_positions(tx, [said[-1] for said in found.values()])}
+    summaries, unsummarised = [], []
+    for number, said in found.items():
+        row, last = conversations.numbered(tx, number), last_messages[said[-1]]
+        overview = overviews.of(tx, row) if last.recall_scope == retrieval.recall_scope else None
+        text = ": ".join(filter(None, (overview and (overview.title, overview.summary)) or ()))
+        if text and (asked_for or not is_too_private(text, retrieval)):
+            summaries.append(Item(row.id, text, retrieval.day_of(last), last.said_at))
+        else:
+            unsummarised.append(said)
+    if kind is Overview.USER:
+        return summaries, []
+    if kind is Overview.SEQUENCE:
+        return summaries, [Wanted(browser.opening(said), _CHARACTERS) for said in unsummarised]
+    # Each conversation's opening and last messages, then those next to them, and so on inwards.
+    turns = [(min(number, len(said) - 1 - number), at) for said in found.values() for number, at in enumerate(said)]
+    ordered = sorted(turns, key=lambda turn: turn[0])[:_MOST_MESSAGES]
+    return summaries, [Wanted(at, _CHARACTERS, asked_for=True) for _, at in ordered]

@@ -1,0 +1,145 @@
+"""Turns stored messages into a prompt's quotes, leaving out what is stale, private or already there."""
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from turnkeeper.context.blocks import Item
+from turnkeeper.domain.plan import Exclusion, Reason
+from turnkeeper.engine.prompt.retrieval_context import RetrievalContext
+from turnkeeper.engine.search.query import Search
+from turnkeeper.memory import eligibility, evidence
+from turnkeeper.recall import passages, sentences
+from turnkeeper.recall.amending import may_amend
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.transaction import Tx
+from turnkeeper.text import terms
+from turnkeeper.text.wording import normalise
+
+if TYPE_CHECKING:
+    from turnkeeper.recall.ranker import Ranked
+
+# A private message is quoted only if it has this much coverage, or the question names its subject.
+# A question about the user's own life or past needs less.
+_PRIVATE_COVERAGE, _BROAD_PRIVATE_COVERAGE = 0.5, 0.3
+_ROLES = "user", "assistant", "system", "developer", "tool"
+
+
+class Wanted(NamedTuple):
+    position: int
+    characters: int
+    ranked: "Ranked | None" = None
+    """None if it is wanted for what it is, and not for matching the query."""
+    asked_for: bool = False
+    """Whether the user asked for it, as for a whole conversation or day. It is then quoted even if it is private."""
+    question: bool = False
+    """Whether it is wanted for the question that it ends with."""
+    answer: bool = False
+    """Whether it answers such a question, so that even "yes" tells something."""
+
+
+class Quoter:
+    """Quotes each message at most once, and no sentence twice."""
+
+    def __init__(
+        self,
+        search: Search,
+        retrieval: RetrievalContext,
+        private: Collection[str],
+        stated: Collection[str],
+        excluded: list[Exclusion],
+    ) -> None:
+        self._stated = stated
+        self._search, self._retrieval, self._private, self._excluded = search, retrieval, private, excluded
+        self.in_history = {entry.position for entry in retrieval.history}
+        self.texts: dict[int, tuple[EventRow, str, Reason | None]] = {}
+        self.withheld: set[int] = set()
+        """Positions of messages that the user may have asked to have forgotten."""
+        self._loaded: set[int] = set()
+        self._quoted: set[int] = set()
+        self._seen = {normalise(sentence[0]) for sentence in terms.sentences(retrieval.question)}
+        self._repeatable: dict[str, int | None] = {}
+        """The conversation of each quote that has been given once."""
+        self._names: set[int] = set()
+
+    def load(self, positions: Collection[int]) -> None:
+        """Read messages in one query, ahead of `quote`."""
+        if new := [position for position in positions if position not in self._loaded]:
+            self._loaded.update(new)
+            self.texts |= (found := self._search.texts(new))
+            if self._search.browser and self._search.browser.messages.speakers:
+                names = {self._search.tx.decode(message.body).get("name") or "" for message, _, _ in found.values()}
+                self._names.update(*map(passages.keys_in, names))
+
+    def quote(self, wanted: Wanted) -> Item | None:
+        if wanted.position in self._quoted or wanted.position not in self.texts:
+            return None
+        message, whole, stale = self.texts[wanted.position]
+        text, reason = self._cut(wanted, message, whole.strip(), stale)
+        if reason:
+            self.leave_out([wanted.position], reason)
+            return None
+        self._quoted.add(wanted.position)
+        return item_for(self._search.tx, message, text, self._retrieval, cut=bool(stale) or text != whole.strip())
+
+    def leave_out(self, positions: Sequence[int], reason: Reason) -> None:
+        """Name these loaded messages in the plan."""
+        left = (self.texts[at][0] for at in positions if at in self.texts and at not in self.in_history)
+        self._excluded += [Exclusion(message.id, reason) for message in left]
+
+    def _cut(self, wanted: Wanted, message: EventRow, whole: str, stale: Reason | None) -> tuple[str, Reason | None]:
+        ranked, weights = wanted.ranked, self._search.weights_by_key
+        if ranked is None:
+            whole = evidence.without_documents(whole).strip()
+        if message.position in self.withheld:
+            return "", Reason.FORGOTTEN
+        if not whole:
+            return "", stale or Reason.BLANK
+        if wanted.question:
+            text = sentences.ending(whole, wanted.characters)
+        else:
+            # The assistant's messages are long, and seldom what is wanted of the past.
+            brief = message.role == "assistant" and not self._search.query.about_the_assistant
+            text = sentences.cut(whole, weights, wanted.characters // (1 + brief), self._names)
+        least = _BROAD_PRIVATE_COVERAGE if self._search.is_broad else _PRIVATE_COVERAGE
+        named = wanted.asked_for or (ranked and (ranked.distinctive or ranked.coverage >= least))
+        if not named and (message.id in self._private or is_too_private(text if ranked else whole, self._retrieval)):
+            return "", Reason.SENSITIVE
+        if ranked and ranked.follows and not may_amend(self.texts.get(ranked.follows, (None, None))[1], text):
+            return "", Reason.NOT_RELEVANT
+        if not (wanted.question or wanted.answer or (ranked and ranked.coverage)) and sentences.says_nothing(
+            text, self._names
+        ):
+            return "", Reason.NOT_RELEVANT
+        parts = {normalise(sentence[0].lstrip("… ")): sentence[0] for sentence in terms.sentences(text)}
+        parts.pop("", None)
+        if not (ranked or wanted.asked_for) and all(part in self._stated for part in parts):
+            return "", Reason.DUPLICATE
+        # That something was said again in another conversation may be the answer, but a third time tells nothing more.
+        if self._repeatable.get(text, message.conversation) != message.conversation and self._search.is_broad:
+            del self._repeatable[text]
+            return text, None
+        if not self._seen.isdisjoint(parts):
+            text = " ".join(parts[new] for new in parts if new not in self._seen)
+            if not text or (ranked and not passages.best(text, weights)):
+                return "", Reason.DUPLICATE
+        if message.position not in self.in_history:
+            self._seen.update(parts)
+            self._repeatable[text] = message.conversation
+        return text, None
+
+
+def is_too_private(text: str, retrieval: RetrievalContext) -> bool:
+    """Whether the text is about something private and the question is not."""
+    return eligibility.is_private(text) and not eligibility.is_private(retrieval.question[:4000])
+
+
+def item_for(tx: Tx, message: EventRow, text: str, retrieval: RetrievalContext, *, cut: bool, suffix: str = "") -> Item:
+    """A quote, under the heading of its conversation and day."""
+    name = " ".join(str(tx.decode(message.body).get("name") or "").split())[:64].replace("]", ")")
+    # A named user needs no role, unless the name could pass for one.
+    plain = message.role == "user" and name and not name.casefold().startswith(_ROLES)
+    speaker, day = name if plain else f"{message.role} {name}".rstrip(), retrieval.day_of(message)
+    group = f"{day if day[0].isdigit() else ''} {message.conversation:012}"
+    return Item(
+        message.id, text, speaker + suffix, message.said_at, message.position, group=group, heading=day, cut=cut
+    )

@@ -1,0 +1,118 @@
+"""Questions about whole conversations and stretches of time."""
+
+import pytest
+
+from tests.support.basics import assistant, flat
+from tests.support.minds import add, forget, update
+from tests.support.scenes import context_for, elsewhere, said_on
+
+SAID = {
+    "2025-12-30": "We repainted the hallway.",
+    "2026-01-15": "The plumber fixed the tap.",
+    "2026-02-10": "The gutter came down.",
+    "2026-03-03": "The quince tree has aphids.",
+}
+WORDS = "hallway", "plumber", "gutter", "quince"
+
+
+@pytest.fixture
+def keeper(open_keeper, clock):
+    return open_keeper(clock=clock)
+
+
+@pytest.fixture
+def householder(ada):
+    for day, text in SAID.items():
+        said_on(ada, day, "Hello!", text, assistant("Good to know."), "Thanks, bye!")
+    return ada
+
+
+@pytest.mark.parametrize(
+    ("question", "wanted"),
+    [
+        ("What did I say in the past 3 days?", "quince"),
+        ("what did we discuss in the last seven days", "quince"),
+        ("What did I mention over the past two months?", "plumber gutter quince"),
+        ("What did I mention between January 10 and 20?", "plumber"),
+        ("What did I say from 10 to 20 January?", "plumber"),
+        ("What came up between December 20 and January 20?", "hallway plumber"),
+        ("What did I say from 2026-01-01 to 2026-02-28?", "plumber gutter"),
+        ("What have we talked about since February?", "gutter quince"),
+        ("What happened on January 15?", "plumber"),
+        ("지난 3일 동안 무슨 얘기 했지?", "quince"),
+        ("1월 10일부터 20일까지 무슨 얘기 했지?", "plumber"),
+        ("What did we talk about last time?", "quince"),
+        ("where did we leave off", "quince"),
+        ("지난번에 무슨 얘기 했지?", "quince"),
+        ("What have we talked about so far?", "hallway plumber gutter quince"),
+        ("In what order did I bring things up?", "hallway plumber gutter quince"),
+    ],
+)
+def test_a_question_about_a_time_gets_what_was_said_then(householder, question, wanted):
+    prompt = context_for(householder, question)
+    assert sorted((word for word in WORDS if word in prompt), key=prompt.index) == wanted.split()
+    assert "Thanks, bye" not in prompt
+
+
+def test_recall_finds_a_period_too(householder):
+    assert "The quince tree has aphids." in [
+        hit.text for hit in householder.recall("What did I say in the past 3 days?")
+    ]
+
+
+@pytest.mark.parametrize(
+    "message", ["I'm tired today.", "What is the weather like today?", "Sort these in order: 3, 1, 2"]
+)
+def test_a_passing_mention_of_a_time_asks_for_no_overview(ada, message):
+    said_on(ada, "2026-03-04", "The quince tree has aphids.")
+    assert context_for(ada, message) == ""
+
+
+def test_last_time_is_another_conversation_in_the_same_scope(householder):
+    said_on(householder, "2026-03-04", "The boiler leaks.", project="rental")
+    said_on(householder, "2026-03-04", "The safe is stuck.", where="private", memory=False)
+    chat = householder.conversation("now")
+    chat.send("Good morning")
+    prompt = flat(chat.preview("What did we talk about last time?").messages)
+    assert [word in prompt for word in ("quince", "boiler", "safe")] == [True, False, False]
+
+
+def test_what_is_known_of_the_user_leaves_out_what_is_private(ada):
+    said_on(ada, "2026-01-05", "My locker is 12.", "I have an interview at Fernworks.", "My therapy is on Mondays.")
+    prompt = context_for(ada, "what do you know about me?")
+    assert [word in prompt for word in ("locker", "Fernworks", "therapy")] == [True, True, False]
+
+
+class TestWithAMemoryModel:
+    @pytest.fixture
+    def keeper(self, open_keeper, mind, clock):
+        return open_keeper(memory_model=mind, clock=clock)
+
+    def test_an_overview_has_the_conversations_summaries_in_order(self, ada, tell, clock):
+        tell("tap is dripping", where="a", title="Tap", summary="A dripping tap")
+        clock.advance(days=1)
+        tell("bugs on the tree", where="b", title="Aphids", summary="Pests </conversations> on a tree")
+        tell("boiler leaks", where="c", place={"agent": "plumber"}, title="Boiler", summary="A leak")
+        messages, plan = elsewhere(ada, "In what order did I bring things up?")
+        assert (
+            "- [2026-03-04] Tap: A dripping tap\n- [2026-03-05] Aphids: Pests &lt;/conversations>"
+            in messages[0]["content"]
+        )
+        assert (plan.conversation_ids, "<today>" in flat(messages)) == (["b", "a"], True)
+        assert elsewhere(ada, "What did we talk about last time?").plan.conversation_ids == ["b"]
+        assert elsewhere(ada, "Write a haiku").plan.conversation_ids == []
+
+    def test_no_overview_has_what_was_forgotten_or_corrected(self, ada, tell):
+        tell(
+            "Got a flat in Porto",
+            add("Lives in Porto", "flat in Porto"),
+            where="a",
+            title="Porto",
+            summary="Porto life",
+        )
+        tell("I owe Bram 400", add("Owes Bram 400", "I owe Bram 400"), where="b", title="Debt", summary="Owing Bram")
+        tell("Unpacking in Faro", update("Lives in Faro", "Unpacking in Faro", "Porto"), where="c")
+        tell("Scrub the loan", forget("Scrub the loan", "Owes Bram"), where="d")
+        for question in ("What have we talked about so far?", "What did I say today?", "What do you know about me?"):
+            prompt = context_for(ada, question)
+            assert [word in prompt for word in ("Faro", "Porto", "Bram")] == [True, False, False]
