@@ -14,18 +14,9 @@ from turnkeeper import Keeper
 from turnkeeper.providers.embedders import embedder_for
 from turnkeeper.text.terms import terms
 
-BUDGETS = 1000, 2000, 4000
-
 
 def first_ten(user, question):
     return list(dict.fromkeys(source for hit in user.recall(question) for source in hit.source_ids))[:10]
-
-
-def in_prompt(user, question, budget):
-    """The messages that a new conversation's prompt quotes, or holds a memory of."""
-    plan = user.conversation("a new one").preview(question, budget=budget).plan
-    cited = (source.id for memory in plan.memory_ids + plan.uncertain_ids for source in user.sources(memory))
-    return {*plan.recalled_ids, *cited}
 
 
 def bm25(texts, questions):
@@ -59,10 +50,9 @@ def baselines(history, embedder):
     return {name: [[ids[at] for at in row[:10]] for row in (-each).argsort()] for name, each in scores.items()}
 
 
-def results(keeper, corpus, history, name, budgets):
-    user, questions = corpora.load(keeper, corpus, history), [each["question"] for each in history["questions"]]
-    found = {name: [first_ten(user, question) for question in questions]}
-    return found | {f"In a prompt of {b:,} tokens": [in_prompt(user, q, b) for q in questions] for b in budgets}
+def results(keeper, corpus, history, name):
+    user = corpora.load(keeper, corpus, history)
+    return {name: [first_ten(user, each["question"]) for each in history["questions"]]}
 
 
 if __name__ == "__main__":
@@ -70,7 +60,6 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path, help="It holds a .jsonl file for each corpus.")
     parser.add_argument("--db", default=":memory:", help="An empty database.")
     parser.add_argument("--embedder", help="Also measure with this embedder, and it by itself.")
-    parser.add_argument("--prompts", action="store_true", help="Also measure how much evidence reaches a prompt.")
     arguments = parser.parse_args()
     embedder, everything = embedder_for(arguments.embedder), corpora.histories(arguments.folder)
     by_corpus, by_kind = defaultdict(lambda: defaultdict(list)), defaultdict(lambda: defaultdict(list))
@@ -79,10 +68,8 @@ if __name__ == "__main__":
         Keeper(":memory:", embedder=embedder, background=False) as fuller,
     ):
         for corpus, history in ((corpus, each) for corpus, histories in everything.items() for each in histories):
-            found = baselines(history, embedder) | results(
-                plain, corpus, history, "Turnkeeper", BUDGETS * arguments.prompts
-            )
-            found |= results(fuller, corpus, history, "Turnkeeper with the embedder", ()) if embedder else {}
+            found = baselines(history, embedder) | results(plain, corpus, history, "Turnkeeper")
+            found |= results(fuller, corpus, history, "Turnkeeper with the embedder") if embedder else {}
             for method, lists in found.items():
                 for question, ids in zip(history["questions"], lists, strict=True):
                     by_corpus[method][corpus].append(corpora.found_share(question, ids))

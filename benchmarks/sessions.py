@@ -96,8 +96,13 @@ def needed_values(path, budget):
     return [share(counts[name], counts["values"]) for name in ("plain", "off", "on")]
 
 
-def shared_prefix(budget, turns=200):
-    talk, last, shares = Talk(), "", []
+def shared_prefix(budget, seeds=10):
+    """One run varies by a point or two, with where its window happens to jump."""
+    return f"{statistics.mean(shared_in_one_run(budget, seed) for seed in range(seeds)):.1%}"
+
+
+def shared_in_one_run(budget, seed, turns=200):
+    talk, last, shares = Talk(seed), "", []
     with Keeper(":memory:", budget=budget, system="You are a helpful assistant.") as keeper:
         chat = keeper.user("ada").conversation("c")
         for _ in range(turns):
@@ -106,7 +111,7 @@ def shared_prefix(budget, turns=200):
             same = next((n for n, (a, b) in enumerate(zip(last, text, strict=False)) if a != b), len(last))
             shares.append(estimate_tokens(text[:same]) / estimate_tokens(text))
             last = text
-    return f"{statistics.mean(shares[1:]):.1%}"
+    return statistics.mean(shares[1:])
 
 
 if __name__ == "__main__":

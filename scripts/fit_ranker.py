@@ -9,10 +9,11 @@ import json
 from datetime import UTC
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 
-from benchmarks import corpora
+from benchmarks import corpora, prompts
 from benchmarks.workload import print_table
 from turnkeeper import Keeper
 from turnkeeper.engine import recall
@@ -97,7 +98,17 @@ def recall_at_10(questions, weights):
     return np.take_along_axis(questions.evidence, best, axis=1).sum(axis=1)
 
 
-def validation(measured, free, weights):
+def in_the_prompt(folder, corpus, names, weights):
+    """Evidence in the default prompt, if these weights were the ranker's."""
+    shared, difference = np.split(weights, 2)
+    with (
+        mock.patch.object(ranker, "_weights", lambda: (list(names), np.array([shared, shared + difference]))),
+        Keeper(":memory:", background=False) as keeper,
+    ):
+        return prompts.overall(prompts.measure(keeper, corpus, corpora.histories(folder)[corpus], ())[0])
+
+
+def validation(folder, names, measured, free, weights):
     for corpus, questions in measured.items():
         others = [each for name, each in measured.items() if name != corpus]
         # A corpus with one history is split by question instead.
@@ -106,8 +117,10 @@ def validation(measured, free, weights):
             recall_at_10(questions.only(folds == fold), fit([*others, questions.only(folds != fold)], free))
             for fold in np.unique(folds)
         ]
-        results = recall_at_10(questions, weights), np.concatenate(held), recall_at_10(questions, fit(others, free))
-        yield corpus, *(f"{each.mean():.3f}" for each in results), f"{questions.evidence.sum(axis=1).mean():.3f}"
+        without = fit(others, free)
+        results = recall_at_10(questions, weights), np.concatenate(held), recall_at_10(questions, without)
+        shares = *(each.mean() for each in results), in_the_prompt(folder, corpus, names, without)
+        yield corpus, *(f"{share:.3f}" for share in shares), f"{questions.evidence.sum(axis=1).mean():.3f}"
 
 
 if __name__ == "__main__":
@@ -124,8 +137,15 @@ if __name__ == "__main__":
         weights = fit(measured.values(), is_embedding, start * ~is_embedding)
     else:
         weights = fit(measured.values(), ~is_embedding, start * is_embedding)
-        heading = "Corpus", "Fitted on all", "A fifth left out", "The corpus left out", "On the shortlist"
-        print_table(heading, validation(measured, ~is_embedding, weights))
+        heading = (
+            "Corpus",
+            "Fitted on all",
+            "A fifth left out",
+            "The corpus left out",
+            "The same, in the prompt",
+            "On the shortlist",
+        )
+        print_table(heading, validation(arguments.folder, names, measured, ~is_embedding, weights))
     shared, difference = np.split(weights, 2)
     pairs = np.array([shared, shared + difference]).T.round(2).tolist()
     rows = (

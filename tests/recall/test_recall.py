@@ -50,7 +50,7 @@ def test_a_turn_is_reminded_with_the_users_date_and_only_when_it_is_relevant(kee
     (said,) = ada.conversation("old").append([user("My fern is called Juniper.", at="2025-12-31T16:30:00Z")])
     messages, plan = ada.conversation("new").preview("What is my fern called?")
 
-    assert (plan.recalled_ids, "2026-01-01:\n- [user] My fern is called Juniper." in messages[0]["content"]) == (
+    assert (plan.recalled_ids, "2026-01-01:\n- [user] My fern is called Juniper." in messages[-2]["content"]) == (
         [said.id],
         True,
     )

@@ -101,7 +101,7 @@ class Browser(NamedTuple):
         """The first of these messages that is more than a greeting."""
         own = self.messages.numbers(conversation)
         return conversation[
-            int(((self.messages.length[own] > 2) | (self.messages.traits[own] >> DISCLOSURE > 0)).argmax())
+            int(((self.messages.length[own] > 1) | (self.messages.traits[own] >> DISCLOSURE > 0)).argmax())
         ]
 
     def newest(self, limit: int) -> list[int]:

@@ -45,7 +45,7 @@ class Ranked(NamedTuple):
     """Whether it matches well enough to go into a prompt."""
     parts: Numbers | None = None
     distinctive: bool = False
-    """Whether it has a term of the query that is rare enough to name a thing."""
+    """Whether the query asks for something, and it has a term of the query that is rare enough to name a thing."""
     follows: int = 0
     """If it is relevant only because it follows a relevant message, the position of that message."""
 
@@ -106,7 +106,7 @@ def rank(index: Index, query: Query, focus: Focus, pool: Pool, size: int, *, for
     # Rounded, so that the last bits of a sum, which differ between processors, decide no order.
     parts = parts.round(5)
     scores = parts.sum(axis=1).round(5)
-    distinctive = measured.held[:, focus.distinctive].any(axis=1) & (not query.vague)
+    distinctive = measured.held[:, focus.distinctive].any(axis=1) & (query.asks and not query.vague)
     matching, relevant = _verdicts(index, query, focus, chosen, measured)
     relevant |= distinctive & ~measured.signals["assistant"]
     order = np.lexsort((chosen, index.day[chosen], scores))[::-1]

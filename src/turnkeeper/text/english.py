@@ -451,7 +451,7 @@ PRIVATE = r"\b(?:diagnos\w+|disorder|disease|syndrome|cancer|tumou?r|chemo\w*|hi
 
 # How much a message needs of the past. These are matched against lower-case text.
 # It asks something, or asks for something.
-REQUESTING = r"\?|(?:^|[.!,;:] )\W*(?:please |so |and |ok |hey )?(?:wh(?:at|en|ere|ich|o|y)(?:'?s)?|how|did|do|does|is|are|was|were|am|have|has|can|could|should|would|any|tell|list|show|give|gimme|remind|summari[sz]e|recap|write|draft|suggest|recommend|plan|pick|find|help|make)\b|\b(?:wh(?:at|en|ere|ich|o)|how (?:much|many|long)) (?:\w+ ){0,3}(?:do|did|am|is|are|was|should) (?:i|we|my|our)\b"
+REQUESTING = r"\?|\b(?:please|pls|plz)\b|(?:^|[.!,;:] )\W*(?:please |so |and |ok |hey )?(?:wh(?:at|en|ere|ich|o|y)(?:'?s)?|how|did|do|does|is|are|was|were|am|have|has|can|could|should|would|any|tell|list|show|give|gimme|remind|summari[sz]e|recap|write|draft|suggest|recommend|plan|pick|find|help|make)\b|\b(?:wh(?:at|en|ere|ich|o)|how (?:much|many|long)) (?:\w+ ){0,3}(?:do|did|am|is|are|was|should) (?:i|we|my|our)\b"
 _PAST = "|".join(forms[1] for forms in IRREGULAR)
 # It speaks of the user's own life. "How do I…" and "I need…" are asked of anything.
 OWN_LIFE = rf"\b(?:my|our|mine|ours|for (?:me|us)|about me)\b|(?<!how )\b(?:do|should|am|are|can) (?:i|we)\b|\bi(?:'ve|'m|m| am| have| was| had)\b|\bi (?:\w+ )?(?:\w+[^e]ed|did|got|{_PAST})\b|\b(?:take|took|cost) me\b|\bwe(?:'re|'ve)?\b"
@@ -466,7 +466,7 @@ LAST_TIME = r"\blast time\W*$|\blast time (?:we|i) (?:spoke|talked|chatted|was h
 # It asks for the course of events, or for many conversations at once.
 SEQUENCE = r"\b(?:what|which|the) order\b.*\b(?:i|we|my|our)\b|\bchronolog|\btimeline\b|\b(?:summary|summari[sz]e|recap|overview)\b.*\b(?:i|we|my|our)\b|\b(?:what|which)(?: \w+){0,3} (?:have|did) (?:we|i) (?:\w+ )?(?:talk|chat|discuss|cover|ask)\w*(?: (?:you|about|so far|before|lately|recently))*\W*$"
 # Words of such questions that say nothing of a subject.
-OVERVIEW_WORDS = "happen topic subject summary summarise summarize recap overview order list last time far lately recently ask cover bring left leave go come speak work over within around since everything share write new".split()
+OVERVIEW_WORDS = "happen topic subject summary summarise summarize recap overview order list last time far lately recently ask cover bring left leave go come came speak work over within around since everything share write new".split()
 RECENT = r"\b(?:past|last|previous) (?P<count>\d{1,3}|few|couple(?: of)?|two|three|four|five|six|seven|eight|nine|ten|twelve|fourteen|thirty) (?P<unit>hour|day|week|month|year)s\b|\b(?:the (?:past|last)|this past) (?P<unit2>day|week|month|year)\b"
 NUMBERS = {
     "few": 4,
