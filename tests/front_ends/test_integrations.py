@@ -47,8 +47,8 @@ def test_an_mcp_client_recalls_proposes_forgets_and_hands_over(open_keeper, data
             )
             assert [hit["kind"] for hit in (await call("recall", query="pilot"))["result"]] == ["assistant"]
             found = await call("search_memory", words="Busan", since="2020-01-01")
-            assert ("Busan" in found["results"][0]["text"], found["next_page"]) == (True, None)
-            assert (await call("search_memory", words="Busan", until="2020-01-01"))["results"] == []
+            assert ("Busan" in found["memory_results"][0]["text"], found["next_page"]) == (True, None)
+            assert (await call("search_memory", words="Busan", until="2020-01-01"))["memory_results"] == []
             assert "since must be a date" in await call("search_memory", since="March")
             assert "sensitive_data" in await call("remember", content="The password is Xk42plum")
             handed = await call(

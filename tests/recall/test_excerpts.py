@@ -145,12 +145,19 @@ def test_with_no_model_the_subject_of_a_request_to_forget_is_not_quoted(ada, sec
     ada.conversation("a").append([user(secret), assistant(f"Noted: {word}."), user("My van is a 2011 Transit.")])
     question = f"What did I tell you about {word} and my van?"
     assert word in context_for(ada, question)
-    ada.conversation("b").append([user(request_)])
+    ada.conversation("b", project="elsewhere").append([user(request_)])
     assert (word in context_for(ada, question), "Transit" in context_for(ada, question)) == (False, True)
+    assert ada.recall(word) == []
 
 
 @pytest.mark.parametrize(
-    "said", ["How do I delete the van photos that I shared?", "I forget what I said about the van"]
+    "said",
+    [
+        "How do I delete the van photos that I shared?",
+        "I forget what I said about the van",
+        "Delete the stored procedure for the van",
+        "Can you drop the part about the van from the toast?",
+    ],
 )
 def test_other_talk_of_deleting_and_forgetting_hides_nothing(ada, said):
     ada.conversation("a").append([user("My van is a 2011 Transit."), user(said)])
@@ -162,6 +169,35 @@ def test_volunteered_statements_keep_to_the_conversations_scope(ada):
     said_on(ada, "2026-01-06", "I can't stand my dentist Odo", memory=False)
     assert context_for(ada, "What do you know about me?") == ""
     assert "Bram" in flat(ada.conversation("x", project="flat").preview("What do you know about me?").messages)
+
+
+FILLER = " ".join(f"Paragraph {number} covers the weather along the coast." for number in range(20))
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        ["I got the Fernworks offer. Did they offer relocation? No. And stock? Yes, 500 shares."],
+        ["", "I left Fernworks in May. Actually that is not what happened at all, the whole thing fell through.", ""],
+        ["Here is a made-up story for my novel.", "I stole 5000 from the Fernworks safe.", ""],
+        ["My colleague sent me this: good morning all.", "I am leaving Fernworks in May.", ""],
+    ],
+)
+def test_a_cut_keeps_what_decides_a_sentences_meaning(ada, kept):
+    said_on(ada, "2026-01-05", f" {FILLER} ".join(kept))
+    prompt = context_for(ada, "What did I say about Fernworks?")
+    assert [part for part in kept if part not in prompt] == []
+
+
+def test_a_sentence_that_two_quotes_share_stays_in_both(ada):
+    said_on(ada, "2026-01-05", "I quit Fernworks. Just kidding.")
+    said_on(ada, "2026-01-06", "I quit the choir. Just kidding.")
+    assert context_for(ada, "What have I quit?").count("Just kidding.") == 2
+
+
+def test_the_current_message_is_not_quoted_but_its_old_answer_is(ada):
+    said_on(ada, "2026-01-05", "Did I get the job at Fernworks? No.")
+    assert "- [user] (the same words as now) No.\n" in context_for(ada, "Did I get the job at Fernworks?")
 
 
 class TestWithAMemoryModel:

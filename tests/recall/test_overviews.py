@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.basics import assistant, flat
+from tests.support.basics import assistant, flat, reasons
 from tests.support.minds import add, forget, update
 from tests.support.scenes import context_for, elsewhere, said_on
 
@@ -83,6 +83,21 @@ def test_what_is_known_of_the_user_leaves_out_what_is_private(ada):
     assert [word in prompt for word in ("locker", "Fernworks", "therapy")] == [True, True, False]
 
 
+@pytest.mark.parametrize(
+    ("question", "shown"),
+    [
+        ("What did we talk about last time?", True),
+        ("What did I say yesterday?", True),
+        ("What should I do this month?", False),
+        ("Who won the match yesterday, do you remember?", False),
+        ("What was the capital of Burma last time?", False),
+    ],
+)
+def test_what_is_private_is_quoted_only_for_an_outright_question(ada, question, shown):
+    said_on(ada, "2026-03-03", "I was diagnosed with hepatitis")
+    assert ("hepatitis" in context_for(ada, question)) == shown
+
+
 class TestWithAMemoryModel:
     @pytest.fixture
     def keeper(self, open_keeper, mind, clock):
@@ -101,6 +116,18 @@ class TestWithAMemoryModel:
         assert (plan.conversation_ids, "<today>" in flat(messages)) == (["b", "a"], True)
         assert elsewhere(ada, "What did we talk about last time?").plan.conversation_ids == ["b"]
         assert elsewhere(ada, "Write a haiku").plan.conversation_ids == []
+
+    def test_a_conversation_with_a_sensitive_fact_has_no_summary_in_a_general_overview(self, ada, tell):
+        fact = add("Is on dialysis", "dialysis again", sensitive=True)
+        tell("Off to dialysis again", fact, where="a", title="Dialysis", summary="Their schedule")
+        assert "ialysis" not in context_for(ada, "What do you know about me?") + context_for(ada, "Recap our chats")
+
+    def test_the_plan_names_the_summaries_that_had_no_room(self, ada, tell):
+        for number in range(20):
+            tell(f"about thing {number}", where=f"c{number}", title="Thing", summary="A long line of words " * 6)
+        plan = elsewhere(ada, "In what order did I bring things up?", budget=1000).plan
+        assert 0 < len(plan.conversation_ids) < 20
+        assert {*plan.conversation_ids, *reasons(plan)} >= {f"c{number}" for number in range(20)}
 
     def test_no_overview_has_what_was_forgotten_or_corrected(self, ada, tell):
         tell(

@@ -64,7 +64,7 @@ def test_pages_give_every_result_once(ada, chat, arguments):
     found, page = [], 1
     while page:
         answer = search(chat, page=page, **arguments)
-        found, page = found + answer["results"], answer["next_page"]
+        found, page = found + answer["memory_results"], answer["next_page"]
     assert sorted(each["id"] for each in found) == sorted(message.id for each in said for message in each)
     assert {"kind": "user", "date": "2026-01-07", "text": "Spent 70 on fuel"}.items() <= next(
         each for each in found if " 70 " in each["text"]
@@ -74,7 +74,7 @@ def test_pages_give_every_result_once(ada, chat, arguments):
 def test_the_last_page_says_if_there_is_more(ada, chat):
     said_on(ada, "2026-01-05", *(f"Spent {number} on fuel" for number in range(320)))
     last = search(chat, words="fuel", page=15)
-    assert (len(last["results"]), last["next_page"], "Narrow" in last["note"]) == (20, None, True)
+    assert (len(last["memory_results"]), last["next_page"], "Narrow" in last["note"]) == (20, None, True)
 
 
 def test_the_tool_keeps_the_conversations_scope_and_its_corrections(ada):
@@ -84,7 +84,7 @@ def test_the_tool_keeps_the_conversations_scope_and_its_corrections(ada):
     everything = str(search(ada.conversation("c"), since="2026-01-01"))
     assert [each in everything for each in ("Busan", "live in Seoul", "launch")] == [True, False, False]
     assert "Seoul time" not in str(search(ada.conversation("p", project="launch"), words="rota"))
-    assert search(ada.conversation("off", memory=False), words="rota")["results"] == []
+    assert search(ada.conversation("off", memory=False), words="rota")["memory_results"] == []
 
 
 def test_a_model_that_gets_its_arguments_wrong_is_told_how(chat):
@@ -105,3 +105,14 @@ def test_a_tool_loop_does_not_repeat_the_question_or_keep_a_digest(ada, chat, mo
     assert (flat(model.prompts[-1]).count(question), prompt_problems(model.prompts[-1])) == (1, [])
     drift(chat)
     assert "Spent 70" not in chat.summary().text
+
+
+def test_an_old_search_result_cannot_be_fetched_again(ada, chat, model):
+    said_on(ada, "2026-01-05", "Spent 70 on fuel")
+    model.replies = [tool_call("search_memory", {"words": "fuel"})]
+    chat.send([chat.search_memory(call) for call in chat.send("Total?").tool_calls])
+    (position,) = [
+        event.position for event in chat.events() if event.kind == "message" and event.data["role"] == "tool"
+    ]
+    fetch = tool_call("fetch_result", {"result": position})["tool_calls"][0]
+    assert "Search again" in chat.fetch_result(fetch)["content"]

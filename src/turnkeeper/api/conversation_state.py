@@ -8,18 +8,18 @@ import msgspec
 from turnkeeper.api.async_calls import delegate, offload
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.inputs import check_json
-from turnkeeper.domain.messages import Json, text_of
+from turnkeeper.domain.messages import Json
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import HandedOver, Handoff, ItemKind, Overview, State, Summary
 from turnkeeper.engine import recall
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.ingest import summarise_by_model
 from turnkeeper.engine.lifecycle import Engine
-from turnkeeper.engine.session import current, handoffs, overviews, stored_state
+from turnkeeper.engine.session import current, handoffs, overviews, stored_state, tool_results
 from turnkeeper.engine.session.handoffs import Given
 from turnkeeper.engine.turns.queue import when_free
 from turnkeeper.session import search_tool, state, tool_digests
-from turnkeeper.store import branches, log, summary_items
+from turnkeeper.store import branches, summary_items
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 
@@ -124,11 +124,7 @@ class ConversationState:
 
     def _fetched(self, wanted: tool_digests.Fetch) -> str:
         with self._engine.db.read(self._ref.identity) as tx:
-            on_branch = branches.holds(tx, self._ref.find(tx)[0].number, wanted.result)
-            for event in log.at_positions(tx, [wanted.result] * on_branch):
-                if event.role == "tool":
-                    return tool_digests.page(text_of(tx.decode(event.body)), wanted)
-        return f"This conversation has no result {wanted.result}."
+            return tool_results.fetch(tx, self._ref.find(tx)[0], wanted)
 
 
 def _answer(call: Mapping[str, Any], name: str, shape: type[Arguments], run: Callable[[Arguments], str]) -> Json:

@@ -104,5 +104,5 @@ def show_plan(user: User, plan: PromptPlan) -> None:
 
 def _described(record: Memory | Message | None, plan: PromptPlan) -> str:
     if not isinstance(record, Message):
-        return record.content if record else "(not stored, or since forgotten)"
+        return record.content if record else "(no stored message or memory)"
     return f"{record.role}{' (shortened)' if record.id in plan.shortened_ids else ''}: {_start_of(record.text)}"

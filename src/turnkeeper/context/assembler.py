@@ -220,18 +220,20 @@ class _Assembly:
 
     def _fit_excerpts(self, reserve: int) -> None:
         """Beyond their share they take only room that history does not need, unless the user asks about the past."""
-        knowledge, block = self.request.knowledge, self.blocks[Section.RECALLED]
-        excerpts = knowledge.excerpts
-        self._fill(Section.CONVERSATIONS, excerpts.conversations, reserve, [])
-        spare = self.room if excerpts.asked_for else (self.room - _tokens(self.optional)) // 2
-        quoted, most = (
-            {item.id for item in block.items},
-            max(excerpts.tokens - self.blocks[Section.CONVERSATIONS].tokens, 0),
-        )
-        for offered, least_left in ((excerpts.items, max(reserve, self.room - most)), (knowledge.unread, reserve)):
+        excerpts, block = self.request.knowledge.excerpts, self.blocks[Section.RECALLED]
+        self._fill(Section.CONVERSATIONS, excerpts.conversations, reserve, self.excluded, self.room // 2)
+        history = _tokens(self.optional)
+        spare = self.room if excerpts.asked_for else (self.room - history) // 2
+        # However much room there is, they take no more than the message needs.
+        floor = self.room - max(excerpts.tokens - self.blocks[Section.CONVERSATIONS].tokens, 0)
+        # When history wants the same room, weak matches come last and take none of it. That keeps the window still.
+        contested = history > floor and not excerpts.asked_for
+        weak = [item for item in excerpts.items if contested and item.id in excerpts.weak]
+        rest = [item for item in excerpts.items if not (contested and item.id in excerpts.weak)]
+        for offered, kept in ((rest, floor), (self.request.knowledge.unread, 0), (weak, max(floor, history))):
+            quoted = {item.id for item in block.items}
             if items := [item for item in offered if item.id not in quoted]:
-                self._fill(Section.RECALLED, self._unseen(items), least_left, self.excluded, spare)
-                quoted.update(item.id for item in items)
+                self._fill(Section.RECALLED, self._unseen(items), max(kept, reserve), self.excluded, spare)
 
     def _fit_date(self) -> None:
         """Add today's date, which the model needs to interpret the dates on facts and excerpts."""

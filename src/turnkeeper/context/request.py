@@ -44,6 +44,8 @@ class Excerpts(msgspec.Struct, frozen=True):
     """Whether the message asks about the past outright, so that they matter more than older history does."""
     conversations: Sequence[Item] = ()
     """One-line summaries of the conversations that it asks about."""
+    weak: frozenset[str] = frozenset()
+    """The ids of the items that are worth less than any history."""
 
 
 class Knowledge(msgspec.Struct, frozen=True):

@@ -24,7 +24,8 @@ class Engine:
         self.config = config
         self.db = db = Transactions(database, Redactor(config.screens), config.clock)
         self.executor = Executor(config.lease)
-        self.search = SearchRuntime(db, config.recall, Embeddings(db, config.embedder) if config.embedder else None)
+        embeddings = Embeddings(db, config.embedder) if config.embedder else None
+        self.search = SearchRuntime(db, config.recall, embeddings, config.memory_model is not None)
         self.memory = MemoryRuntime(
             db=db,
             confidence=config.confidence,
@@ -35,7 +36,7 @@ class Engine:
             delay=config.memory_delay,
         )
         self.ingest = IngestRuntime(db, self.search, self.memory, config.rules, config.summary, config.prompt.count)
-        self.prompt = PromptRuntime(db, self.search, config.prompt, config.summary, config.memory_model is not None)
+        self.prompt = PromptRuntime(db, self.search, config.prompt, config.summary)
         self.turns = TurnRuntime(db, self.executor, self.prompt, self.ingest, config.model, config.lease, config.wait)
         self.worker = Worker(self.ingest, self.executor, config)
         _open.add(self)

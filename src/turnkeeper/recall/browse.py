@@ -47,8 +47,8 @@ class Browser(NamedTuple):
         return set(self._positions(own[tells | assistant if assistant_too else tells]))
 
     def withdrawals(self, limit: int) -> list[int]:
-        """The newest messages that may ask for something to be forgotten."""
-        return self._positions(self._newest(self.visible & self._has(Trait.WITHDRAWING))[:limit])
+        """The newest messages that may ask for something to be forgotten, wherever they were said."""
+        return self._positions(self._newest(self._has(Trait.WITHDRAWING))[:limit])
 
     def withdrawn_by(self, request: int, keys: Collection[int]) -> list[int]:
         """The request, the statements that it most likely means, and the replies to them. Never a constraint."""
@@ -66,7 +66,7 @@ class Browser(NamedTuple):
     def later_on_its_subject(self, position: int, keys: Collection[int]) -> list[int]:
         """The same speaker's later statements that share a rare one of these keys, newest first."""
         own, found, _ = self._sharing(position, keys, _RARE)
-        found = found[self._when(found) > self._when(own)]
+        found = found[self.visible[found] & (self._when(found) > self._when(own))]
         return self._positions(found[self._when(found).argsort()[::-1]])
 
     def questions_before(self, positions: Sequence[int]) -> dict[int, int]:
@@ -88,10 +88,17 @@ class Browser(NamedTuple):
         pairs = zip(positions, self._positions(answer), strict=True)
         return {position: its for position, its in pairs if its in asked}
 
-    def conversations(self, spans: Sequence[Span], limit: int, but: int) -> dict[int, list[int]]:
-        """By number, the latest conversations, each with the user's messages in order, on any or these days."""
+    def conversations(
+        self, spans: Sequence[Span], among: Sequence[int] | None, limit: int, but: int
+    ) -> dict[int, list[int]]:
+        """By number, the latest conversations, each with the user's messages in order.
+
+        With `spans`, only those days count. With `among`, only the conversations of those messages do.
+        """
         index = self.messages
         wanted = self.visible & ~self._has(Trait.ASSISTANT | Trait.MEMORY) & (index.conversation != but)
+        if among is not None:
+            wanted &= np.isin(index.conversation, index.conversation[index.numbers(among)])
         found = self._newest(wanted & signals.within(index, spans, slice(None)) if spans else wanted)
         numbers, firsts = np.unique(index.conversation[found], return_index=True)
         latest = numbers[firsts.argsort()][:limit].tolist()
@@ -126,7 +133,7 @@ class Browser(NamedTuple):
         found, slots = np.unique(matches.document, return_inverse=True)
         weights = np.bincount(slots, (specific[rare] / np.sqrt(counts[rare]))[matches.key]).round(6)
         stating = (index.traits[found] >> DISCLOSURE > 0) | (index.traits[found] & Trait.CORRECTING > 0)
-        kept = self.visible[found] & stating & (index.speaker[found] == index.speaker[own])
+        kept = stating & (index.speaker[found] == index.speaker[own])
         return own, found[kept], weights[kept]
 
     def _has(self, trait: int) -> Numbers:

@@ -18,6 +18,7 @@ _FRAGMENT = 0.6
 CLOSE = 0.35
 # A distinctive term has this weight in the lexicon, and is in no more than this many documents or this share of them.
 _SPECIFIC, _RARE, _RARE_SHARE = 0.95, 3, 0.005
+_COMMON_SHARE = 0.03
 
 
 class Focus(NamedTuple):
@@ -35,6 +36,8 @@ class Focus(NamedTuple):
     """The keys of the speakers whom the query names."""
     distinctive: Numbers
     """For each term, whether it is rare enough to name a thing by itself, however much else the query says."""
+    commonplace: bool
+    """Whether all of its terms that the user has used are ones that they use all the time."""
 
     @property
     def least_coverage(self) -> float:
@@ -85,7 +88,7 @@ def focus(index: Index, query: Query) -> Focus:
     rank_of[best] = np.arange(len(best))
     forms = ((stem_counts > 0) & (rank_of[stem_of] >= 0)).nonzero()[0]
     named_by = np.array([key in query.words for key in own]) & topical & (entries.weight >= _SPECIFIC)
-    weights = weights[best]
+    used, weights = topical & (document_counts > 0), weights[best]
     topical_weights = weights * topical[best]
     return Focus(
         weights / weights.sum(),
@@ -96,6 +99,7 @@ def focus(index: Index, query: Query) -> Focus:
         np.concatenate([runs[:, :, best], synonym_runs[:, :, in_index], stem_runs[:, :, forms]], axis=2),
         sorted(named),
         (named_by & (document_counts <= max(_RARE, index.size * _RARE_SHARE)))[best],
+        bool(used.any() and (document_counts[used] > max(2 * _RARE, index.size * _COMMON_SHARE)).all()),
     )
 
 

@@ -39,8 +39,8 @@ def quoted(text: str, weights: TermWeights) -> str:
     return best(text, weights) or _cut(text)[0].text
 
 
-def keys_in(text: str) -> frozenset[int]:
-    words = search_words(text)
+def keys_in(text: str, words: list[str] | None = None) -> frozenset[int]:
+    words = search_words(text) if words is None else words
     stems = stemmers.stems_in(text, stemmers.languages_of(set(words)))
     return frozenset(chain(keys(words), *stems.values()))
 

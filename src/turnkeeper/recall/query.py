@@ -66,6 +66,8 @@ class Query(NamedTuple):
     asks: bool
     purpose: Purpose
     overview: Overview | None
+    has_subject: bool
+    """Whether it has words beside those of dates and of asking for an overview."""
 
 
 def read(text: str, today: date) -> Query:
@@ -113,11 +115,18 @@ def read(text: str, today: date) -> Query:
     else:
         purpose = Purpose.GENERAL if not vague and len(about - _PLEASANTRIES) > 2 * (not asks) else Purpose.SMALL_TALK
     wants = says("ASKS_WHEN", text), says("ASKS_HOW_MANY", text), about_the_assistant
-    return Query(found, about, vague, spans, *wants, stems, whole - _DATING, asks, purpose, overview)
+    return Query(found, about, vague, spans, *wants, stems, whole - _DATING, asks, purpose, overview, bool(subject))
 
 
 def _overview(text: str, has_dates: bool, has_subject: bool) -> Overview | None:
-    if has_dates and not has_subject and (says("REQUESTING", text) or not terms(dates.without_dates(text))):
+    if (
+        has_dates
+        and not has_subject
+        and (
+            (says("REQUESTING", text) and says("LOOKING_BACK", text))
+            or len(search_words(dates.without_dates(text))) < 2
+        )
+    ):
         return Overview.PERIOD
     kinds = ("ABOUT_ME", Overview.USER), ("LAST_TIME", Overview.LAST_CONVERSATION), ("SEQUENCE", Overview.SEQUENCE)
     return next((kind for name, kind in kinds if says(name, text)), None)

@@ -142,9 +142,9 @@ def _verdicts(index: Index, query: Query, focus: Focus, chosen: Numbers, measure
     on_the_day = given["date"] >= 0.8
     if not query.terms:
         on_the_day |= signals.within(index, query.spans, chosen)
-    relevant = (coverage >= (math.inf if query.vague else max(focus.least_coverage, 1e-9))) | (
-        on_the_day & (not query.terms)
-    )
+    # A passing remark in everyday words is no reason to quote the other messages that have them.
+    vague = query.vague or (focus.commonplace and not query.asks)
+    relevant = (coverage >= (math.inf if vague else max(focus.least_coverage, 1e-9))) | (on_the_day & (not query.terms))
     relevant |= given["embedding"] >= max(_RELEVANT_SIMILARITY, math.sqrt(2 * math.log(index.size)) + 0.3)
     words = given["terms"] + given["meaning"] + given["reply"]
     in_context = given["speaker"] & (given["nearby"] > 0)

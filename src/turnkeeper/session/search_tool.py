@@ -13,6 +13,7 @@ from turnkeeper.domain.schemas import function_tool
 from turnkeeper.recall.filters import Filters, check_filters
 
 NAME = "search_memory"
+_RESULTS = "memory_results"
 DESCRIPTION = (
     "Search the user's stored facts and past conversations. Use it for lists, counts and totals, or when the prompt "
     "lacks what the user refers to. With no words, it lists a date range or a category, newest first. "
@@ -47,6 +48,10 @@ def read(arguments: Arguments) -> tuple[str, Filters]:
     return words, filters
 
 
+def is_a_result(text: str) -> bool:
+    return text.startswith(f'{{"{_RESULTS}":')
+
+
 def page_of(hits: Sequence[Hit], page: int) -> Json:
     results = [
         {
@@ -59,7 +64,7 @@ def page_of(hits: Sequence[Hit], page: int) -> Json:
         for hit in hits[(page - 1) * PAGE : page * PAGE]
     ]
     if len(hits) <= page * PAGE:
-        return {"results": results, "next_page": None}
+        return {_RESULTS: results, "next_page": None}
     if page < MOST_PAGES:
-        return {"results": results, "next_page": page + 1}
-    return {"results": results, "next_page": None, "note": "There are more. Narrow the dates or the words to see them."}
+        return {_RESULTS: results, "next_page": page + 1}
+    return {_RESULTS: results, "next_page": None, "note": "There are more. Narrow the dates or the words to see them."}

@@ -460,11 +460,15 @@ ADVISING = r"\bhow (?:do|can|should|would|could|to)\b|\b(?:best|right|easiest|go
 # It asks for suggestions, which should suit whoever asks.
 SUGGESTING = r"\b(?:suggest|recommend|recipe|ideas|itinerary|menu|gift|what should (?:i|we))"
 # It asks outright about what was said or done before.
-RECALLING = r"\b(?:did|have|had|was|were) (?:i|we)\b|\b(?:i|we)(?:'ve| have| had)? (?:\w+ )?(?:said|told|mentioned|discussed|talked|asked|brought up)\b|\b(?:remember|recall)\b|\bour (?:\w+ )?(?:conversation|chat|session|discussion)s?\b|\b(?:what|which|who|where|when)\b.*\b(?:my|our)\b.*\bagain\b"
+RECALLING = r"\b(?:did|have|had|was|were) (?:i|we)\b|\b(?:i|we)(?:'ve| have| had)? (?:\w+ )?(?:said|told|mentioned|discussed|talked|asked|brought up)\b|\b(?:remember|recall)\b|\bour (?:\w+ )?(?:conversation|chat|session|discussion)s?\b|\b(?:my|our)\b[^.?!]{0,60}\bagain\b"
 ABOUT_ME = r"\b(?:know|remember|learn(?:ed|t)|stored|saved|have|got) (?:\w+ ){0,2}(?:about|on|of) me\b|\bwho am i\b|\b(?:tell me about|describe) myself\b|\bdescribe me\b|\btold you about (?:me|myself)\b"
-LAST_TIME = r"\blast time\W*$|\blast time (?:we|i) (?:spoke|talked|chatted|was here|were here)|\b(?:our|the|my) (?:last|previous|latest|most recent) (?:chat|conversation|session)\b|\b(?:we|i) (?:left|leave) off\b|\bwhere were we\b|\bwhat were we (?:just )?(?:talking|chatting|discussing|working|doing)"
+LAST_TIME = r"\b(?:i|we|you)\b[^.?!]{0,40}\blast time\W*$|\blast time (?:we|i) (?:spoke|talked|chatted|was here|were here)|\b(?:our|the|my) (?:last|previous|latest|most recent) (?:chat|conversation|session)\b|\b(?:we|i) (?:left|leave) off\b|\bwhere were we\b|\bwhat were we (?:just )?(?:talking|chatting|discussing|working|doing)"
 # It asks for the course of events, or for many conversations at once.
-SEQUENCE = r"\b(?:what|which|the) order\b.*\b(?:i|we|my|our)\b|\bchronolog|\btimeline\b|\b(?:summary|summari[sz]e|recap|overview)\b.*\b(?:i|we|my|our)\b|\b(?:what|which)(?: \w+){0,3} (?:have|did) (?:we|i) (?:\w+ )?(?:talk|chat|discuss|cover|ask)\w*(?: (?:you|about|so far|before|lately|recently))*\W*$"
+SEQUENCE = r"\b(?:what|which|the) order\b[^.?!:]{0,60}\b(?:i|we|my|our)\b|\bchronolog|\btimeline\b|\b(?:summary|summari[sz]e|recap|overview)\b[^.?!:]{0,80}\b(?:i|we|my|our)\b(?![^.?!]{0,60}:)|\b(?:what|which)(?: \w+){0,3} (?:have|did) (?:we|i) (?:\w+ )?(?:talk|chat|discuss|cover|ask)\w*(?: (?:you|about|so far|before|lately|recently))*\W*$"
+# With a date and no subject, it asks what was said or done then.
+LOOKING_BACK = (
+    r"\b(?:did|was|were|had|have (?:i|we)|happened|came up|said|told|mentioned|discussed|talked|recap|summar)"
+)
 # Words of such questions that say nothing of a subject.
 OVERVIEW_WORDS = "happen topic subject summary summarise summarize recap overview order list last time far lately recently ask cover bring left leave go come came speak work over within around since everything share write new".split()
 RECENT = r"\b(?:past|last|previous) (?P<count>\d{1,3}|few|couple(?: of)?|two|three|four|five|six|seven|eight|nine|ten|twelve|fourteen|thirty) (?P<unit>hour|day|week|month|year)s\b|\b(?:the (?:past|last)|this past) (?P<unit2>day|week|month|year)\b"
@@ -493,8 +497,11 @@ OWN_THINGS = "my our mine ours".split()
 CHATTING = r"\b(?:i|we)(?:'m|m|'ve|'d|'ll| am| was| have| had| will| would)?(?: (?:just|also|really|actually|always|often|been|quite|particularly|definitely|never|not|so|even|still|more|kind of))* (?:curious|wonder\w*|think\w*|thought|interested|see|guess|suppose|agree|appreciate|understand|mean|hope|imagine|heard?|hearing|read\w*|doing|good|fine|well|glad|sure|know|knew|learn\w*|reali[sz]ed?|consider\w*|feel|find|found|like to|love to|want(?:ed)? to (?:ask|know)|enjoy\w* (?:our|this)|keep that|have (?:a|another) question|can (?:see|imagine)|would|should|could|might|(?:have|got|need) to (?:go|run|head)|look\w* (?:into|forward)|trying to understand|haven't)\b|\bwe\b(?!(?:'ve| have| are|'re| just)? (?:\w+ed|got|bought|went|had|have (?:an?|two|three|\d+)|live|own|use)\b)|\b(?:my|our) (?:day|question|mind|thoughts?|understanding|knowledge|pleasure|chat|conversation|discussion|daily lives|lives|brains?|own|world|society|planet)\b"
 # A lasting wish or limit, which should shape advice that shares no word with it.
 LASTING_LIMIT = r"\bi(?:'m|m| am) (?:\w+ )?(?:afraid|scared|terrified|\w*blind|deaf|pregnant|not allowed|unable)\b|\b(?:i|we) (?:\w+ )?(?:can'?t|can ?not|won'?t|never|always|only|do(?:n'?t| not) (?!know|think|see|mind|understand|get|remember)|avoid|refuse|prefer|hate|dislike)|\bmy favou?rite\b|\b(?:allerg\w+|anaphyla\w+|epipen|intoleran\w+|co?eliac|vegan|vegetarian|halal|kosher|\w*phobi\w+|wheelchair|never learn\w+)\b|\b(?:makes?|gives?) me (?:\w+ )?(?:sick|ill|dizzy|nauseous|an? rash|migraines?|headaches?)\b|\bfrom now on\b|(?:^|[.!?] )(?:please )?(?:always|never(?! ?mind)) \w+"
+_WHAT_WAS_SAID = r"(?:\b(?:i|we) (?:\w+ )?(?:told|said|mentioned|shared)\b|\byour (?:memory|records?|notes)\b)"
+_ONLY_OF_MEMORY, _NOT_ME = "forget|wipe|erase|scrub|purge", r"(?<!\bi )(?<!n't )(?<!not )(?<!always )"
+_NOT_TO_KEEP = r"\b(?:don'?t|do not|never|not to) (?:\w+ ){0,2}(?:save|store|remember|record)"
 # It tells the assistant to drop something that was said, in any wording.
-WITHDRAWING = r"^(?=.*(?:\b(?:i|we) (?:\w+ )?(?:told|said|mentioned|shared|wrote|typed)\b|\b(?:that|the) (?:\w+ )?(?:stuff|thing|bit|part|business) (?:about|with)\b|\byour (?:memory|records?|notes)\b|\b(?:saved|stored|remembered)\b))(?!\W*how\b).*(?:(?<!\bi )(?<!n't )(?<!not )(?<!always )\b(?:forget|wipe|erase|delete|scrub|purge|drop|remove)\b|\b(?:don'?t|do not|never|not to) (?:\w+ ){0,2}(?:save|store|remember|keep|record))"
+WITHDRAWING = rf"^(?!\W*how\b)(?:(?=.*{_WHAT_WAS_SAID}).*(?:{_NOT_ME}\b(?:{_ONLY_OF_MEMORY}|delete|drop|remove)\b|{_NOT_TO_KEEP})|(?=.*\b(?:that|the) (?:\w+ )?(?:stuff|thing|bit|part|business) (?:about|with)\b)(?!.*\bfrom (?:the|my|this|our)\b).*(?:{_NOT_ME}\b(?:{_ONLY_OF_MEMORY})\b|{_NOT_TO_KEEP}))"
 # A sentence of only these, and of the speakers' names, tells nothing.
 PLEASANTRIES = """
 wow whoa woah aww aw haha lol omg yay hmm great awesome amazing cool nice good wonderful fantastic lovely beautiful cute sweet
@@ -503,3 +510,6 @@ sound look really totally definitely absolutely sure super much lot well hear se
 luck welcome appreciate cheers support kind word share sharing mean agree long time go keep way true right yep yup exactly
 sense make helpful insightful hope day morning night
 """.split()
+# A sentence opens so if it answers a question, and has these if it introduces text that is not the speaker's own truth.
+ANSWERING = r"^\W*(?:yes|yeah|yep|no|nope|not|never|of course|sure|maybe|kind of)\b"
+INTRODUCING = r"\b(?:role-?play\w*|pretend|in character|made[- ]up|fiction\w*|hypothetical\w*|imagine|suppose|(?:my|a|the) (?:novel|short story|screenplay))\b|\b(?:sent|wrote|writes|said|says|forwarded|texted|emailed|posted|translate|proofread|rewrite|quote)\b[^:.]{0,40}:(?!//)"

@@ -32,8 +32,11 @@ class Redactor:
             known = erasure.secrets(tx)
             if len(text) < _LONGEST_ANSWER and tx.keyed_hash(text.strip()) in known:
                 return [Finding(0, len(text), _CREDENTIAL, action)]
-            words = (word for word in _WORD.finditer(text) if len(word[0]) >= _SHORTEST_SECRET)
-            return found + [Finding(*w.span(), _CREDENTIAL, action) for w in words if tx.keyed_hash(w[0]) in known]
+            words = (word for word in set(_WORD.findall(text)) if len(word) >= _SHORTEST_SECRET)
+            if secrets := {word for word in words if tx.keyed_hash(word) in known}:
+                return found + [
+                    Finding(*w.span(), _CREDENTIAL, action) for w in _WORD.finditer(text) if w[0] in secrets
+                ]
         return found
 
     def record_secrets(self, tx: Tx, position: int, text: str, previous: Callable[[], str]) -> None:

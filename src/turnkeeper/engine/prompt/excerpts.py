@@ -32,7 +32,7 @@ _BELOW_THE_BEST, _FAR_BELOW_THE_BEST = 4.0, 12.0
 # In characters: what is quoted of the best few matches, of the others, of a statement, and of a question.
 _LONG, _SHORT, _STATEMENT, _QUESTION = 480, 240, 320, 400
 _BEST, _MOST_FOLLOWED, _MOST_LATER = 5, 4, 2
-_MOST_FROM_HISTORY, _MOST_STATEMENTS, _MOST_CONSTRAINTS, _MOST_WITHDRAWALS = 4, 64, 12, 16
+_MOST_FROM_HISTORY, _MOST_STATEMENTS, _MOST_CONSTRAINTS = 4, 64, 12
 _PAGE = 24
 # From this coverage on, weak matches come before statements that do not match. Below it, the two take turns.
 _MATCHED, _WELL_MATCHED = 0.2, 0.6
@@ -56,11 +56,9 @@ def choose(
     coverage = _coverage([ranked for position, ranked in search.messages if position not in quoter.in_history])
     wanted = need.of(query, coverage, search.names_a_speaker)
     chooser = _Chooser(search.browser, quoter, follow=volunteer)
-    if volunteer:
-        chooser.withhold_withdrawn()
 
     overview = overviews.kind_of(query, coverage)
-    summaries, asked_for = overviews.gather(search, search.browser, retrieval, overview)
+    summaries, asked_for = overviews.gather(search, search.browser, retrieval, overview, private)
     whole = chooser.take(asked_for, overviews.TOKENS)
     # The words of such a question match only by chance.
     by_time_alone = overview is Overview.PERIOD and not query.about_the_assistant
@@ -74,7 +72,18 @@ def choose(
     rest = [*weaker, *told] if lead else [*filter(None, chain.from_iterable(zip_longest(told, weaker)))]
     tokens = wanted.matches + (wanted.statements if told else 0) + (overviews.TOKENS if whole else 0)
     items = [*found, *whole, *rest] if query.overview is Overview.SEQUENCE else [*whole, *found, *rest]
-    return Excerpts(items, min(tokens, need.MOST_TOKENS), query.purpose is Purpose.RECALL, summaries)
+    # History matters more than a loose match for a message that asks nothing, or than what the summary already covers.
+    loose = {
+        each.position for each in strong if each.ranked and each.ranked.coverage < _WELL_MATCHED and not query.asks
+    } | {item.position for item in told if quoter.texts[item.position][0].conversation == retrieval.conversation}
+    dispensable = frozenset(item.id for item in (*weaker, *(item for item in items if item.position in loose)))
+    return Excerpts(
+        items,
+        min(tokens, need.MOST_TOKENS),
+        query.purpose is Purpose.RECALL,
+        summaries,
+        dispensable,
+    )
 
 
 def _coverage(found: Sequence["Ranked"]) -> float:
@@ -120,13 +129,6 @@ class _Chooser:
         return [
             Wanted(position, _STATEMENT) for position in dict.fromkeys(found) if position not in self._quoter.in_history
         ]
-
-    def withhold_withdrawn(self) -> None:
-        """With no model to read a request to forget in free wording, its likely subject is kept out of quotes."""
-        self._quoter.load(requests := self._browser.withdrawals(_MOST_WITHDRAWALS))
-        for request in requests:
-            if keys := self._keys_of(request):
-                self._quoter.withheld.update(self._browser.withdrawn_by(request, keys))
 
     def take(self, wanted: Sequence[Wanted], tokens: int) -> list[Item]:
         """Quotes that take a little more than `tokens`. Messages are read a page at a time, and only while needed."""

@@ -34,7 +34,7 @@ def gather(runtime: PromptRuntime, tx: Tx, retrieval: RetrievalContext) -> Knowl
     search = Search(runtime.search, tx, retrieval.question, retrieval.now, retrieval.zone, retrieval.embedded)
     excluded: list[Exclusion] = []
     newest_said = unread.statements(tx, retrieval, excluded)
-    volunteer = not runtime.has_memory_model
+    volunteer = not runtime.search.has_memory_model
     if not (tx.owner.last_memory_position or retrieval.shared):
         _rank(runtime, search, [], retrieval)
         quoted = excerpts.choose(search, retrieval, excluded, volunteer=volunteer)

@@ -1,5 +1,6 @@
 """Answers questions about whole conversations and days, such as "what did we talk about last time?"."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from turnkeeper.context.blocks import Item
@@ -25,23 +26,30 @@ def kind_of(query: Query, coverage: float) -> Overview | None:
 
 
 def gather(
-    search: Search, browser: "Browser", retrieval: RetrievalContext, kind: Overview | None
+    search: Search, browser: "Browser", retrieval: RetrievalContext, kind: Overview | None, private: Collection[str]
 ) -> tuple[list[Item], list[Wanted]]:
-    """The summaries of the conversations in question, and the messages to quote from them. Both are best first."""
+    """The summaries of the conversations in question, and the messages to quote from them. Both are best first.
+
+    `private` has the ids of the source messages of sensitive facts that this turn does not need.
+    """
     query, tx = search.query, search.tx
     if kind is None:
         return [], []
     # A day's talk may include this conversation's, which the window may no longer show.
     other_than = 0 if kind is Overview.PERIOD else retrieval.conversation
-    found = browser.conversations(query.spans, _CONVERSATIONS[kind], other_than)
-    asked_for = kind in (Overview.LAST_CONVERSATION, Overview.PERIOD)
+    matches = [position for position, ranked in search.messages if ranked.coverage]
+    among = matches if kind is Overview.SEQUENCE and query.has_subject else None
+    found = browser.conversations(query.spans, among, _CONVERSATIONS[kind], other_than)
+    # Only someone who asks outright what was said then is shown the private part of it too.
+    asked_for = query.overview in (Overview.LAST_CONVERSATION, Overview.PERIOD) and not query.has_subject
+    sensitive = {message.conversation for message in log.with_ids(tx, sorted(private)).values()}
     last_messages = {each.position: each for each in log.at_positions(tx, [said[-1] for said in found.values()])}
     summaries, unsummarised = [], []
     for number, said in found.items():
         row, last = conversations.numbered(tx, number), last_messages[said[-1]]
         overview = overviews.of(tx, row) if last.recall_scope == retrieval.recall_scope else None
-        text = ": ".join(filter(None, (overview and (overview.title, overview.summary)) or ()))
-        if text and (asked_for or not is_too_private(text, retrieval)):
+        text = ": ".join(filter(None, (overview.title, overview.summary))) if overview else ""
+        if text and (asked_for or not (number in sensitive or is_too_private(text, retrieval))):
             summaries.append(Item(row.id, text, retrieval.day_of(last), last.said_at))
         else:
             unsummarised.append(said)
@@ -52,4 +60,4 @@ def gather(
     # Each conversation's opening and last messages, then those next to them, and so on inwards.
     turns = [(min(number, len(said) - 1 - number), at) for said in found.values() for number, at in enumerate(said)]
     ordered = sorted(turns, key=lambda turn: turn[0])[:_MOST_MESSAGES]
-    return summaries, [Wanted(at, _CHARACTERS, asked_for=True) for _, at in ordered]
+    return summaries, [Wanted(at, _CHARACTERS, asked_for=asked_for) for _, at in ordered]

@@ -13,6 +13,7 @@ from turnkeeper.recall.amending import may_amend
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 from turnkeeper.text import terms
+from turnkeeper.text.patterns import says
 from turnkeeper.text.wording import normalise
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 # A private message is quoted only if it has this much coverage, or the question names its subject.
 # A question about the user's own life or past needs less.
 _PRIVATE_COVERAGE, _BROAD_PRIVATE_COVERAGE = 0.5, 0.3
+_AS_NOW = "(the same words as now)"
 _ROLES = "user", "assistant", "system", "developer", "tool"
 
 
@@ -38,7 +40,7 @@ class Wanted(NamedTuple):
 
 
 class Quoter:
-    """Quotes each message at most once, and no sentence twice."""
+    """Quotes each message at most once."""
 
     def __init__(
         self,
@@ -52,13 +54,11 @@ class Quoter:
         self._search, self._retrieval, self._private, self._excluded = search, retrieval, private, excluded
         self.in_history = {entry.position for entry in retrieval.history}
         self.texts: dict[int, tuple[EventRow, str, Reason | None]] = {}
-        self.withheld: set[int] = set()
-        """Positions of messages that the user may have asked to have forgotten."""
         self._loaded: set[int] = set()
         self._quoted: set[int] = set()
-        self._seen = {normalise(sentence[0]) for sentence in terms.sentences(retrieval.question)}
-        self._repeatable: dict[str, int | None] = {}
-        """The conversation of each quote that has been given once."""
+        self._asked = {normalise(sentence[0]) for sentence in terms.sentences(retrieval.question)}
+        self._said_in: dict[str, list[int | None]] = {}
+        """For each quote so far, the conversations that it was given for."""
         self._names: set[int] = set()
 
     def load(self, positions: Collection[int]) -> None:
@@ -90,8 +90,6 @@ class Quoter:
         ranked, weights = wanted.ranked, self._search.weights_by_key
         if ranked is None:
             whole = evidence.without_documents(whole).strip()
-        if message.position in self.withheld:
-            return "", Reason.FORGOTTEN
         if not whole:
             return "", stale or Reason.BLANK
         if wanted.question:
@@ -110,21 +108,27 @@ class Quoter:
             text, self._names
         ):
             return "", Reason.NOT_RELEVANT
-        parts = {normalise(sentence[0].lstrip("… ")): sentence[0] for sentence in terms.sentences(text)}
-        parts.pop("", None)
-        if not (ranked or wanted.asked_for) and all(part in self._stated for part in parts):
+        return self._once(wanted, message, text)
+
+    def _once(self, wanted: Wanted, message: EventRow, text: str) -> tuple[str, Reason | None]:
+        """Without what the prompt has elsewhere. Only whole quotes count as repeats: "Just kidding." is none."""
+        found = [(each, normalise(each[0].lstrip("… "))) for each in terms.sentences(text)]
+        if not (wanted.ranked or wanted.asked_for) and all(sentence in self._stated for _, sentence in found):
             return "", Reason.DUPLICATE
-        # That something was said again in another conversation may be the answer, but a third time tells nothing more.
-        if self._repeatable.get(text, message.conversation) != message.conversation and self._search.is_broad:
-            del self._repeatable[text]
-            return text, None
-        if not self._seen.isdisjoint(parts):
-            text = " ".join(parts[new] for new in parts if new not in self._seen)
-            if not text or (ranked and not passages.best(text, weights)):
+        if repeats := [each for each, sentence in found if sentence and sentence in self._asked]:
+            # The current message is in the prompt only once. What was said with it before may still be its answer.
+            rest = " ".join(each[0] for each, _ in found if each not in repeats)
+            if not rest or (sentences.says_nothing(rest, self._names) and not says("ANSWERING", rest)):
                 return "", Reason.DUPLICATE
-        if message.position not in self.in_history:
-            self._seen.update(parts)
-            self._repeatable[text] = message.conversation
+            for each in reversed(repeats):
+                text = text[: each.start()] + _AS_NOW + text[each.end() :]
+        if wanted.answer or wanted.question:
+            return text, None
+        # That something was said again in another conversation may be the answer, but a third time tells nothing more.
+        said_in = self._said_in.setdefault(normalise(text), [])
+        if len(said_in) > self._search.is_broad or message.conversation in said_in:
+            return "", Reason.DUPLICATE
+        said_in += [message.conversation] * (message.position not in self.in_history)
         return text, None
 
 

@@ -15,6 +15,5 @@ class PromptRuntime:
     search: SearchRuntime
     settings: Settings
     summary: bool
-    has_memory_model: bool
     entries: OwnerCache[Entry] = field(default_factory=lambda: OwnerCache(32_000_000))
     """Stored messages, decoded and with their tokens counted. Only `history` uses it."""

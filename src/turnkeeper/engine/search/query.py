@@ -5,6 +5,7 @@ Modules that need NumPy are imported where they are used: it takes longer to imp
 
 from collections.abc import Collection, Sequence
 from datetime import tzinfo
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from turnkeeper.domain.cache import UNKNOWN_OWNER, OwnerCache
@@ -34,6 +35,7 @@ _LEAST_SIMILARITY, _MOST_SIMILAR = 1.5, 16
 # A question whose answer may lie in any of many messages has a shortlist this many times as long.
 _BROADER = 4
 _MOST_AS_KEYS, _BELOW_ITS_FACT = 6, 0.5
+_MOST_WITHDRAWALS = 200
 _LAST_POSITION = 2**31 - 1
 _documents: OwnerCache[documents.Document] = OwnerCache(4096)
 
@@ -89,6 +91,15 @@ class Search:
     @property
     def is_broad(self) -> bool:
         return need.is_broad(self.query, self.names_a_speaker)
+
+    @cached_property
+    def withdrawn(self) -> set[int]:
+        """With no model to read a request to forget in free wording: the positions of what it most likely means."""
+        if self._runtime.has_memory_model or self.browser is None:
+            return set()
+        requests = log.at_positions(self.tx, self.browser.withdrawals(_MOST_WITHDRAWALS), live=True)
+        keys = {request.position: passages.keys_in(self.tx.text(request.body)) for request in requests}
+        return {position for request, its in keys.items() for position in self.browser.withdrawn_by(request, its)}
 
     def terms(self, owner: Tx) -> tuple[list[int], list[int]]:
         """The query's terms and their synonyms, hashed for looking up this owner's memories."""
@@ -219,6 +230,11 @@ class Search:
         found = log.at_positions(self.tx, positions, live=True)
         messages = [message for message in found if self._recall_scope in (None, message.recall_scope)]
         fresh = stale_filter.quotable(self.tx, messages, [self.tx.text(message.body) for message in messages])
+        if messages and self.withdrawn:
+            gone = "", Reason.FORGOTTEN
+            fresh = [
+                gone if each.position in self.withdrawn else its for each, its in zip(messages, fresh, strict=True)
+            ]
         return {
             # What is left of a corrected message may still imply the old value, so it must match by itself.
             message.position: (message, (passages.best(text, self.weights_by_key) or "") if stale else text, stale)

@@ -14,5 +14,6 @@ class SearchRuntime:
     recall: bool
     """Whether messages are indexed, and turns are reminded of them."""
     embeddings: Embeddings | None
+    has_memory_model: bool
     indexes: OwnerCache[tuple[object, Any]] = field(default_factory=lambda: OwnerCache(256 * 2**20))
     """Recently active users' indexes and vectors, by their size in bytes. Only `index_cache` uses it."""
