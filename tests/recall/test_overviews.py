@@ -39,6 +39,17 @@ def householder(ada):
         ("What did I say from 2026-01-01 to 2026-02-28?", "plumber gutter"),
         ("What have we talked about since February?", "gutter quince"),
         ("What happened on January 15?", "plumber"),
+        ("what did we talk about since May?", "hallway plumber gutter quince"),
+        ("what did we talk about before February?", "hallway plumber"),
+        ("what did we talk about in early February?", "gutter"),
+        ("what did we talk about on Tuesday?", "quince"),
+        ("what did we talk about last Tuesday?", "quince"),
+        ("what did we talk about 22 days ago?", "gutter"),
+        ("22일 전에 무슨 얘기 했지?", "gutter"),
+        ("2월 이전에 무슨 얘기 했지?", "hallway plumber"),
+        ("catch me up", "quince"),
+        ("아까 하던 얘기 계속하자", "quince"),
+        ("recap our last chat", "quince"),
         ("지난 3일 동안 무슨 얘기 했지?", "quince"),
         ("1월 10일부터 20일까지 무슨 얘기 했지?", "plumber"),
         ("What did we talk about last time?", "quince"),
@@ -143,3 +154,41 @@ class TestWithAMemoryModel:
         for question in ("What have we talked about so far?", "What did I say today?", "What do you know about me?"):
             prompt = context_for(ada, question)
             assert [word in prompt for word in ("Faro", "Porto", "Bram")] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "I owe 14k on two cards",
+        "I go to mosque on Fridays",
+        "저 당뇨 있어요",
+        "Tengo cáncer desde marzo",
+        "私はうつ病です",
+    ],
+)
+def test_what_is_private_is_not_volunteered(ada, said):
+    said_on(ada, "2026-01-05", said, assistant("I see."), "also I've been crying at my desk most days")
+    said_on(ada, "2026-01-06", "I keep my bees on the roof.")
+    for question in ("how do I descale my kettle?", "What do you know about me?"):
+        prompt = context_for(ada, question)
+        assert (said in prompt, "crying" in prompt, "bees" in prompt) == (False, False, True)
+    assert "crying" in context_for(ada, "why have I been crying at my desk?")
+
+
+def test_last_time_is_one_conversation(ada):
+    said_on(ada, "2026-01-05", "We had a talk about my bees last time I was home.")
+    said_on(ada, "2026-01-06", "My boiler is leaking.")
+    prompt = context_for(ada, "What did we talk about last time?")
+    assert ("boiler" in prompt, "bees" in prompt) == (True, False)
+
+
+def test_a_correction_is_volunteered_with_what_it_corrects(ada):
+    said_on(ada, "2026-01-05", "my sister's wedding is on Sept 12", assistant("Lovely!"), "oops sorry 19th")
+    assert "wedding is on Sept 12\n- [user] oops sorry 19th" in context_for(ada, "what should I cook tonight?")
+
+
+def test_passing_troubles_do_not_crowd_out_constraints(ada):
+    said_on(ada, "2025-01-05", "I can't stand mushrooms")
+    for number in range(20):
+        said_on(ada, f"2026-01-{number + 1:02}", f"I can't find my folder {number} anywhere")
+    assert "mushrooms" in context_for(ada, "give me a dinner recipe")

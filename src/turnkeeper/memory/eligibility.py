@@ -7,7 +7,9 @@ from turnkeeper.domain.cache import memoised
 from turnkeeper.domain.inputs import to_micros
 from turnkeeper.domain.memory import Claim, MemoryType, Scope, Status
 from turnkeeper.domain.plan import Reason
+from turnkeeper.text import disclosure
 from turnkeeper.text.patterns import says
+from turnkeeper.text.terms import fold
 
 _REASONS = {
     Status.SUPERSEDED: Reason.SUPERSEDED,
@@ -40,7 +42,7 @@ def exclusion(status: Status, claim: Claim) -> Reason | None:
 @memoised(4096)
 def is_private(text: str) -> bool:
     """Whether the text is about health or the like, and so should enter a prompt only when it is relevant."""
-    return says("PRIVATE", text)
+    return disclosure.is_private(fold(text))
 
 
 def is_sensitive(claim: Claim) -> bool:

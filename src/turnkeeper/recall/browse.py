@@ -79,6 +79,20 @@ class Browser(NamedTuple):
         answers &= (index.traits[own] & (Trait.ASSISTANT | Trait.STATING) == Trait.STATING) & (own > 0)
         return dict(zip(self._positions(own[answers]), self._positions(before[answers]), strict=True))
 
+    def amended_by(self, positions: Sequence[int]) -> dict[int, int]:
+        """For each of these that corrects what its writer had just said, that message."""
+        own = self.messages.numbers(positions)
+        before = self._said_before(own)
+        amends = (self.messages.traits[own] & Trait.AMENDING > 0) & self.visible[before] & (before > 0)
+        return dict(zip(self._positions(own[amends]), self._positions(before[amends]), strict=True))
+
+    def after_a_private_one(self, positions: Sequence[int]) -> set[int]:
+        """Those of these that came straight after the user spoke of something private, and so may go on about it."""
+        own = self.messages.numbers(positions)
+        before = self._said_before(own)
+        same_day = self.messages.day[own] == self.messages.day[before]
+        return set(self._positions(own[same_day & (self.messages.traits[before] & Trait.PRIVATE > 0)]))
+
     def answers_after(self, positions: Sequence[int]) -> dict[int, int]:
         """For each of these messages that got a question in reply, the user's bare answer to that."""
         index = self.messages
@@ -135,6 +149,14 @@ class Browser(NamedTuple):
         stating = (index.traits[found] >> DISCLOSURE > 0) | (index.traits[found] & Trait.CORRECTING > 0)
         kept = stating & (index.speaker[found] == index.speaker[own])
         return own, found[kept], weights[kept]
+
+    def _said_before(self, documents: Numbers) -> Numbers:
+        """For each, the last message before it that is not the assistant's, if the same speaker's. 0 is none."""
+        index = self.messages
+        before = index.previous[documents]
+        before = np.where(index.traits[before] & Trait.ASSISTANT > 0, index.previous[before], before)
+        found: Numbers = before * (index.speaker[before] == index.speaker[documents])
+        return found
 
     def _has(self, trait: int) -> Numbers:
         found: Numbers = self.messages.traits & trait > 0

@@ -36,10 +36,11 @@ class Trait(IntEnum):
     """It states a lasting preference or constraint."""
     WITHDRAWING = 2048
     """It may ask for something to be forgotten."""
+    PRIVATE = 4096
 
 
 # The bits of a text's traits from this one up hold its `disclosure.level`.
-DISCLOSURE = 12
+DISCLOSURE = 13
 
 
 class Origin(NamedTuple):
@@ -119,7 +120,8 @@ def read(text: str, origin: Origin, day: date, role: str = "user", name: str | N
 def _about_the_writer(text: str, words: set[str]) -> int:
     folded, level = fold(text), disclosure.level(text, words, is_english=stemmers.is_english(text, words))
     limiting = disclosure.is_limiting(fold(own_words(text)))
-    return level << DISCLOSURE | limiting * Trait.LIMITING | disclosure.may_withdraw(folded) * Trait.WITHDRAWING
+    traits = disclosure.may_withdraw(folded) * Trait.WITHDRAWING | disclosure.is_private(folded) * Trait.PRIVATE
+    return level << DISCLOSURE | limiting * Trait.LIMITING | traits
 
 
 def speaker_key(name: str | None) -> int:

@@ -86,6 +86,8 @@ def read(text: str, today: date) -> Query:
     recent = dates.recent(text, today)
     relative = dates.relative(text, today) + recent
     spans = (dates.absolute(text, today) + relative)[:_MOST_SPANS]
+    if not spans and says("LOOKING_BACK", text):
+        spans = dates.latest_weekdays(text, today)[:_MOST_SPANS]
     # "What did we discuss yesterday?" is about a day, and "I'm tired today" is not.
     if relative:
         about -= _keys_in(text) - _keys_in(dates.without_dates(text) if recent else dates.without_relative(text))
@@ -95,7 +97,7 @@ def read(text: str, today: date) -> Query:
     subject = (about & _keys_in(dates.without_dates(text)) if spans else about) - _OVERVIEW_WORDS
     overview = _overview(text, bool(spans), bool(subject)) if asks or not subject else None
     if overview is Overview.PERIOD:
-        about = frozenset()
+        about, spans = frozenset(), dates.before(spans, today) if says("BEFORE", text) else spans
     if vague := not (about - _PLEASANTRIES or relative or overview is Overview.PERIOD):
         about = every_term
 

@@ -63,6 +63,8 @@ def page_of(hits: Sequence[Hit], page: int) -> Json:
         }
         for hit in hits[(page - 1) * PAGE : page * PAGE]
     ]
+    if not hits:
+        return {_RESULTS: [], "next_page": None, "note": "Nothing matched. Try other words, or no category or dates."}
     if len(hits) <= page * PAGE:
         return {_RESULTS: results, "next_page": None}
     if page < MOST_PAGES:

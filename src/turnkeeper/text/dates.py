@@ -19,6 +19,7 @@ _DAYS = english.DAYS | korean.DAYS
 _WEEKDAYS = {name: number for names in (english.WEEKDAYS, korean.WEEKDAYS) for number, name in enumerate(names)}
 _NAMED_DAY = rf"(?i)(?<![\w])(?:{'|'.join(_DAYS)})(?![a-z])"
 _WEEKDAY = rf"(?i)(?P<which>\blast |\bnext |\bthis |지난 ?주 ?|다음 ?주 ?|이번 ?주 ?)(?P<day>{'|'.join(_WEEKDAYS)})"
+_ANY_WEEKDAY = rf"(?:{'|'.join(_WEEKDAYS)})(?![a-z])"
 _PERIODS = {phrase.replace(" ", ""): period for phrase, period in (english.PERIODS | korean.PERIODS).items()}
 _PERIOD = rf"(?<!\w)(?<!the )(?:{'|'.join(english.PERIODS | korean.PERIODS).replace(' ', ' ?')})(?![a-z])"
 # A date with no year, such as "in May", is tried in the current year and in this many before it.
@@ -66,6 +67,19 @@ def recent(text: str, today: date) -> list[Span]:
     return spans
 
 
+def latest_weekdays(text: str, today: date) -> list[Span]:
+    """For a text about the past: the day meant by each bare weekday, as in "on Monday". `text` is in lower case."""
+    names = pattern(_ANY_WEEKDAY).findall(pattern(_WEEKDAY).sub(" ", text))
+    days = (today.toordinal() - ((today.weekday() - _WEEKDAYS[name]) % 7 or 7) for name in names)
+    return [Span(day, day) for day in days]
+
+
+def before(spans: list[Span], today: date) -> list[Span]:
+    """All the days before the latest of these that has begun."""
+    first = max((span.first for span in spans if span.first <= today.toordinal()), default=today.toordinal() + 1)
+    return [Span(first - 366 * _YEARS, first - 1)]
+
+
 def absolute(text: str, today: date) -> list[Span]:
     """Dates, and ranges such as "between March 10 and 20". `text` is in lower case."""
     spans, dates = [], _calendar_dates(text)
@@ -94,6 +108,12 @@ def without_dates(text: str) -> str:
     for form in (
         english.RECENT,
         korean.RECENT,
+        english.COUNTED_DAYS,
+        korean.COUNTED_DAYS + "에?",
+        english.COUNTED_MONTHS,
+        korean.COUNTED_MONTHS + "에?",
+        _WEEKDAY,
+        _ANY_WEEKDAY + "에?",
         korean.CALENDAR,
         english.CALENDAR,
         r"\b\d\d?(?:st|nd|rd|th|일)?(?![a-z\d])",

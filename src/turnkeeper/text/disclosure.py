@@ -53,6 +53,11 @@ def is_limiting(folded: str) -> bool:
     )
 
 
+def is_private(folded: str) -> bool:
+    """Whether it has a word of health, sexuality, religion, money or the law."""
+    return occurs(english.PRIVATE, korean.PRIVATE, folded) or bool(pattern(other_languages.PRIVATE).search(folded))
+
+
 def may_withdraw(folded: str) -> bool:
     """Whether it may ask for something to be forgotten. With no memory model, this keeps its subject out of prompts."""
     return len(folded) <= _LONGEST_REQUEST and bool(

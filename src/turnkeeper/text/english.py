@@ -391,7 +391,10 @@ mention say said tell told remind remember recall previous conversation chat dis
 need want help get know think try thing something anything way give show explain question sure maybe please let
 """.split()
 MONTHS = "january february march april may june july august september october november december".split()
-_MONTH = "|".join(MONTHS).replace("may", r"(?<=[nfd\d,] )may(?! (?:i|we|be|have|not)\b)|may(?= \d)")
+_BEFORE_A_MONTH = "|".join(
+    f"(?<={word} )" for word in r"[nfd\d,] since before after until till through from to during early late last".split()
+)
+_MONTH = "|".join(MONTHS).replace("may", rf"(?:{_BEFORE_A_MONTH})may(?! (?:i|we|be|have|not)\b)|may(?= \d)")
 CALENDAR = rf"\b(?:(?P<day>\d\d?)(?:st|nd|rd|th)?,? (?:of )?)?(?P<month>{_MONTH})\b(?:,? (?P<day2>\d\d?)(?:st|nd|rd|th)?\b)?(?:,? ?(?P<year>\d{{4}}))?|\b(?P<year2>(?:19|20)\d\d)\b(?:-(?P<month2>\d\d)-(?P<day3>\d\d))?"
 # The unit, and how many of them from the day of speaking.
 PERIODS = {
@@ -447,7 +450,7 @@ NOT_A_CARD = r"(?:imei|order|tracking|serial|invoice|ticket|reference)\D{0,16}$"
 # Near one of these, a word that mixes letters and digits is taken for a secret.
 LOGIN_WORDS = r"\b(?:pas{1,2}(?:w(?:or|ro|o|r)?d|code|phrase)s?|pwd?|my (?:log-?in|credentials) (?:is|are))\b"
 PHONE_WORDS = r"phone|mobile|\bcell|\bfax|\btel\b|\bcall|\bdesk\b|\boffice\b"
-PRIVATE = r"\b(?:diagnos\w+|disorder|disease|syndrome|cancer|tumou?r|chemo\w*|hiv|aids|hepatitis|herpes|st[di]|depress\w+|anxiety|bipolar|schizo\w+|adhd|autis\w+|ptsd|ocd|therap\w+|psychiatr\w+|antidepress\w+|medication|prescri\w+|\d+ ?mg|surgery|asthma\w*|migraines?|arthritis|insomnia|blood pressure|hypertension|pregnan\w+|miscarr\w+|abortion|ivf|infertil\w+|addict\w+|alcoholi\w+|rehab|sober|disabilit\w+|gay|lesbian|bisexual|transgender|queer|muslim|jewish|christian|catholic|hindu|buddhist|atheist|voted|bankrupt\w*|in debt|salary|divorc\w+|arrested|convicted|prison|criminal record|undocumented|asylum)\b"
+PRIVATE = r"\b(?:diagnos\w+|disorder|disease|syndrome|cancer|tumou?r|chemo\w*|hiv|aids|hepatitis|herpes|st[di]|depress\w+|anxiety|bipolar|schizo\w+|adhd|autis\w+|ptsd|ocd|therap\w+|psychiatr\w+|antidepress\w+|medication|prescri\w+|\d+ ?mg|surgery|asthma\w*|migraines?|arthritis|insomnia|blood pressure|hypertension|pregnan\w+|miscarr\w+|abortion|ivf|infertil\w+|addict\w+|alcoholi\w+|rehab|sober|disabilit\w+|gay|lesbian|bisexual|transgender|queer|muslim|jewish|christian|catholic|hindu|buddhist|atheist|voted|bankrupt\w*|in debt|salary|divorc\w+|arrested|convicted|prison|criminal record|undocumented|asylum|diabet\w+|insulin|epilep\w+|dementia|relaps\w+|overdos\w+|suicid\w+|self-harm|panic attacks?|tested positive|mosque|synagogue|(?:go|goes|going|went) to (?:church|temple|mass)|(?:i|we) (?:\w+ )?(?:owe|earn)|debts?|overdraft|foreclos\w+|evict\w+|probation|parole|dui|dr[iu]nk[ -]driving|pulled over|court (?:date|case|hearing))\b"
 
 # How much a message needs of the past. These are matched against lower-case text.
 # It asks something, or asks for something.
@@ -462,7 +465,7 @@ SUGGESTING = r"\b(?:suggest|recommend|recipe|ideas|itinerary|menu|gift|what shou
 # It asks outright about what was said or done before.
 RECALLING = r"\b(?:did|have|had|was|were) (?:i|we)\b|\b(?:i|we)(?:'ve| have| had)? (?:\w+ )?(?:said|told|mentioned|discussed|talked|asked|brought up)\b|\b(?:remember|recall)\b|\bour (?:\w+ )?(?:conversation|chat|session|discussion)s?\b|\b(?:my|our)\b[^.?!]{0,60}\bagain\b"
 ABOUT_ME = r"\b(?:know|remember|learn(?:ed|t)|stored|saved|have|got) (?:\w+ ){0,2}(?:about|on|of) me\b|\bwho am i\b|\b(?:tell me about|describe) myself\b|\bdescribe me\b|\btold you about (?:me|myself)\b"
-LAST_TIME = r"\b(?:i|we|you)\b[^.?!]{0,40}\blast time\W*$|\blast time (?:we|i) (?:spoke|talked|chatted|was here|were here)|\b(?:our|the|my) (?:last|previous|latest|most recent) (?:chat|conversation|session)\b|\b(?:we|i) (?:left|leave) off\b|\bwhere were we\b|\bwhat were we (?:just )?(?:talking|chatting|discussing|working|doing)"
+LAST_TIME = r"\b(?:i|we|you)\b[^.?!]{0,40}\blast time\W*$|\blast time (?:we|i) (?:spoke|talked|chatted|was here|were here)|\b(?:our|the|my) (?:last|previous|latest|most recent) (?:chat|conversation|session)\b|\b(?:we|i) (?:left|leave) off\b|\bwhere were we\b|\bcatch me up\W*$|\bwhat were we (?:just )?(?:talking|chatting|discussing|working|doing)"
 # It asks for the course of events, or for many conversations at once.
 SEQUENCE = r"\b(?:what|which|the) order\b[^.?!:]{0,60}\b(?:i|we|my|our)\b|\bchronolog|\btimeline\b|\b(?:summary|summari[sz]e|recap|overview)\b[^.?!:]{0,80}\b(?:i|we|my|our)\b(?![^.?!]{0,60}:)|\b(?:what|which)(?: \w+){0,3} (?:have|did) (?:we|i) (?:\w+ )?(?:talk|chat|discuss|cover|ask)\w*(?: (?:you|about|so far|before|lately|recently))*\W*$"
 # With a date and no subject, it asks what was said or done then.
@@ -470,7 +473,7 @@ LOOKING_BACK = (
     r"\b(?:did|was|were|had|have (?:i|we)|happened|came up|said|told|mentioned|discussed|talked|recap|summar)"
 )
 # Words of such questions that say nothing of a subject.
-OVERVIEW_WORDS = "happen topic subject summary summarise summarize recap overview order list last time far lately recently ask cover bring left leave go come came speak work over within around since everything share write new".split()
+OVERVIEW_WORDS = "happen topic subject summary summarise summarize recap overview order list last time far lately recently ask before off myself anything catch chat conversation session previous latest remind pick early late mid prior cover bring left leave go come came speak work over within around since everything share write new".split()
 RECENT = r"\b(?:past|last|previous) (?P<count>\d{1,3}|few|couple(?: of)?|two|three|four|five|six|seven|eight|nine|ten|twelve|fourteen|thirty) (?P<unit>hour|day|week|month|year)s\b|\b(?:the (?:past|last)|this past) (?P<unit2>day|week|month|year)\b"
 NUMBERS = {
     "few": 4,
@@ -490,13 +493,14 @@ RANGE_OPENS, RANGE_JOINS, SINCE = (
     r" ?(?:to|until|till|through|[-–~]) ?(?:the )?",
     r"\bsince (?:the )?$",
 )
+BEFORE = r"\b(?:before|prior to) (?!yesterday|last\b)\w"
 
 # What users tell of themselves.
 OWN_THINGS = "my our mine ours".split()
 # After "I", these only speak of the conversation itself.
 CHATTING = r"\b(?:i|we)(?:'m|m|'ve|'d|'ll| am| was| have| had| will| would)?(?: (?:just|also|really|actually|always|often|been|quite|particularly|definitely|never|not|so|even|still|more|kind of))* (?:curious|wonder\w*|think\w*|thought|interested|see|guess|suppose|agree|appreciate|understand|mean|hope|imagine|heard?|hearing|read\w*|doing|good|fine|well|glad|sure|know|knew|learn\w*|reali[sz]ed?|consider\w*|feel|find|found|like to|love to|want(?:ed)? to (?:ask|know)|enjoy\w* (?:our|this)|keep that|have (?:a|another) question|can (?:see|imagine)|would|should|could|might|(?:have|got|need) to (?:go|run|head)|look\w* (?:into|forward)|trying to understand|haven't)\b|\bwe\b(?!(?:'ve| have| are|'re| just)? (?:\w+ed|got|bought|went|had|have (?:an?|two|three|\d+)|live|own|use)\b)|\b(?:my|our) (?:day|question|mind|thoughts?|understanding|knowledge|pleasure|chat|conversation|discussion|daily lives|lives|brains?|own|world|society|planet)\b"
 # A lasting wish or limit, which should shape advice that shares no word with it.
-LASTING_LIMIT = r"\bi(?:'m|m| am) (?:\w+ )?(?:afraid|scared|terrified|\w*blind|deaf|pregnant|not allowed|unable)\b|\b(?:i|we) (?:\w+ )?(?:can'?t|can ?not|won'?t|never|always|only|do(?:n'?t| not) (?!know|think|see|mind|understand|get|remember)|avoid|refuse|prefer|hate|dislike)|\bmy favou?rite\b|\b(?:allerg\w+|anaphyla\w+|epipen|intoleran\w+|co?eliac|vegan|vegetarian|halal|kosher|\w*phobi\w+|wheelchair|never learn\w+)\b|\b(?:makes?|gives?) me (?:\w+ )?(?:sick|ill|dizzy|nauseous|an? rash|migraines?|headaches?)\b|\bfrom now on\b|(?:^|[.!?] )(?:please )?(?:always|never(?! ?mind)) \w+"
+LASTING_LIMIT = r"\bi(?:'m|m| am) (?:\w+ )?(?:afraid|scared|terrified|\w*blind|deaf|pregnant|not allowed|unable)\b|\b(?:i|we) (?:\w+ )?(?:can(?:'?t| ?not)(?! (?:seem to |even )?(?:find|wait|believe|remember|figure|decide|get|tell|think|open|log)\b)|won'?t|never|always|only|do(?:n'?t| not) (?!know|think|see|mind|understand|get|remember)|avoid|refuse|prefer|hate|dislike)|\bmy favou?rite\b|\b(?:allerg\w+|anaphyla\w+|epipen|intoleran\w+|co?eliac|vegan|vegetarian|halal|kosher|\w*phobi\w+|wheelchair|never learn\w+)\b|\b(?:makes?|gives?) me (?:\w+ )?(?:sick|ill|dizzy|nauseous|an? rash|migraines?|headaches?)\b|\bmakes? my (?:throat|lips?|face|skin|tongue|stomach)\b|\b(?:off|gave up|given up) (?:meat|dairy|gluten|sugar|alcohol|booze|caffeine)\b|\bfrom now on\b|(?:^|[.!?] )(?:please )?(?:always|never(?! ?mind)) \w+"
 _WHAT_WAS_SAID = r"(?:\b(?:i|we) (?:\w+ )?(?:told|said|mentioned|shared)\b|\byour (?:memory|records?|notes)\b)"
 _ONLY_OF_MEMORY, _NOT_ME = "forget|wipe|erase|scrub|purge", r"(?<!\bi )(?<!n't )(?<!not )(?<!always )"
 _NOT_TO_KEEP = r"\b(?:don'?t|do not|never|not to) (?:\w+ ){0,2}(?:save|store|remember|record)"

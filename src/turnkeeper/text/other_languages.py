@@ -47,3 +47,11 @@ UNSPACED_ASKING = r"吗|呢|什么|哪|多少|几|谁|来着|ですか|ますか
 WITHDRAWING = r"^(?!.*[?？]).*(?:\b(?:olvida|borra|oublie|efface|vergiss|losche?|dimentica|esquece|esqueca|apaga|vergeet|забудь)(?:z|lo|te|те)?\b|忘[记掉了].{0,2}吧|忘掉|别记|忘れて(?:くだ|[。!！ ]|$|ね|ほし|お)|消して(?:くだ|[。!！ ]|$|ね|ほし|お))"
 # A lasting preference or constraint.
 LASTING_LIMIT = r"all?erg|intoleran|vegan|vegetari|[fp]h?obi[ae]|аллерг|过敏|不能吃|不吃|アレルギー|苦手|食べられ"
+# Health, sexuality, religion, money and the law.
+PRIVATE = (
+    r"\b(?:cancer|cancro|krebs|kanker|[qc]\w{1,3}m\w{0,2}oth?erap|depres+i|depressao|diabet|p?si[cq]\w{1,2}iatr|psychiat|ansiedad"
+    r"|embarazad|enceinte|schwanger|incinta|gravida|abort|avortement|homosex|lesbi|mezquita|mosquee|moschee|musulm"
+    r"|deudas?\b|dettes?\b|schulden|debiti|dividas\b|salaire|sueldo|gehalt\b|divorci|scheidung|carcel|gefangnis"
+    r"|депресс|диабет|онколог|беремен|зарплат|развод)"
+    r"|うつ病|鬱|癌|抗がん|糖尿|精神科|心療内科|妊娠|流産|借金|年収|離婚|逮捕|抑郁|怀孕|流产|欠债|工资|离婚|同性[恋愛]"
+)

@@ -61,8 +61,11 @@ def choose(
     summaries, asked_for = overviews.gather(search, search.browser, retrieval, overview, private)
     whole = chooser.take(asked_for, overviews.TOKENS)
     # The words of such a question match only by chance.
-    by_time_alone = overview is Overview.PERIOD and not query.about_the_assistant
-    strong, weak = ([], []) if by_time_alone else _matches(search, search.browser, quoter, wanted)
+    by_time_alone = (overview is Overview.PERIOD and not query.about_the_assistant) or (
+        overview is Overview.LAST_CONVERSATION and not query.has_subject
+    )
+    unmatched = by_time_alone or (overview is Overview.USER and not query.has_subject)
+    strong, weak = ([], []) if unmatched else _matches(search, search.browser, quoter, wanted)
     found = chooser.take(strong, wanted.matches)
     statements = chooser.statements(search, wanted) if volunteer and wanted.statements and not by_time_alone else []
     # If there are too many to offer, those that are offered are a mere sample, and any match is a better guess.
@@ -153,7 +156,10 @@ class _Chooser:
         self._quoter.load(positions)
         answers = browser.answers_after(positions)
         questions = browser.questions_before([*positions, *answers.values()])
+        amended = browser.amended_by([each.position for each in page if each.ranked is None])
         for each in page:
+            if each.position in amended:
+                yield Wanted(amended[each.position], _STATEMENT, amended=True)
             message = self._quoter.texts.get(each.position, (None,))[0]
             if self._to_follow and each.ranked and each.ranked.relevant and message and message.role == "user":
                 self._to_follow -= 1

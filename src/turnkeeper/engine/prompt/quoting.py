@@ -37,6 +37,8 @@ class Wanted(NamedTuple):
     """Whether it is wanted for the question that it ends with."""
     answer: bool = False
     """Whether it answers such a question, so that even "yes" tells something."""
+    amended: bool = False
+    """Whether the next message corrects it, so that it is quoted even if a fact in the prompt repeats it."""
 
 
 class Quoter:
@@ -60,13 +62,16 @@ class Quoter:
         self._said_in: dict[str, list[int | None]] = {}
         """For each quote so far, the conversations that it was given for."""
         self._names: set[int] = set()
+        self._after_private: set[int] = set()
 
     def load(self, positions: Collection[int]) -> None:
         """Read messages in one query, ahead of `quote`."""
         if new := [position for position in positions if position not in self._loaded]:
             self._loaded.update(new)
             self.texts |= (found := self._search.texts(new))
-            if self._search.browser and self._search.browser.messages.speakers:
+            if self._search.browser and not self._search.browser.messages.speakers:
+                self._after_private |= self._search.browser.after_a_private_one(new)
+            elif self._search.browser:
                 names = {self._search.tx.decode(message.body).get("name") or "" for message, _, _ in found.values()}
                 self._names.update(*map(passages.keys_in, names))
 
@@ -100,7 +105,12 @@ class Quoter:
             text = sentences.cut(whole, weights, wanted.characters // (1 + brief), self._names)
         least = _BROAD_PRIVATE_COVERAGE if self._search.is_broad else _PRIVATE_COVERAGE
         named = wanted.asked_for or (ranked and (ranked.distinctive or ranked.coverage >= least))
-        if not named and (message.id in self._private or is_too_private(text if ranked else whole, self._retrieval)):
+        goes_on = wanted.position in self._after_private and not (ranked and ranked.relevant and self._search.is_broad)
+        if not named and (
+            message.id in self._private
+            or is_too_private(text if ranked else whole, self._retrieval)
+            or (goes_on and not _asks_privately(self._retrieval))
+        ):
             return "", Reason.SENSITIVE
         if ranked and ranked.follows and not may_amend(self.texts.get(ranked.follows, (None, None))[1], text):
             return "", Reason.NOT_RELEVANT
@@ -113,7 +123,9 @@ class Quoter:
     def _once(self, wanted: Wanted, message: EventRow, text: str) -> tuple[str, Reason | None]:
         """Without what the prompt has elsewhere. Only whole quotes count as repeats: "Just kidding." is none."""
         found = [(each, normalise(each[0].lstrip("… "))) for each in terms.sentences(text)]
-        if not (wanted.ranked or wanted.asked_for) and all(sentence in self._stated for _, sentence in found):
+        if not (wanted.ranked or wanted.asked_for or wanted.amended) and all(
+            sentence in self._stated for _, sentence in found
+        ):
             return "", Reason.DUPLICATE
         if repeats := [each for each, sentence in found if sentence and sentence in self._asked]:
             # The current message is in the prompt only once. What was said with it before may still be its answer.
@@ -134,7 +146,11 @@ class Quoter:
 
 def is_too_private(text: str, retrieval: RetrievalContext) -> bool:
     """Whether the text is about something private and the question is not."""
-    return eligibility.is_private(text) and not eligibility.is_private(retrieval.question[:4000])
+    return eligibility.is_private(text) and not _asks_privately(retrieval)
+
+
+def _asks_privately(retrieval: RetrievalContext) -> bool:
+    return eligibility.is_private(retrieval.question[:4000])
 
 
 def item_for(tx: Tx, message: EventRow, text: str, retrieval: RetrievalContext, *, cut: bool, suffix: str = "") -> Item:
