@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 # The test, and then the file, the right code and the wrong code of each change.
 FAULTS = [
-    ("current_message", ("engine/prompt/excerpts.py", "if seen.isdisjoint(parts)", "if True")),
+    ("current_message", ("engine/prompt/quoting.py", "sentence and sentence in self._asked", "False")),
     (
         "current_message",
         ("engine/turns/begin.py", "return waiting if waiting", "return [] if waiting"),

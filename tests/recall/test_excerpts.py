@@ -235,3 +235,18 @@ class TestWithAMemoryModel:
         mind.judge = lambda check: "yes" if check["type"] == "forget" or "9000" in check["text"] else "no"
         tell("Scrub my savings", forget("Scrub my savings", "Has 9000"), where="b")
         assert [memory.content for memory in ada.memories()] == ["Has a cat, Odo"]
+
+
+@pytest.mark.parametrize(
+    ("said", "request_"),
+    [
+        ("Mi hermana Lucía abrió una panadería", "decime a que se dedica mi familia"),
+        ("Mon vélo est un vieux Peugeot", "c'est quoi mon moyen de transport"),
+        ("Meine Katze heißt Minka", "sag mir den Namen von meinem Haustier"),
+        ("私は毎週ピアノを習っています", "私の趣味を教えて"),
+        ("나 지난달부터 첼로 배우고 있어", "내 취미 정리 좀"),
+    ],
+)
+def test_a_request_needs_no_question_mark(ada, said, request_):
+    said_on(ada, "2026-01-05", said)
+    assert said in context_for(ada, request_)

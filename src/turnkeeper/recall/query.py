@@ -91,9 +91,9 @@ def read(text: str, today: date) -> Query:
     # "What did we discuss yesterday?" is about a day, and "I'm tired today" is not.
     if relative:
         about -= _keys_in(text) - _keys_in(dates.without_dates(text) if recent else dates.without_relative(text))
-    asks = says("REQUESTING", text) or (
-        not text.isascii() and bool(pattern("[？؟]", other_languages.UNSPACED_ASKING).search(text))
-    )
+    # Other languages have shorter word lists, and many leave the subject out, so any request may be personal.
+    other = not (stemmers.is_english(text, distinct) or pattern("[가-힣]").search(text))
+    asks = says("REQUESTING", text) or (other and bool(pattern(other_languages.ASKING).search(fold(text))))
     subject = (about & _keys_in(dates.without_dates(text)) if spans else about) - _OVERVIEW_WORDS
     overview = _overview(text, bool(spans), bool(subject)) if asks or not subject else None
     if overview is Overview.PERIOD:
@@ -112,7 +112,7 @@ def read(text: str, today: date) -> Query:
         purpose = Purpose.RECALL
     elif asks and _is_personal(text, distinct):
         purpose = Purpose.ADVICE if says("ADVISING", text) else Purpose.PERSONAL
-    elif asks and says("SUGGESTING", text):
+    elif asks and (other or says("SUGGESTING", text)):
         purpose = Purpose.ADVICE
     else:
         purpose = Purpose.GENERAL if not vague and len(about - _PLEASANTRIES) > 2 * (not asks) else Purpose.SMALL_TALK

@@ -41,8 +41,20 @@ mina mine minun minulla ben benim saya aku moj moja moje muj mea meva jo я мо
 אני שלי انا لدي मैं मेरा मेरी मेरे
 """.split()
 UNSPACED_FIRST_PERSON = r"我|私|僕|俺|うちの|自分|ฉัน|ผม"
-# How a question ends or is marked where it often has no question mark.
-UNSPACED_ASKING = r"吗|呢|什么|哪|多少|几|谁|来着|ですか|ますか|っけ|かな|ไหม|อะไร"
+# A question or a request, which people often type with no question mark. A word that is also a conjunction counts only
+# where a clause starts.
+ASKING = (
+    r"[?？¿؟]|\b(?:cual(?:es)?|cuant[oa]s?|quel(?:le)?s?|combien|c ?'?est (?:quoi|qui|quand|ou)|est[- ]ce|qu ?'?est|quoi|comment"
+    r"|welche[rsnm]?|wann|wieviele?|qual[ei]?|quais|quant[oaie]s?|какои|какая|какие|сколько"
+    r"|por ?fa(?:vor)?|per favore|s ?'?il (?:te|vous) plait|stp|svp|bitte|пожалуиста)\b"
+    r"|(?:^|[.!,;:] )\W*(?:(?:y|e|et|und|a|de|en|con|para) )?(?:que|quien|donde|cuando|como|qui|quand|ou|pourquoi|was|wer|wo|wie"
+    r"|warum|chi|cosa|dove|quando|come|quem|onde|o que|что|кто|где|когда|как)\b"
+    r"|\b(?:d[ai]|deci|recuerda|recorda|recomienda|recomenda|ayuda|ha[zc]e?|escrib[ei]|sugiere|arma|pasa)me\b|\b(?:dimmi|dammi)\b"
+    r"|\b(?:dis|dites|(?:donne|rappelle|aide|propose|trouve|conseille)z?|fais|faites|ecris|ecrivez)[- ]moi\b"
+    r"|\b(?:sag|gib|zeig|hilf|schreib|empfiehl) mir\b|\bme (?:diz|diga|lembra|ajuda|indica)\b|\b(?:напомни|подскажи|посоветуи)"
+    r"|吗|呢|什么|哪|多少|几|谁|来着|帮我|推荐|ですか|ますか|っけ|かな|何|どこ|いつ(?!も)|誰|どれ|どう|いくら|教えて|ください|おすすめ|お願い"
+    r"|[てで][。！!\s]*$|ไหม|อะไร"
+)
 # The speaker may be asking for something to be forgotten.
 WITHDRAWING = r"^(?!.*[?？]).*(?:\b(?:olvida|borra|oublie|efface|vergiss|losche?|dimentica|esquece|esqueca|apaga|vergeet|забудь)(?:z|lo|te|те)?\b|忘[记掉了].{0,2}吧|忘掉|别记|忘れて(?:くだ|[。!！ ]|$|ね|ほし|お)|消して(?:くだ|[。!！ ]|$|ね|ほし|お))"
 # A lasting preference or constraint.
