@@ -250,3 +250,8 @@ class TestWithAMemoryModel:
 def test_a_request_needs_no_question_mark(ada, said, request_):
     said_on(ada, "2026-01-05", said)
     assert said in context_for(ada, request_)
+
+
+def test_a_question_about_pills_gets_the_dose(ada):
+    said_on(ada, "2026-01-05", "I take 10 mg of lisinopril.")
+    assert "lisinopril" in context_for(ada, "what pills am I on?")
