@@ -91,9 +91,8 @@ def read(text: str, today: date) -> Query:
     # "What did we discuss yesterday?" is about a day, and "I'm tired today" is not.
     if relative:
         about -= _keys_in(text) - _keys_in(dates.without_dates(text) if recent else dates.without_relative(text))
-    # Other languages have shorter word lists, and many leave the subject out, so any request may be personal.
     other = not (stemmers.is_english(text, distinct) or pattern("[가-힣]").search(text))
-    asks = says("REQUESTING", text) or (other and bool(pattern(other_languages.ASKING).search(fold(text))))
+    asks = _says("REQUESTING", text, other)
     subject = (about & _keys_in(dates.without_dates(text)) if spans else about) - _OVERVIEW_WORDS
     overview = _overview(text, bool(spans), bool(subject)) if asks or not subject else None
     if overview is Overview.PERIOD:
@@ -111,13 +110,19 @@ def read(text: str, today: date) -> Query:
     if overview or (asks and (about_the_assistant or says("RECALLING", text))):
         purpose = Purpose.RECALL
     elif asks and _is_personal(text, distinct):
-        purpose = Purpose.ADVICE if says("ADVISING", text) else Purpose.PERSONAL
-    elif asks and (other or says("SUGGESTING", text)):
+        purpose = Purpose.ADVICE if _says("ADVISING", text, other) else Purpose.PERSONAL
+    elif asks and _says("SUGGESTING", text, other):
         purpose = Purpose.ADVICE
     else:
         purpose = Purpose.GENERAL if not vague and len(about - _PLEASANTRIES) > 2 * (not asks) else Purpose.SMALL_TALK
     wants = says("ASKS_WHEN", text), says("ASKS_HOW_MANY", text), about_the_assistant
     return Query(found, about, vague, spans, *wants, stems, whole - _DATING, asks, purpose, overview, bool(subject))
+
+
+def _says(name: str, text: str, in_another_language: bool) -> bool:
+    return says(name, text) or (
+        in_another_language and bool(pattern(getattr(other_languages, name)).search(fold(text)))
+    )
 
 
 def _overview(text: str, has_dates: bool, has_subject: bool) -> Overview | None:

@@ -43,7 +43,7 @@ mina mine minun minulla ben benim saya aku moj moja moje muj mea meva jo я мо
 UNSPACED_FIRST_PERSON = r"我|私|僕|俺|うちの|自分|ฉัน|ผม"
 # A question or a request, which people often type with no question mark. A word that is also a conjunction counts only
 # where a clause starts.
-ASKING = (
+REQUESTING = (
     r"[?？¿؟]|\b(?:cual(?:es)?|cuant[oa]s?|quel(?:le)?s?|combien|c ?'?est (?:quoi|qui|quand|ou)|est[- ]ce|qu ?'?est|quoi|comment"
     r"|welche[rsnm]?|wann|wieviele?|qual[ei]?|quais|quant[oaie]s?|какои|какая|какие|сколько"
     r"|por ?fa(?:vor)?|per favore|s ?'?il (?:te|vous) plait|stp|svp|bitte|пожалуиста)\b"
@@ -55,6 +55,12 @@ ASKING = (
     r"|吗|呢|什么|哪|多少|几|谁|来着|帮我|推荐|ですか|ますか|っけ|かな|何|どこ|いつ(?!も)|誰|どれ|どう|いくら|教えて|ください|おすすめ|お願い"
     r"|[てで][。！!\s]*$|ไหม|อะไร"
 )
+# How to do something, and not what something is called, how it was, or how much.
+ADVISING = (
+    r"\b(?:como|comment|wie|come|как)\b(?! (?:se (?:ll|ch)am|si chiam|s.? ?appel|heiss|зовут|era|etai|war|viel|alt|oft|lang))"
+    r"|怎么|如何|どうやって|どうすれば|方法"
+)
+SUGGESTING = r"\b(?:rec[oe]mm?[aei]|sugi?g?er|conseill|consigli|empf[ei]|recet+[ae]|rezept|ricett|receit|посовет|рецепт)|推荐|おすすめ|レシピ|献立"
 # The speaker may be asking for something to be forgotten.
 WITHDRAWING = r"^(?!.*[?？]).*(?:\b(?:olvida|borra|oublie|efface|vergiss|losche?|dimentica|esquece|esqueca|apaga|vergeet|забудь)(?:z|lo|te|те)?\b|忘[记掉了].{0,2}吧|忘掉|别记|忘れて(?:くだ|[。!！ ]|$|ね|ほし|お)|消して(?:くだ|[。!！ ]|$|ね|ほし|お))"
 # A lasting preference or constraint.
