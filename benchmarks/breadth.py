@@ -103,7 +103,7 @@ def table(title, database, messages):
     texts = itertools.cycle(each["content"] for each in reversed(messages) if each["role"] == "user")
     with (
         MockOpenAIServer() as model,
-        Keeper(database, model=model.model()) as keeper,
+        Keeper(database, model=model.model(), memory_model=False) as keeper,
         Served(database, model) as served,
     ):
         results = []
