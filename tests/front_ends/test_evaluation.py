@@ -20,7 +20,7 @@ LIFE = {
         {"id": "b", "at": "2026-03-01T10:00:00Z", "messages": [{"role": "user", "content": "signed with Vauban!"}]},
     ],
     "questions": [
-        {"text": "where is my job", "kind": "update", "answer": "Vauban", "needs": ["vauban"], "stale": ["orlane"]},
+        {"text": "where is the job", "kind": "update", "answer": "Vauban", "needs": ["vauban"], "stale": ["orlane"]},
         {"text": "is my job dull", "kind": "forgotten", "answer": "Unknown", "never": ["dull"]},
     ],
 }
