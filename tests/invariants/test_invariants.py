@@ -27,7 +27,7 @@ AWKWARD = [
 
 words = st.sampled_from(AWKWARD) | st.text(max_size=40)
 tool_groups = st.lists(st.sampled_from(["", '{"rows": [1, 2]}', "huge result " * 3000]), min_size=1, max_size=3).map(
-    lambda outputs: [calls(*"abc"[: len(outputs)]), *map(result, outputs, "abc")]
+    lambda outputs: [calls(*"abc"[: len(outputs)]), *map(result, outputs, "abc", strict=False)]
 )
 stretches = st.one_of(
     words.map(lambda text: [user(text)]),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from functools import partial, wraps
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, Protocol
 
 from turnkeeper.engine.lifecycle import Engine
 from turnkeeper.providers.callables import caller_loop
@@ -13,12 +13,9 @@ class _Handle(Protocol):
     def _engine(self) -> Engine: ...
 
 
-Arguments = ParamSpec("Arguments")
-Handle = TypeVar("Handle", bound=_Handle)
-Result = TypeVar("Result")
-
-
-async def offload(engine: Engine, call: Callable[[], Result], undo: Callable[[], object] | None = None) -> Result:
+async def offload[Result](
+    engine: Engine, call: Callable[[], Result], undo: Callable[[], object] | None = None
+) -> Result:
     """Cancelling the wait does not stop `call`. If it then succeeds, `undo` runs after it."""
     import asyncio  # Already loaded by whoever awaits this, and slow to import for those who never do.
 
@@ -37,7 +34,7 @@ async def offload(engine: Engine, call: Callable[[], Result], undo: Callable[[],
         raise
 
 
-def delegate(
+def delegate[Handle: _Handle, **Arguments, Result](
     method: Callable[Concatenate[Handle, Arguments], Result],
 ) -> Callable[Concatenate[Handle, Arguments], Coroutine[Any, Any, Result]]:
     @wraps(method)

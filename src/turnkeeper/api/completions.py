@@ -64,7 +64,7 @@ class Completions:
         finally:
             done()
 
-    async def astream(self, transcript: Transcript) -> tuple[TurnAddress, AsyncGenerator[str | Reply, None]]:
+    async def astream(self, transcript: Transcript) -> tuple[TurnAddress, AsyncGenerator[str | Reply]]:
         """The pieces of text, then the reply. It waits for the first piece, so a provider's refusal raises here."""
         engine, ref, done = self._route(transcript)
 
@@ -79,7 +79,7 @@ class Completions:
             done()
             raise
 
-        async def pieces() -> AsyncGenerator[str | Reply, None]:
+        async def pieces() -> AsyncGenerator[str | Reply]:
             try:
                 yield first
                 async for text in (rest := AsyncStream.of(self._engine, stream)):

@@ -73,5 +73,5 @@ def check_timezone(timezone: str | tzinfo | None) -> tzinfo:
 
     try:
         return ZoneInfo(inputs.check_id(timezone, "timezone"))
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise InvalidInput(f"The timezone {timezone!r} is unknown. Use a name such as 'Asia/Seoul'.") from None

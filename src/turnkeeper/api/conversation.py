@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from datetime import date
-from typing import Any, NamedTuple, TypeVar, Unpack
+from typing import Any, NamedTuple, Unpack
 
 from turnkeeper.api.async_calls import delegate
 from turnkeeper.api.conversation_state import ConversationState
@@ -37,8 +37,6 @@ from turnkeeper.session.state import applied, check_change, check_fits
 from turnkeeper.store import branches, log
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
-
-Record = TypeVar("Record")
 
 _ALL = 2**31 - 1
 
@@ -158,7 +156,7 @@ class Conversation(ConversationState):
                 tx, conversation, branching.message_in(tx, conversation, identity).position if identity else 0
             )
 
-    def fork(self, id: str | None = None, *, at: str | None = None) -> "Conversation":
+    def fork(self, id: str | None = None, *, at: str | None = None) -> Conversation:
         """A new conversation that starts with this one's messages, up to the message `at`."""
         identity, at = (
             new_conversation_id() if id is None else check_id(id, "conversation id"),
@@ -262,7 +260,7 @@ class Conversation(ConversationState):
     def _request(self, content: Content, **arguments: Any) -> TurnRequest:
         return check_request(self._engine.turns, self._ref, content, **arguments)
 
-    def _page(
+    def _page[Record](
         self,
         read: Callable[[Tx, int, int, int], list[EventRow]],
         convert: Callable[[Tx, EventRow], Record],

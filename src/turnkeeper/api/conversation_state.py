@@ -1,7 +1,7 @@
 """The part of a conversation's interface that covers its state, summary, tool results and handoffs."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -24,8 +24,6 @@ from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 
 _HANDOFF_KINDS = ItemKind.FACT, ItemKind.UNCERTAINTY, ItemKind.ARTEFACT, ItemKind.ISSUE
-
-Arguments = TypeVar("Arguments")
 
 
 class ConversationState:
@@ -74,7 +72,7 @@ class ConversationState:
 
     def handoff(
         self,
-        to: "ConversationState",
+        to: ConversationState,
         *,
         facts: Iterable[Given] = (),
         uncertainties: Iterable[Given] = (),
@@ -127,7 +125,9 @@ class ConversationState:
             return tool_results.fetch(tx, self._ref.find(tx)[0], wanted)
 
 
-def _answer(call: Mapping[str, Any], name: str, shape: type[Arguments], run: Callable[[Arguments], str]) -> Json:
+def _answer[Arguments](
+    call: Mapping[str, Any], name: str, shape: type[Arguments], run: Callable[[Arguments], str]
+) -> Json:
     """A model that gets its arguments wrong is told so, and can try again."""
     match check_json(call, "tool call"):
         case {"id": str(identity), "function": {"name": called, "arguments": str(arguments)}} if called == name:

@@ -79,7 +79,7 @@ class _Session:
         while not self._leaving:
             try:
                 line = input("> ")
-            except (EOFError, KeyboardInterrupt):
+            except EOFError, KeyboardInterrupt:
                 return say()
             try:
                 self._handle(line)

@@ -79,7 +79,7 @@ def eval_(
         raise typer.Exit(_WAITING)
 
 
-def _show(report: "Report", *, misses: bool, as_json: bool) -> None:
+def _show(report: Report, *, misses: bool, as_json: bool) -> None:
     from turnkeeper.testing.evaluation.scores import shares
 
     outcomes, missed = report.outcomes, [each for each in report.outcomes if each.reasons and misses]

@@ -81,7 +81,7 @@ def serve(
     (Multiprocess(config, [listener]).run if workers > 1 else lambda: uvicorn.Server(config).run([listener]))()
 
 
-def application() -> "FastAPI":
+def application() -> FastAPI:
     from turnkeeper.server import create_app
 
     db, settings, app, log_turns = msgspec.json.decode(os.environ[_SETTINGS])

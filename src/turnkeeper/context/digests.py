@@ -66,7 +66,7 @@ def _cells(result: str) -> list[_Cell]:
     """The result's values, most useful first. Cached, because shortening tries several sizes of one result."""
     try:
         data = msgspec.json.decode(result) if result.lstrip()[:1] in ("{", "[") else None
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return []
     return sorted(islice(_walk(data, "", {}, 0), _MOST_CELLS), key=lambda cell: cell.rank) if data else []
 

@@ -29,7 +29,7 @@ class Entry(msgspec.Struct, frozen=True):
     message: Json
     tokens: int
     blank: bool = False
-    signed: "Entry | None" = None
+    signed: Entry | None = None
     """The same entry with its signed reasoning, if it has any."""
     shortened: bool = False
     said_at: int = 0

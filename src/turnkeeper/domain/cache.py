@@ -5,18 +5,17 @@ import threading
 from collections.abc import Callable, Collection, Hashable
 from functools import _lru_cache_wrapper, lru_cache
 from operator import itemgetter
-from typing import Any, Generic, TypeVar
+from typing import Any
 from weakref import WeakSet
 
 from cachetools import FIFOCache
 
-Value = TypeVar("Value")
 UNKNOWN_OWNER = b""
 """The owner to use in pure code, which does not know whose text it is reading."""
 _MOST_WORDS, _LONGEST_WORD = 60_000, 64
 
 
-class OwnerCache(Generic[Value]):
+class OwnerCache[Value]:
     """Values by owner and key, up to a total size. The oldest entry is evicted first.
 
     A turn looks up hundreds of values. Unlike with LRU eviction, a lookup changes nothing, and so needs no lock.
@@ -50,7 +49,7 @@ class OwnerCache(Generic[Value]):
         self._values: FIFOCache[tuple[bytes, Hashable], tuple[Value, int]] = FIFOCache(self.capacity, itemgetter(1))
 
 
-class WordTable(dict[str, Value]):
+class WordTable[Value](dict[str, Value]):
     """Caches a function of one word as a dict, so that mapping it over a text stays in C. It empties when full."""
 
     def __init__(self, function: Callable[[str], Value]) -> None:
@@ -66,10 +65,10 @@ class WordTable(dict[str, Value]):
         return value
 
 
-def memoised(entries: int) -> "Callable[[Callable[..., Value]], _lru_cache_wrapper[Value]]":
+def memoised[Value](entries: int) -> Callable[[Callable[..., Value]], _lru_cache_wrapper[Value]]:
     """An `lru_cache` that `evict` clears. Use it for any function of users' text."""
 
-    def decorate(function: Callable[..., Value]) -> "_lru_cache_wrapper[Value]":
+    def decorate(function: Callable[..., Value]) -> _lru_cache_wrapper[Value]:
         cached = lru_cache(entries)(function)
         _clear_unowned.append(cached.cache_clear)
         return cached

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -19,8 +19,6 @@ MAX_DEPTH = 64
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
-
-Choice = TypeVar("Choice", bound=StrEnum)
 
 
 def check_id(value: object, name: str) -> str:
@@ -61,7 +59,7 @@ def check_count(value: object, name: str, least: int = 1) -> int:
     return value
 
 
-def check_choice(value: str, choices: type[Choice], name: str) -> Choice:
+def check_choice[Choice: StrEnum](value: str, choices: type[Choice], name: str) -> Choice:
     try:
         return choices(value)
     except ValueError:
@@ -73,7 +71,7 @@ def check_moment(value: object, name: str) -> datetime:
     try:
         moment = value if isinstance(value, datetime) else datetime.fromisoformat(value)  # type: ignore[arg-type]
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InvalidInput(f"The {name} must be an ISO 8601 time, such as 2026-03-01T09:30:00Z.") from None
 
 

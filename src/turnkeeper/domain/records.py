@@ -59,7 +59,7 @@ class Usage:
     cut_off: str | None = None
     """`"length"` or `"content_filter"`, if the provider ended the reply early for that reason."""
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,

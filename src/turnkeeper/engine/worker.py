@@ -146,7 +146,7 @@ class Worker:
         try:
             with telemetry.span("job", job.trace, kind=job.kind, attempt=job.attempts):
                 self._handle(job, finish)
-        except (LeaseLost, Erased):
+        except LeaseLost, Erased:
             # Another worker took the job over, or an erasure reset it. Either has already updated the job's row.
             outcome = "lost"
         except Exception as error:

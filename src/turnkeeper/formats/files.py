@@ -60,7 +60,7 @@ def values(path: str | os.PathLike[str], progress: Callable[[float], object] | N
                     progress((done + stream.tell()) / total)
     except UnicodeDecodeError:
         raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8 and try again.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
+    except zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError:
         raise InvalidInput(f"The archive {path} is damaged, or was not downloaded whole.") from None
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from None
@@ -127,7 +127,7 @@ def _items(text: IO[str], buffer: str) -> Iterator[Value]:
             continue
         try:
             data, at = decoder.raw_decode(buffer, at)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             buffer, at = buffer[at:], 0
             _check_length(buffer)
             if more := text.read(max(_CHUNK, len(buffer))):

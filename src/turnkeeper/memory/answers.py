@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -12,7 +12,6 @@ from turnkeeper.domain.errors import UnreadableAnswer
 from turnkeeper.domain.inputs import check_json
 from turnkeeper.domain.messages import Json
 
-Shape = TypeVar("Shape", bound=msgspec.Struct)
 _MOST_ITEMS = 200
 # Fields that hold one of our own names or ids, all of which are in lower case.
 _NAMES = "op", "kind", "field", "message", "targets", "needs", "verdict"
@@ -59,7 +58,7 @@ def read(answer: str, key: str, *others: str) -> Json:
             continue
         try:
             data, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             continue
         if isinstance(data.get(key), list):
             found = data
@@ -70,7 +69,9 @@ def read(answer: str, key: str, *others: str) -> Json:
     return found
 
 
-def items(given: object, shape: type[Shape], *, required: bool = True) -> tuple[list[Shape], int]:
+def items[Shape: msgspec.Struct](
+    given: object, shape: type[Shape], *, required: bool = True
+) -> tuple[list[Shape], int]:
     """The items that have this shape, and how many do not. One malformed item does not discard the others."""
     listed: list[Any] = given if isinstance(given, list) else []
     good = []
@@ -82,7 +83,7 @@ def items(given: object, shape: type[Shape], *, required: bool = True) -> tuple[
     return good, len(listed) - len(good)
 
 
-def _usable_fields(item: Json, shape: type[Shape]) -> Json:
+def _usable_fields[Shape: msgspec.Struct](item: Json, shape: type[Shape]) -> Json:
     """Drop the fields that cannot be read, so that an item is lost only if one of them is required."""
     usable = {}
     for field in msgspec.structs.fields(shape):

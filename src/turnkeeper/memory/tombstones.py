@@ -29,7 +29,7 @@ class Statement(NamedTuple):
     said_at: int
     words: Words
     parts: Sequence[Part]
-    asked: "Statement | None" = None
+    asked: Statement | None = None
     """For a reply, the user's message that it answers. A reply often leaves its subject to that message."""
     echo: bool = False
     """True if the user did not write it. Only the user can state a fact anew, so this may be stale at any time."""

@@ -18,7 +18,7 @@ class Cipher:
         """Identifies the key without revealing anything about it."""
 
     @classmethod
-    def from_secret(cls, secret: str, salt: bytes) -> "Cipher":
+    def from_secret(cls, secret: str, salt: bytes) -> Cipher:
         """The secret may be a passphrase, so guessing it is made slow."""
         return cls(scrypt(secret.encode(errors="surrogatepass"), salt=salt, n=2**14, r=8, p=1, dklen=KEY_BYTES))
 
@@ -31,5 +31,5 @@ class Cipher:
 
         try:
             return self._aead.decrypt(sealed[:_NONCE], sealed[_NONCE:], owner)
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             raise WrongKey("Stored content does not match its key. It was damaged, altered or moved.") from None

@@ -27,7 +27,7 @@ _NO_EFFECT = ("frequency_penalty", "presence_penalty", "seed", "logit_bias", "st
 class AnthropicModel(Model):
     """`AnthropicModel("NAME")` is `"anthropic:NAME"`. Pass a `client` to set its URL, key or retries."""
 
-    def __init__(self, name: str, *, client: "anthropic.Anthropic | None" = None) -> None:
+    def __init__(self, name: str, *, client: anthropic.Anthropic | None = None) -> None:
         if find_spec("anthropic") is None:
             raise NotConfigured("Anthropic's SDK is not installed. Install Turnkeeper with its [anthropic] extra.")
         self.name = f"anthropic:{name}"
@@ -78,7 +78,7 @@ class AnthropicModel(Model):
         return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
 
     @cached_property
-    def _own_client(self) -> "anthropic.Anthropic":
+    def _own_client(self) -> anthropic.Anthropic:
         import anthropic
 
         if not (os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN")):

@@ -1,6 +1,7 @@
 """Any function as a model: plain, async, or a generator of either kind."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -12,9 +13,9 @@ from turnkeeper.providers.model import Completion, Listener, Model, read_complet
 if TYPE_CHECKING:
     import asyncio
 
-caller_loop: "ContextVar[asyncio.AbstractEventLoop | None]" = ContextVar("caller_loop", default=None)
+caller_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("caller_loop", default=None)
 """The event loop of the async caller that a worker thread is serving."""
-_needed_loops: "list[asyncio.AbstractEventLoop]" = []
+_needed_loops: list[asyncio.AbstractEventLoop] = []
 
 
 class CallableModel(Model):
@@ -60,8 +61,9 @@ class CallableModel(Model):
 
 def accepts(function: Callable[..., Any], /, *arguments: object, **keywords: object) -> bool:
     try:
-        inspect.signature(function).bind(*arguments, **keywords)
-    except (TypeError, ValueError):
+        # Evaluating its annotations would fail if they name what is imported only for a type checker.
+        inspect.signature(function, annotation_format=Format.STRING).bind(*arguments, **keywords)
+    except TypeError, ValueError:
         return False
     return True
 

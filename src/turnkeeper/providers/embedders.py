@@ -42,7 +42,7 @@ class CallableEmbedder(Embedder):
 class OpenAIEmbedder(Embedder):
     """`OpenAIEmbedder("NAME")` is `"openai:NAME"`. Pass a `client` for a server other than the chat model's."""
 
-    def __init__(self, name: str, *, client: "openai.OpenAI | None" = None) -> None:
+    def __init__(self, name: str, *, client: openai.OpenAI | None = None) -> None:
         self.name = f"openai:{name}"
         self._model = name
         self._given = client
@@ -56,7 +56,7 @@ class OpenAIEmbedder(Embedder):
         return [each.embedding for each in sorted(answer.data, key=lambda each: each.index)]
 
     @cached_property
-    def _own_client(self) -> "openai.OpenAI":
+    def _own_client(self) -> openai.OpenAI:
         return client_from_environment().with_options(timeout=_TIMEOUT, max_retries=0)
 
 

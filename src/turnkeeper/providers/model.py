@@ -30,7 +30,7 @@ class Listener(Protocol):
     def emit(self, text: str) -> None:
         """Take the next piece of text. Raises once the reply is no longer wanted."""
 
-    def attach(self, connection: "Connection | None") -> None:
+    def attach(self, connection: Connection | None) -> None:
         """Keep the provider's connection, to interrupt it if the reply is no longer wanted. None releases it."""
 
 

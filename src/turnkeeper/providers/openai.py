@@ -24,7 +24,7 @@ _WHOLE = ("role", "id", "type", "name")
 class OpenAIModel(Model):
     """`OpenAIModel("NAME")` is `"openai:NAME"`. Pass a `client` to set its URL, key, retries or timeout."""
 
-    def __init__(self, name: str, *, client: "openai.OpenAI | None" = None) -> None:
+    def __init__(self, name: str, *, client: openai.OpenAI | None = None) -> None:
         self.name = f"openai:{name}"
         self._model = name
         self._given = client
@@ -51,7 +51,7 @@ class OpenAIModel(Model):
         }
 
     @cached_property
-    def _own_client(self) -> "openai.OpenAI":
+    def _own_client(self) -> openai.OpenAI:
         return client_from_environment()
 
     def _request(
@@ -114,7 +114,7 @@ class OpenAIModel(Model):
         return read_completion({"choices": [{"message": message, "finish_reason": finished}], "usage": usage})
 
 
-def client_from_environment() -> "openai.OpenAI":
+def client_from_environment() -> openai.OpenAI:
     import openai
 
     key = os.environ.get("OPENAI_API_KEY")

@@ -34,5 +34,5 @@ def _day(given: date | str | None, name: str, default: date) -> date:
         raise InvalidInput(f"{name} is a day in the user's time zone, not a moment. Pass a date.")
     try:
         return default if given is None else given if isinstance(given, date) else date.fromisoformat(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InvalidInput(f"{name} must be a date such as 2026-03-01.") from None

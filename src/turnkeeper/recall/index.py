@@ -32,7 +32,7 @@ class Index:
         self, parts: Sequence[Postings] = (), table: Numbers | None = None, speakers: frozenset[int] = frozenset()
     ) -> None:
         self.parts, self.speakers = parts, speakers
-        self._table = np.zeros((_FIELDS + 2, 1), np.int32) if table is None else table
+        self._table: Numbers = np.zeros((_FIELDS + 2, 1), np.int32) if table is None else table
         self.position, self.conversation, self.parent, self.recall_scope, self.speaker, self.day = self._table[:6]
         self.meant_first, self.meant_last, self.length, self.asking, self.traits = self._table[6:_FIELDS]
         self.previous, self.following = self._table[_FIELDS:]
@@ -42,7 +42,7 @@ class Index:
     def nbytes(self) -> int:
         return self._table.nbytes + sum(array.nbytes for part in self.parts for array in part)
 
-    def extended(self, added: Sequence[Postings], *, merge: bool = True) -> "Index":
+    def extended(self, added: Sequence[Postings], *, merge: bool = True) -> Index:
         if not any(part.size for part in added):
             return self
         table = np.zeros((_FIELDS + 2, 1 + self.size + sum(part.size for part in added)), np.int32)
@@ -56,7 +56,7 @@ class Index:
         index._link(self.size + 1)
         return index
 
-    def upto(self, position: int) -> "Index":
+    def upto(self, position: int) -> Index:
         """The index as it was when the log ended at `position`."""
         if self.position[-1] <= position:
             return self

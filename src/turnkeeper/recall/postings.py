@@ -46,7 +46,7 @@ class Postings(NamedTuple):
 
     @classmethod
     def unpacked(cls, packed: bytes) -> Self:
-        arrays = map(np.frombuffer, msgspec.msgpack.decode(packed, type=list[memoryview]), _STORED)
+        arrays = map(np.frombuffer, msgspec.msgpack.decode(packed, type=list[memoryview]), _STORED, strict=False)
         rows, *rest = arrays
         return cls(rows.reshape(len(Row._fields), -1), *rest)
 

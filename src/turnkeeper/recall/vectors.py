@@ -51,7 +51,7 @@ class Vectors(NamedTuple):
     def nbytes(self) -> int:
         return sum(part.nbytes for part in self.parts)
 
-    def extended(self, rows: Sequence[tuple[int, int, bytes]], width: int) -> "Vectors":
+    def extended(self, rows: Sequence[tuple[int, int, bytes]], width: int) -> Vectors:
         """Each row is a position, whether it is a memory's, and its passages' vectors as `packed` gives them."""
         positions, is_memory, bodies = zip(*rows, strict=True)
         counts = np.array(list(map(len, bodies))) // width
@@ -80,7 +80,7 @@ def packed(vectors: object, count: int) -> Numbers:
     """Check what an embedder returned for `count` texts, and quantise it to a byte for each number."""
     try:
         matrix = np.asarray(vectors, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         matrix = np.zeros(0)
     if matrix.ndim != 2 or len(matrix) != count or not matrix.size or not np.isfinite(matrix).all():
         raise ModelError("The embedder must return one vector of finite numbers for each text, all of one length.")

@@ -69,7 +69,7 @@ def _conversation(caller: Caller, body: schemas.Completion, key: str | None) -> 
     return owner.conversation(conversation or "unknown", project=project, agent=agent), not conversation
 
 
-async def _chunks(pieces: AsyncGenerator[str | Reply, None], head: Json, with_usage: bool) -> AsyncIterator[bytes]:
+async def _chunks(pieces: AsyncGenerator[str | Reply], head: Json, with_usage: bool) -> AsyncIterator[bytes]:
     def chunk(delta: Json, ending: str | None = None) -> bytes:
         return event({**head, "choices": [{"index": 0, "delta": delta, "finish_reason": ending}]})
 

@@ -1,7 +1,7 @@
 """The bodies of requests and responses. The engine checks values; these give their shape."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -9,8 +9,6 @@ from turnkeeper.domain.memory import MemoryType, Scope
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Reply
-
-Item = TypeVar("Item")
 
 
 class Body(BaseModel):
@@ -154,7 +152,7 @@ class Completion(BaseModel):
     n: Literal[1] | None = None
 
 
-class Page(BaseModel, Generic[Item]):
+class Page[Item](BaseModel):
     data: list[Item]
     next: str | None = Field(description="Pass it as `after` for the next page.")
 

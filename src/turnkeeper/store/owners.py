@@ -13,11 +13,11 @@ class Identity(NamedTuple):
     name: str
 
     @classmethod
-    def of(cls, tenant: str, name: str) -> "Identity":
+    def of(cls, tenant: str, name: str) -> Identity:
         """Ids cannot hold NUL, so different pairs never give the same bytes."""
         return cls(blake2b(f"{tenant}\0{name}".encode(), digest_size=16).digest(), tenant, name)
 
-    def group(self, scope: str, name: str) -> "Identity":
+    def group(self, scope: str, name: str) -> Identity:
         """A project or an org owns its shared memories as a user owns theirs, under a key that no user can have."""
         return Identity(Identity.of(self.tenant, f"\0{scope}\0{name}").key, self.tenant, name)
 

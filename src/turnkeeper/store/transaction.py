@@ -32,13 +32,13 @@ class Keyring(Protocol):
 
 
 class Redactor(Protocol):
-    def for_memory(self, tx: "Tx", text: str, *, mask: bool = False) -> str: ...
+    def for_memory(self, tx: Tx, text: str, *, mask: bool = False) -> str: ...
 
     def for_log(self, data: Any) -> Any: ...
 
     def for_model(self, text: str) -> str: ...
 
-    def record_secrets(self, tx: "Tx", position: int, text: str, previous: Callable[[], str]) -> None: ...
+    def record_secrets(self, tx: Tx, position: int, text: str, previous: Callable[[], str]) -> None: ...
 
 
 class Hooks(NamedTuple):
@@ -79,7 +79,7 @@ class Tx:
         """Events past this position were logged by this transaction, and may yet be rolled back."""
         self._unlock()
 
-    def beside(self, identity: Identity) -> "Tx":
+    def beside(self, identity: Identity) -> Tx:
         """Reads another owner's rows in the same transaction."""
         return Tx(self.raw, identity, self.now, self._hooks, lock=False)
 
@@ -136,7 +136,7 @@ class Tx:
         self.raw.write("SAVEPOINT attempt")
         try:
             yield
-        except (self.raw.failure, DatabaseError):
+        except self.raw.failure, DatabaseError:
             raise
         except Exception as error:
             self.raw.write("ROLLBACK TO SAVEPOINT attempt")

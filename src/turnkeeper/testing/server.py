@@ -69,7 +69,7 @@ class MockOpenAIServer:
         self._server.shutdown()
         self._server.server_close()
 
-    def _embed(self, request: Json, handler: "_Handler") -> None:
+    def _embed(self, request: Json, handler: _Handler) -> None:
         if self._embedder is None:
             return handler.refuse(404, "This server has no embedding model.")
         if not all(text.strip() for text in request["input"]):
@@ -78,7 +78,7 @@ class MockOpenAIServer:
         data = [{"object": "embedding", "index": index, "embedding": list(vector)} for index, vector in vectors]
         return handler.answer(200, {"object": "list", "model": request["model"], "data": data})
 
-    def _serve(self, request: Json, handler: "_Handler") -> None:
+    def _serve(self, request: Json, handler: _Handler) -> None:
         self.requests.append(request)
         problems = prompt_problems(request.get("messages") or [])
         problems += ["model is required"] * (not request.get("model"))

@@ -33,7 +33,7 @@ COUNTERS = {
 }
 
 
-def records(db: Transactions, owners: Iterable[Identity]) -> Generator[Json, None, None]:
+def records(db: Transactions, owners: Iterable[Identity]) -> Generator[Json]:
     yield msgspec.to_builtins(archive.Header("turnkeeper", archive.VERSION))
     for identity in owners:
         with db.read(identity) as tx:

@@ -47,7 +47,7 @@ def _unsound_plans(tx: Tx) -> Iterator[Finding]:
         for after, packed in page:
             try:
                 plan = turns.unpack_plan(packed)
-            except (zlib.error, msgspec.DecodeError):
+            except zlib.error, msgspec.DecodeError:
                 yield "log_is_whole", after, "A turn's plan cannot be read."
                 continue
             yield from ((invariant, after, detail) for invariant, detail in turn_log.broken_invariants(plan))

@@ -5,14 +5,13 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 from turnkeeper.domain.errors import Closed, InvalidInput
 from turnkeeper.engine.core.heartbeat import Heartbeat
 from turnkeeper.engine.core.locks import Signals
 from turnkeeper.providers.callables import is_waiting_for_this_thread
 
-Result = TypeVar("Result")
 # Threads start only when needed. A low cap would let callers who wait for a conversation take every
 # thread, and leave none for the turn that they are waiting for.
 _MOST_THREADS = 10_000
@@ -24,7 +23,7 @@ class Executor:
         self._last_turn = -math.inf
         self.reset()
 
-    def spawn(self, function: Callable[..., Result], *arguments: Any) -> "Future[Result]":
+    def spawn[Result](self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
         """Run on a thread that `drain`, and the interpreter's exit, wait for."""
         try:
             running = self._threads.submit(copy_context().run, function, *arguments)

@@ -26,7 +26,7 @@ _METRICS = {
 _SECONDS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60
 
 
-def start(name: str, parent: str | None = None, **attributes: Any) -> "Span | None":
+def start(name: str, parent: str | None = None, **attributes: Any) -> Span | None:
     """Start a span. `parent` is a W3C traceparent, which links a job to the turn that queued it."""
     if (tracer := _tracer()) is None:
         return None
@@ -34,7 +34,7 @@ def start(name: str, parent: str | None = None, **attributes: Any) -> "Span | No
     return tracer.start_span(f"{_NAME}.{name}", context, attributes=_prefixed(attributes))
 
 
-def within(span: "Span | None") -> AbstractContextManager[object]:
+def within(span: Span | None) -> AbstractContextManager[object]:
     if span is None:
         return _NO_SPAN
     from opentelemetry.trace import use_span
@@ -43,7 +43,7 @@ def within(span: "Span | None") -> AbstractContextManager[object]:
     return use_span(span, record_exception=False, set_status_on_exception=False)
 
 
-def end(span: "Span | None", cause: str | None = None, **attributes: Any) -> None:
+def end(span: Span | None, cause: str | None = None, **attributes: Any) -> None:
     if span is not None:
         from opentelemetry.trace import StatusCode
 
@@ -82,7 +82,7 @@ def measure(name: str, value: float, **attributes: str) -> None:
 
 
 @contextmanager
-def _spanning(started: "Span | None") -> Iterator[None]:
+def _spanning(started: Span | None) -> Iterator[None]:
     try:
         with within(started):
             yield
@@ -92,12 +92,12 @@ def _spanning(started: "Span | None") -> Iterator[None]:
     end(started)
 
 
-def _tracer() -> "Tracer | None":
+def _tracer() -> Tracer | None:
     return _own_tracer() if "opentelemetry.sdk.trace" in sys.modules else None
 
 
 @cache
-def _own_tracer() -> "Tracer":
+def _own_tracer() -> Tracer:
     from opentelemetry.trace import get_tracer
 
     return get_tracer(_NAME)

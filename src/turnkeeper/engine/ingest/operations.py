@@ -38,7 +38,7 @@ class PendingCheck:
     check: Check
     target: Target | None = None
     verdict: Verdict = Verdict.UNSURE
-    sibling: "Proposal | None" = None
+    sibling: Proposal | None = None
     """Instead of a target: another operation of the same answer, whose fact is not stored yet."""
 
 

@@ -52,7 +52,7 @@ class Compiler(NamedTuple):
     ref: ConversationRef
     settings: Settings
     requested_budget: int
-    embedded: "Embedded | None" = None
+    embedded: Embedded | None = None
     """The question's vector. It takes a model call, so it is fetched before any transaction."""
 
     def compile(
@@ -85,7 +85,7 @@ class Compiler(NamedTuple):
             prompt = msgspec.structs.replace(prompt, plan=replace(prompt.plan, requested_budget=self.requested_budget))
         return Compiled(prompt, loop, base.encoded)
 
-    def within(self, budget: int | None) -> "Compiler":
+    def within(self, budget: int | None) -> Compiler:
         if budget is None or budget >= self.settings.budget:
             return self
         return self._replace(settings=msgspec.structs.replace(self.settings, budget=budget))

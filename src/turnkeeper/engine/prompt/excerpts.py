@@ -89,13 +89,13 @@ def choose(
     )
 
 
-def _coverage(found: Sequence["Ranked"]) -> float:
+def _coverage(found: Sequence[Ranked]) -> float:
     """How well the past matches the message. One about two things that the user has named is answered by two."""
     named = [ranked.coverage for ranked in found if ranked.distinctive and ranked.relevant][:2]
     return max(sum(named), max((ranked.coverage for ranked in found), default=0))
 
 
-def _matches(search: Search, browser: "Browser", quoter: Quoter, wanted: Need) -> tuple[list[Wanted], list[Wanted]]:
+def _matches(search: Search, browser: Browser, quoter: Quoter, wanted: Need) -> tuple[list[Wanted], list[Wanted]]:
     """The relevant messages, and then the weak matches that a broad question takes too."""
     outside = [pair for pair in search.messages if pair[0] not in quoter.in_history]
     # Those that were read as history are offered too, in case the window has no room for them.
@@ -122,7 +122,7 @@ def _matches(search: Search, browser: "Browser", quoter: Quoter, wanted: Need) -
 
 
 class _Chooser:
-    def __init__(self, browser: "Browser", quoter: Quoter, *, follow: bool) -> None:
+    def __init__(self, browser: Browser, quoter: Quoter, *, follow: bool) -> None:
         self._browser, self._quoter = browser, quoter
         self._to_follow = _MOST_FOLLOWED if follow else 0
 

@@ -26,7 +26,7 @@ def kind_of(query: Query, coverage: float) -> Overview | None:
 
 
 def gather(
-    search: Search, browser: "Browser", retrieval: RetrievalContext, kind: Overview | None, private: Collection[str]
+    search: Search, browser: Browser, retrieval: RetrievalContext, kind: Overview | None, private: Collection[str]
 ) -> tuple[list[Item], list[Wanted]]:
     """The summaries of the conversations in question, and the messages to quote from them. Both are best first.
 

@@ -29,7 +29,7 @@ _ROLES = "user", "assistant", "system", "developer", "tool"
 class Wanted(NamedTuple):
     position: int
     characters: int
-    ranked: "Ranked | None" = None
+    ranked: Ranked | None = None
     """None if it is wanted for what it is, and not for matching the query."""
     asked_for: bool = False
     """Whether the user asked for it, as for a whole conversation or day. It is then quoted even if it is private."""

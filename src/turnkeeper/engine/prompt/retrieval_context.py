@@ -30,7 +30,7 @@ class RetrievalContext(NamedTuple):
     shared: Sequence[Tx]
     """Transactions on the project's and the org's shared memories, if the user may read them."""
     zone: tzinfo
-    embedded: "Embedded | None"
+    embedded: Embedded | None
 
     def day(self, moment: int) -> str:
         return "undated" if is_undated(moment) else from_micros(moment).astimezone(self.zone).date().isoformat()

@@ -37,7 +37,7 @@ class Space(NamedTuple):
     """One model's vectors. Those of different spaces are never compared."""
 
     number: int
-    background: "Numbers"
+    background: Numbers
 
 
 class Embeddings:
@@ -69,7 +69,7 @@ class Embeddings:
                 start = rows[-1][0] if rows else start
             finish(tx, bool(log.embeddable(tx, start, 1)))
 
-    def query(self, identity: Identity, text: str) -> "Embedded | None":
+    def query(self, identity: Identity, text: str) -> Embedded | None:
         screens = self._db.redactor.screens
         if not (text := screens.model.text(screens.memory.text(text))).strip():
             return None
@@ -82,7 +82,7 @@ class Embeddings:
             self._queries.put(identity.key, text, found, len(text) + vector.nbytes)
         return found
 
-    def query_for_a_turn(self, identity: Identity, text: str) -> "Embedded | None":
+    def query_for_a_turn(self, identity: Identity, text: str) -> Embedded | None:
         """Like `query`, but None while the embedder is failing, so that the turn goes on with word search alone."""
         try:
             return self.query(identity, text) if time.monotonic() >= self._paused_until else None
@@ -108,7 +108,7 @@ class Embeddings:
                     search.add_embedder(raw, name, probe.tobytes())
         return self._space
 
-    def _embed(self, texts: list[str], space: Space | None) -> "Numbers":
+    def _embed(self, texts: list[str], space: Space | None) -> Numbers:
         from turnkeeper.recall import vectors
 
         packed = vectors.packed(self._embedder.embed(list(texts)), len(texts))

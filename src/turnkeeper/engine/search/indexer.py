@@ -75,7 +75,7 @@ def remove(tx: Tx, positions: Sequence[int]) -> None:
     search.invalidate_caches(tx)
 
 
-def postings_of(tx: Tx, messages: Sequence[EventRow]) -> "Postings":
+def postings_of(tx: Tx, messages: Sequence[EventRow]) -> Postings:
     from turnkeeper.recall.postings import Postings
 
     found = []
@@ -102,7 +102,7 @@ def _next_batch(tx: Tx) -> list[EventRow]:
     return messages
 
 
-def _add(tx: Tx, new: "Postings") -> None:
+def _add(tx: Tx, new: Postings) -> None:
     if not new.size:
         return
     last = int(new.positions[-1])

@@ -42,7 +42,7 @@ _documents: OwnerCache[documents.Document] = OwnerCache(4096)
 
 class FoundMemory(NamedTuple):
     version: Version
-    ranked: "Ranked"
+    ranked: Ranked
     memory_signals: dict[str, float]
     """The signals that only memories have."""
 
@@ -55,7 +55,7 @@ class FoundMessage(NamedTuple):
     message: EventRow
     text: str
     """The passage to quote. Empty if all that matched has since been corrected."""
-    ranked: "Ranked"
+    ranked: Ranked
     stale: Reason | None
 
 
@@ -63,7 +63,7 @@ class Search:
     """One query. Look up memories by its `terms`, pass them to `rank`, and then `read` the messages that you want."""
 
     def __init__(
-        self, runtime: SearchRuntime, tx: Tx, text: str, now: int, zone: tzinfo, embedded: "Embedded | None" = None
+        self, runtime: SearchRuntime, tx: Tx, text: str, now: int, zone: tzinfo, embedded: Embedded | None = None
     ) -> None:
         self._runtime, self.tx, self._embedded = runtime, tx, embedded
         self.now = now
@@ -190,7 +190,7 @@ class Search:
         upto: int,
         in_history: Collection[int] = (),
         days: Span | None = None,
-    ) -> "tuple[Index, Pool] | None":
+    ) -> tuple[Index, Pool] | None:
         from turnkeeper.engine.search import index_cache
         from turnkeeper.recall import ranker
         from turnkeeper.recall.index import Index
@@ -216,7 +216,7 @@ class Search:
             pool.visible[1 : messages.size + 1] &= (days.first <= messages.day[1:]) & (messages.day[1:] <= days.last)
         return index, pool
 
-    def read(self, wanted: Sequence[tuple[int, "Ranked"]]) -> list[FoundMessage]:
+    def read(self, wanted: Sequence[tuple[int, Ranked]]) -> list[FoundMessage]:
         """Each message with its best passage."""
         stored, found = self.texts([position for position, _ in wanted]), []
         for position, ranked in wanted:
@@ -241,7 +241,7 @@ class Search:
             for message, (text, stale) in zip(messages, fresh, strict=True)
         }
 
-    def _similarity_in(self, owner: Tx, upto: int) -> "Similarity | None":
+    def _similarity_in(self, owner: Tx, upto: int) -> Similarity | None:
         if self._embedded and owner.identity.key not in self._similarity:
             from turnkeeper.engine.search import index_cache
 
@@ -249,7 +249,7 @@ class Search:
             self._similarity[owner.identity.key] = vectors.similarity(self._embedded, upto)
         return self._similarity.get(owner.identity.key)
 
-    def _fact(self, version: Version, ranked: "Ranked") -> FoundMemory | None:
+    def _fact(self, version: Version, ranked: Ranked) -> FoundMemory | None:
         """None if the memory does not match. A faded memory needs to cover at least half of the query."""
         strength = strength_of(version, self.now)
         if not (ranked.coverage or ranked.relevant) or (strength < decay.FADED and ranked.coverage < 0.5):

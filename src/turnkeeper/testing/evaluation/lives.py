@@ -4,7 +4,7 @@ import os
 import re
 from datetime import datetime
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 
@@ -12,7 +12,6 @@ from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.inputs import check_moment
 from turnkeeper.formats import files
 
-Shape = TypeVar("Shape")
 Path = str | os.PathLike[str]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 
@@ -66,7 +65,7 @@ class StoredFact(msgspec.Struct):
     language: str | None = None
 
 
-def read(path: Path, shape: type[Shape]) -> list[Shape]:
+def read[Shape](path: Path, shape: type[Shape]) -> list[Shape]:
     """Every record of a JSON Lines file or a JSON array. A malformed one stops the run, lest a score mislead."""
     found = []
     for value in files.values(path):
