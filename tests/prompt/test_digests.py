@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.basics import calls, flat, result, user
 from tests.support.scenes import drift, prompt
 from turnkeeper import FETCH_RESULT_TOOL, InvalidInput
-from turnkeeper.context.digests import digest
+from turnkeeper.context.digests import digest, outline
 from turnkeeper.testing import tool_call
 
 ORDERS = [{"order_id": f"ORD-{n:04}", "total": n * 3, "blurb": "A long description. " * 20} for n in range(60)]
@@ -68,4 +68,4 @@ JSON = st.recursive(
 
 @given(JSON, st.integers(0, 600))
 def test_a_digest_of_any_json_stays_near_its_size(value, keep):
-    assert len(digest(json.dumps(value), keep) or "") <= 2 * keep + 20
+    assert len(digest(outline(json.dumps(value)), keep) or "") <= 2 * keep + 20

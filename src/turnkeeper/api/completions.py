@@ -42,11 +42,15 @@ class Completions:
 
     def __init__(self, keeper: Keeper) -> None:
         self._engine = keeper._engine
-        self._stateless = stateless.engine_beside(self._engine.config)
+        self._stateless = stateless.engine_beside(self._engine)
 
     @property
     def model_name(self) -> str | None:
         return self._engine.turns.model.name if self._engine.turns.model else None
+
+    @property
+    def is_overloaded(self) -> bool:
+        return self._engine.turns.capacity.is_full
 
     def options_for(self, parameters: Json) -> Json:
         """Chat Completions parameters as the options that the keeper's model takes."""
@@ -68,21 +72,25 @@ class Completions:
         """The pieces of text, then the reply. It waits for the first piece, so a provider's refusal raises here."""
         engine, ref, done = self._route(transcript)
 
-        def start() -> tuple[TurnAddress, Stream, str]:
+        def start() -> tuple[TurnAddress, Stream]:
             request = _request_for(engine, ref, transcript)
-            stream = Stream(*stream_writer.start(engine.turns, request))
-            return _address(request, transcript), stream, next(stream, "")
+            return _address(request, transcript), Stream(stream_writer.start(engine.turns, request))
 
         try:
-            address, stream, first = await offload(self._engine, start, undo=done)
+            address, stream = await offload(self._engine, start, undo=done)
         except Exception:
+            done()
+            raise
+        try:
+            first = await anext(rest := AsyncStream.of(self._engine, stream), "")
+        except BaseException:
             done()
             raise
 
         async def pieces() -> AsyncGenerator[str | Reply]:
             try:
                 yield first
-                async for text in (rest := AsyncStream.of(self._engine, stream)):
+                async for text in rest:
                     yield text
                 yield rest.reply
             finally:
@@ -91,7 +99,7 @@ class Completions:
         return address, pieces()
 
     def close(self) -> None:
-        self._stateless.close()
+        self._stateless.close(0)
 
     def _route(self, transcript: Transcript) -> tuple[Engine, ConversationRef, Callable[[], object]]:
         """Where the turn runs, and what must be called once it has ended."""

@@ -9,6 +9,7 @@ from turnkeeper.context.request import Settings
 from turnkeeper.context.tokens import CountTokens, estimate_tokens
 from turnkeeper.context.window import Policy
 from turnkeeper.domain import inputs
+from turnkeeper.domain.cache import once_for_long_texts
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.memory import MemoryType
 from turnkeeper.privacy.screens import Screens
@@ -16,6 +17,9 @@ from turnkeeper.providers.choose import ModelChoice, is_a_provider, model_for
 from turnkeeper.providers.model import Model
 
 DEFAULT_CONFIDENCE = 0.85
+# A reasoning model may think for minutes before its first word.
+DEFAULT_MODEL_TIMEOUT = 180.0
+DEFAULT_MAX_TURNS = 2000
 _NOT_FUNCTIONS = "count_tokens and clock must be functions."
 
 
@@ -43,8 +47,8 @@ def check_prompt(
     system = inputs.check_text(system or "", "system text")
     return Settings(
         inputs.check_count(budget, "budget"),
-        # Caches are keyed by the function, and `partial` makes any callable hashable.
-        partial(count) if count else estimate_tokens,
+        # Caches are keyed by the function, and the wrapper also makes any callable hashable.
+        once_for_long_texts(count) if count else estimate_tokens,
         window,
         system.strip() and system,
         screen=screens.model.text if screens.model else None,

@@ -78,7 +78,7 @@ class Conversation(ConversationState):
     ) -> Stream:
         """Like `send`, giving the text as it is written. `replaces` makes it an edit of that message."""
         request = self._request(content, replaces=replaces, regenerate=regenerate, **arguments)
-        return Stream(*stream_writer.start(self._engine.turns, request))
+        return Stream(stream_writer.start(self._engine.turns, request))
 
     def turn(
         self,
@@ -132,7 +132,7 @@ class Conversation(ConversationState):
     def resume(self, stream_id: str | None = None, *, offset: int = 0) -> Stream:
         """Carry on reading a stream, by default the latest turn's, after its first `offset` characters."""
         identity, offset = optional_id(stream_id, "stream id"), check_count(offset, "offset", 0)
-        return Stream(*stream_reader.resume(self._engine.turns, self._ref, identity), offset)
+        return Stream(stream_reader.resume(self._engine.turns, self._ref, identity), offset)
 
     def cancel(self) -> Reply | None:
         """Stop the running turn, on whichever worker, and keep its text so far. None if no turn is running."""

@@ -1,5 +1,6 @@
 """`Keeper`, the library's entry point: it opens the database, gives out users and runs admin operations."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta, tzinfo
@@ -8,7 +9,7 @@ from typing import Literal, Self
 from turnkeeper.api import config
 from turnkeeper.api.api_keys import Keys
 from turnkeeper.api.async_calls import delegate
-from turnkeeper.api.config import DEFAULT_CONFIDENCE
+from turnkeeper.api.config import DEFAULT_CONFIDENCE, DEFAULT_MAX_TURNS, DEFAULT_MODEL_TIMEOUT
 from turnkeeper.api.user import User
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.context.window import Policy
@@ -42,6 +43,7 @@ class Keeper:
         memory_instructions: What else the memory model should record, or leave out.
         memory_categories: More categories of fact, each with what belongs in it.
         memory_delay: Seconds for which a user must pause before the memory model reads their new messages.
+        model_timeout: Seconds for which a model may be silent before its call fails.
         system: The system text of every prompt.
         budget: The most tokens in a prompt.
         count_tokens: Counts a text's tokens. The default needs no download and errs high.
@@ -62,6 +64,7 @@ class Keeper:
         encrypt: Whether to encrypt a database that was used without a key. Stop its other workers first.
         lease: Seconds after which the turn or job of a worker that went silent is taken over.
         wait: Seconds that a turn waits for the one before it. 0 refuses at once.
+        max_turns: The most turns that this process sends or streams at once. One user may have half of them.
         background: Whether this process runs background jobs. If not, run `turnkeeper worker`.
         backoff: Seconds between a failing job's attempts. After the last, it is parked.
         create: Whether to create a SQLite file that does not exist.
@@ -77,6 +80,7 @@ class Keeper:
         memory_instructions: str | None = None,
         memory_categories: Mapping[str, str] | None = None,
         memory_delay: float = 120.0,
+        model_timeout: float = DEFAULT_MODEL_TIMEOUT,
         system: str | None = None,
         budget: int = 8000,
         count_tokens: CountTokens | None = None,
@@ -94,6 +98,7 @@ class Keeper:
         encrypt: bool = False,
         lease: float = 30.0,
         wait: float = 60.0,
+        max_turns: int = DEFAULT_MAX_TURNS,
         background: bool = True,
         backoff: Sequence[float] = (0.5, 1, 2, 4, 8),
         create: bool = True,
@@ -101,12 +106,16 @@ class Keeper:
     ) -> None:
         screening = screens(privacy, detectors)
         chat, extractor, verifier, opinion = config.choose_models(model, memory_model, second_opinion)
+        model_timeout = inputs.check_number(model_timeout, "model_timeout", 0.05, 86_400)
+        for each in filter(None, (chat, extractor, verifier)):
+            each.set_timeout(model_timeout)
         embeds = embedder_for(embedder)
         checked = Config(
             prompt=config.check_prompt(budget, count_tokens, window, system, screening),
             model=chat,
             lease=inputs.check_number(lease, "lease", 0.05, 86_400),
             wait=inputs.check_number(wait, "wait", 0),
+            max_turns=inputs.check_count(max_turns, "max_turns"),
             recall=recall,
             embedder=embeds,
             rules=rules,
@@ -217,9 +226,12 @@ class Keeper:
         """Put every owner's keys under a new master key. Workers that lack it stop with `WrongKey`."""
         rotate(self._engine.db, key)
 
-    def close(self) -> None:
-        """Wait for streams, async calls and the current job step, then release the database."""
-        self._engine.close()
+    def close(self, timeout: float = math.inf) -> None:
+        """Wait for streams, async calls and the current job step, then release the database.
+
+        Turns that are still running after `timeout` seconds fail, and can be retried with the same key.
+        """
+        self._engine.close(inputs.check_number(timeout, "timeout", 0))
 
     asettle = delegate(settle)
     ajobs = delegate(jobs)
@@ -232,11 +244,11 @@ class Keeper:
     arotate_key = delegate(rotate_key)
     abackup = delegate(backup)
 
-    async def aclose(self) -> None:
+    async def aclose(self, timeout: float = math.inf) -> None:
         import asyncio
 
         # Not on one of our own threads, since closing waits for those.
-        await asyncio.to_thread(self.close)
+        await asyncio.to_thread(self.close, timeout)
 
     def __enter__(self) -> Self:
         return self

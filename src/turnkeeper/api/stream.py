@@ -7,6 +7,7 @@ from turnkeeper.api.async_calls import offload
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.records import Reply
 from turnkeeper.engine.lifecycle import Engine
+from turnkeeper.engine.turns.stream_reader import Source
 
 
 class Stream:
@@ -15,10 +16,10 @@ class Stream:
     `id` and `offset`, the characters read so far, are what `chat.resume` needs to carry on.
     """
 
-    def __init__(self, identity: str, read: Callable[[int], str | Reply], offset: int = 0) -> None:
-        self.id = identity
+    def __init__(self, source: Source, offset: int = 0) -> None:
+        self.id = source.id
         self.offset = offset
-        self._read = read
+        self._source = source
         self._reply: Reply | None = None
         self._closed = False
 
@@ -27,7 +28,7 @@ class Stream:
         """The committed reply. Waits for it if the stream is still running."""
         offset = self.offset
         while self._reply is None:
-            offset += len(self._piece(offset))
+            offset += len(self._text_of(self._source.read(offset)))
         return self._reply
 
     def close(self) -> None:
@@ -38,7 +39,7 @@ class Stream:
         return self
 
     def __next__(self) -> str:
-        if not (text := self._advance(self._piece(self.offset) if not self._closed else "")):
+        if self._closed or not (text := self._advance(self._source.read(self.offset))):
             raise StopIteration
         return text
 
@@ -48,16 +49,15 @@ class Stream:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _piece(self, offset: int) -> str:
-        """The next piece of text from `offset`, or "" at the end of the stream."""
-        piece = self._read(offset)
+    def _text_of(self, piece: str | Reply) -> str:
+        """The piece's text, or "" at the end of the stream."""
         if isinstance(piece, str):
             return piece
         self._reply = piece
         return ""
 
-    def _advance(self, text: str) -> str:
-        self.offset += len(text)
+    def _advance(self, piece: str | Reply) -> str:
+        self.offset += len(text := self._text_of(piece))
         return text
 
 
@@ -91,8 +91,11 @@ class AsyncStream:
         return self._begun._reply
 
     async def areply(self) -> Reply:
-        await self
-        return await offload(self._engine, lambda: self._begun.reply)
+        stream = (await self)._begun
+        offset = stream.offset
+        while stream._reply is None:
+            offset += len(stream._text_of(await stream._source.aread(offset)))
+        return stream._reply
 
     async def aclose(self) -> None:
         if self._stream:
@@ -114,9 +117,9 @@ class AsyncStream:
     async def __anext__(self) -> str:
         stream = (await self)._begun
         # The offset moves only once the text is here, so a cancelled wait loses none of it.
-        if stream._closed or not (text := await offload(self._engine, lambda: stream._piece(stream.offset))):
+        if stream._closed or not (text := stream._advance(await stream._source.aread(stream.offset))):
             raise StopAsyncIteration
-        return stream._advance(text)
+        return text
 
     @property
     def _begun(self) -> Stream:

@@ -47,6 +47,9 @@ def keeper(db: str, **settings: Any) -> Keeper:
         "retention": _json("TURNKEEPER_RETENTION"),
         "encryption_key": keys or None,
     }
+    for name in ("model_timeout", "max_turns"):
+        if (limit := _json(f"TURNKEEPER_{name.upper()}")) is not None:
+            given[name] = limit
     return Keeper(db, **(given | settings))
 
 

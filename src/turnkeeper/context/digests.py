@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from turnkeeper.domain.cache import memoised
+from turnkeeper.domain import pacing
+from turnkeeper.domain.cache import memoised, once_for_long_texts
 
 # Ids, codes, dates, addresses and paths: what a later call must copy exactly.
 IDENTIFIER = re.compile(
-    r"(?a)(?<![\w@.:/#-])(?=[\w@.:/#-]{4,120}+(?![\w@.:/#-]))(?=\S*?[\d@/_])(?=\S*?[A-Za-z-]|\d{5})[\w/#][\w@.:/#-]*\w"
+    r"(?a)(?<![\w@.:/#-])(?=[\w@.:/#-]{4,120}+(?![\w@.:/#-]))(?=[\w@.:/#-]*?[\d@/_])"
+    r"(?=[\w@.:/#-]*?[A-Za-z-]|\d{5})[\w/#][\w@.:/#-]*\w"
 )
 _CODE = re.compile(r"[A-Z]{3,12}")
 _WORDS = re.compile(r"[a-z_]+")
@@ -31,12 +33,32 @@ class _Cell(NamedTuple):
     text: str
 
 
-def digest(result: str, keep: int, known: str = "") -> str | None:
+class Outline(NamedTuple):
+    """All that digests of any size need of a result."""
+
+    cells: list[_Cell]
+    """Its values, most useful first. Empty if it is not JSON."""
+    identifiers: dict[str, int]
+    """If it is not, each identifier with its first offset."""
+
+
+@once_for_long_texts
+def outline(result: str) -> Outline:
+    if cells := _cells(result):
+        return Outline(cells, {})
+    found: dict[str, int] = {}
+    matches = (match for start, end in pacing.spans(result) for match in IDENTIFIER.finditer(result, start, end))
+    for match in islice(matches, 2 * _MOST_CELLS):
+        found.setdefault(match[0], match.start())
+    return Outline([], found)
+
+
+def digest(result: Outline, keep: int, known: str = "") -> str | None:
     """About `keep` characters of a JSON result, with records of one kind as the rows of a table.
 
     None if the result is not JSON. A top-level field that `known` already has as `name=value` is left out.
     """
-    if not (cells := _cells(result)):
+    if not (cells := result.cells):
         return None
     tables: dict[str, dict[int, dict[str, str]]] = {"": {}}
     named: set[tuple[str, str]] = set()
@@ -55,15 +77,15 @@ def digest(result: str, keep: int, known: str = "") -> str | None:
     return "; ".join(_table(name, [rows[row] for row in sorted(rows)]) for name, rows in tables.items() if rows)
 
 
-def identifiers(text: str, keep: int) -> str:
-    """As many of the distinct identifiers in `text` as fit in `keep` characters."""
-    found = " ".join(dict.fromkeys(match[0] for match in islice(IDENTIFIER.finditer(text), _MOST_CELLS)))
+def identifiers(result: Outline, start: int, end: int, keep: int) -> str:
+    """As many of the identifiers that first occur between these offsets as fit in `keep` characters."""
+    found = " ".join(name for name, at in result.identifiers.items() if start < at + len(name) and at < end)
     return found if len(found) <= keep else found[: keep + 1].rpartition(" ")[0]
 
 
 @memoised(8)
 def _cells(result: str) -> list[_Cell]:
-    """The result's values, most useful first. Cached, because shortening tries several sizes of one result."""
+    """Cached, because shortening tries several sizes of one result."""
     try:
         data = msgspec.json.decode(result) if result.lstrip()[:1] in ("{", "[") else None
     except msgspec.DecodeError, RecursionError:
@@ -72,6 +94,7 @@ def _cells(result: str) -> list[_Cell]:
 
 
 def _walk(value: Any, table: str, rows: dict[str, int], depth: int) -> Iterator[_Cell]:
+    pacing.give_way()
     if depth > _DEEPEST:
         return
     if isinstance(value, list):

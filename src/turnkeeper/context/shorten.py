@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 import msgspec
 
-from turnkeeper.context.digests import digest, identifiers
+from turnkeeper.context.digests import digest, identifiers, outline
 from turnkeeper.context.entries import COUNTED_APART, REASONING, Entry, message_tokens, reworded
 from turnkeeper.context.message_groups import MessageGroup, group_of
 from turnkeeper.context.tokens import CountTokens
@@ -87,9 +87,9 @@ def _clip_result(text: str, keep: int, number: int) -> str:
     if len(text) <= keep + 60:
         return text
     heading = f"[result {number}, shortened from {len(text)} characters]\n"
-    if (values := digest(text, keep)) is not None:
+    if (values := digest(result := outline(text), keep)) is not None:
         return heading + values
-    named = identifiers(text[keep // 2 : len(text) - keep // 5], keep // 5)
+    named = identifiers(result, keep // 2, len(text) - keep // 5, keep // 5)
     return heading + clip(text, keep - len(named)) + (f"\n[also in it: {named}]" if named else "")
 
 

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import msgspec
 
-from turnkeeper.domain.cache import WordTable
+from turnkeeper.domain import pacing
+from turnkeeper.domain.cache import WordTable, once_for_long_texts
 
 CountTokens = Callable[[str], int]
 
@@ -79,6 +80,15 @@ def _price_of(text: str) -> float:
 
 def estimate_tokens(text: str) -> int:
     """The tokens that `text` needs in cl100k or o200k, whichever needs more. The estimate errs high."""
+    return _estimate(text) if len(text) <= pacing.LONG_TEXT else _estimate_by_pieces(text)
+
+
+@once_for_long_texts
+def _estimate_by_pieces(text: str) -> int:
+    return sum(map(_estimate, pacing.pieces(text)))
+
+
+def _estimate(text: str) -> int:
     first, *words = text.split(" ")
     # No piece spans a single space between words, so prose is priced a word at a time, which is far quicker.
     if len(words) * 12 < len(text) or "" in words or not first or any(map(text.__contains__, _RUNS)):
@@ -88,4 +98,4 @@ def estimate_tokens(text: str) -> int:
 
 def fewest_tokens(text: str) -> int:
     """A lower bound on the tokens in `text`. A provider that reports fewer has truncated its input."""
-    return len(re.findall(_AT_LEAST_ONE, text)) * 5 // 6
+    return sum(len(re.findall(_AT_LEAST_ONE, piece)) for piece in pacing.pieces(text)) * 5 // 6

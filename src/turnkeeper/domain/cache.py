@@ -3,16 +3,19 @@
 import os
 import threading
 from collections.abc import Callable, Collection, Hashable
-from functools import _lru_cache_wrapper, lru_cache
+from functools import _lru_cache_wrapper, lru_cache, wraps
 from operator import itemgetter
 from typing import Any
 from weakref import WeakSet
 
 from cachetools import FIFOCache
 
+from turnkeeper.domain.pacing import LONG_TEXT
+
 UNKNOWN_OWNER = b""
 """The owner to use in pure code, which does not know whose text it is reading."""
 _MOST_WORDS, _LONGEST_WORD = 60_000, 64
+_MOST_LONG_TEXTS = 128
 
 
 class OwnerCache[Value]:
@@ -74,6 +77,23 @@ def memoised[Value](entries: int) -> Callable[[Callable[..., Value]], _lru_cache
         return cached
 
     return decorate
+
+
+def once_for_long_texts[Value](function: Callable[..., Value]) -> Callable[..., Value]:
+    """Caches a function whose first argument is a text and whose result is small, without keeping the text.
+
+    A write calls such functions before it takes its lock, so that they cost nothing under it.
+    """
+    results: OwnerCache[tuple[Value]] = OwnerCache(_MOST_LONG_TEXTS)
+
+    @wraps(function)
+    def cached(text: str, *rest: Hashable) -> Value:
+        if len(text) <= LONG_TEXT:
+            return function(text, *rest)
+        key = hash(text), len(text), rest
+        return (results.get(UNKNOWN_OWNER, key) or results.put(UNKNOWN_OWNER, key, (function(text, *rest),), 1))[0]
+
+    return cached
 
 
 def evict(owners: Collection[bytes]) -> None:

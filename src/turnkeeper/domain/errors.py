@@ -39,6 +39,13 @@ class RateLimited(TurnkeeperError):
     retryable = True
 
 
+class Overloaded(TurnkeeperError):
+    """This process is running as many turns as it may, in all or for this user. Nothing was stored."""
+
+    code = "overloaded"
+    retryable = True
+
+
 class Forbidden(TurnkeeperError):
     """This user or key lacks the role that the call needs."""
 
@@ -179,3 +186,8 @@ class DatabaseUnavailable(DatabaseError):
 def cause_of(error: BaseException) -> str:
     """The error's code or class name. Its message is avoided, since another library's may quote a user's text."""
     return error.code if isinstance(error, TurnkeeperError) else type(error).__name__
+
+
+def without_text(error: Exception) -> str:
+    """What may be logged of an error. Only our own messages are sure to hold none of the user's text."""
+    return str(error) if isinstance(error, TurnkeeperError) else type(error).__name__

@@ -17,6 +17,7 @@ class Config(NamedTuple):
     model: Model | None
     lease: float
     wait: float
+    max_turns: int
     recall: bool
     embedder: Embedder | None
     rules: bool

@@ -6,7 +6,14 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from turnkeeper.domain.errors import Erased, LeaseLost, ModelError, NotConfigured, TurnkeeperError, UnreadableAnswer
+from turnkeeper.domain.errors import (
+    Erased,
+    LeaseLost,
+    ModelError,
+    NotConfigured,
+    UnreadableAnswer,
+    without_text,
+)
 from turnkeeper.engine.admin import retention
 from turnkeeper.engine.config import Config
 from turnkeeper.engine.core import telemetry
@@ -92,7 +99,7 @@ class Worker:
                 self._apply_retention_if_due()
                 pause = self.step()
             except Exception as error:
-                logger.warning("Could not run background jobs, and will try again: %s", _without_text(error))
+                logger.warning("Could not run background jobs, and will try again: %s", without_text(error))
                 pause = None
             if pause == 0 and self._executor.seconds_since_a_turn < _POLL:
                 self._stopping.wait(min((time.thread_time() - began) * _SLEEP_RATIO, _POLL))
@@ -151,7 +158,7 @@ class Worker:
             outcome = "lost"
         except Exception as error:
             outcome = "failed"
-            detail = _without_text(error)
+            detail = without_text(error)
             permanent = isinstance(error, ModelError | NotConfigured) and not error.retryable
             self._fail(
                 job, detail, retry=not permanent, temporary=not (permanent or isinstance(error, UnreadableAnswer))
@@ -174,8 +181,3 @@ class Worker:
         logger.warning("A background %s job failed on attempt %d: %s", job.kind, job.attempts, error)
         with self._runtime.db.raw(Mode.WRITE) as raw:
             jobs.fail(raw, job, error, delay, _OUTAGE_RETRY_SECONDS if temporary and delay is None else None)
-
-
-def _without_text(error: Exception) -> str:
-    """Only our own errors are sure to hold none of the user's text."""
-    return str(error) if isinstance(error, TurnkeeperError) else type(error).__name__

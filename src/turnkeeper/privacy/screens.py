@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from turnkeeper.domain.cache import UNKNOWN_OWNER, OwnerCache
+from turnkeeper.domain import pacing
+from turnkeeper.domain.cache import UNKNOWN_OWNER, OwnerCache, once_for_long_texts
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.inputs import check_choice, check_id
 from turnkeeper.privacy.detectors import BUILT_IN, NEVER_REMEMBERED, Detector, Span
@@ -15,6 +16,8 @@ Rules = Mapping[str, str | Mapping[str, str]]
 Detectors = Mapping[str, Detector | str | re.Pattern[str]]
 
 _SENTENCE_END = re.compile(r"[.!?]\s+|[。！？\n]\s*")
+# In characters: the context that a detector needs of a value, and the longest private key.
+_AROUND, _LONGEST_KEY = 400, 16_000
 _REMOVED = "[removed]"
 # Fields that hold none of the user's words. Redacting them would break the message.
 _OPAQUE = frozenset(
@@ -57,20 +60,22 @@ class Screen:
 
     def __init__(self, rules: Sequence[tuple[str, Detector, Action]] = ()) -> None:
         self.actions = {name: action for name, _, action in rules}
-        self._rules = rules
+        self.rules = rules
         self._found: OwnerCache[list[Finding]] = OwnerCache(2_000_000)
 
     def __bool__(self) -> bool:
-        return bool(self._rules)
+        return bool(self.rules)
 
     def find(self, text: str) -> list[Finding]:
+        if len(text) > pacing.LONG_TEXT:
+            return _find_in_pieces(text, self)
         if (found := self._found.get(UNKNOWN_OWNER, text)) is None:
-            found = [Finding(*span, name, action) for name, detect, action in self._rules for span in detect(text)]
+            found = [Finding(*span, name, action) for name, detect, action in self.rules for span in detect(text)]
             self._found.put(UNKNOWN_OWNER, text, found, len(text) + 100)
         return found
 
     def text(self, text: str) -> str:
-        return without(text, self.find(text)) if self._rules else text
+        return without(text, self.find(text)) if self.rules else text
 
     def masked(self, text: str) -> str:
         """For text that has no sentences to drop, such as JSON."""
@@ -78,7 +83,7 @@ class Screen:
 
     def data(self, value: Any, field: str = "") -> Any:
         """JSON data with each string redacted. A string that would be left empty becomes "[removed]"."""
-        if not self._rules or (isinstance(value, str) and (field in _OPAQUE or value.startswith("data:"))):
+        if not self.rules or (isinstance(value, str) and (field in _OPAQUE or value.startswith("data:"))):
             return value
         if isinstance(value, dict):
             return {name: self.data(item, name) for name, item in value.items()}
@@ -99,6 +104,21 @@ class Screen:
     def _field(self, value: int, field: str) -> int | str:
         found = self.find(f"{field}: {value}")
         return f"[{found[0].name}]" if found else value
+
+
+@once_for_long_texts
+def _find_in_pieces(text: str, screen: Screen) -> list[Finding]:
+    """Our own detectors read each piece with the text around it. An application's may need the whole."""
+    ours = [rule for rule in screen.rules if rule[1] in BUILT_IN.values()]
+    found = [Finding(*span, *rule[::2]) for rule in screen.rules if rule not in ours for span in rule[1](text)]
+    for start, end in pacing.spans(text):
+        first = max(start - _AROUND, 0)
+        around = text[first : end + (_LONGEST_KEY if "-----BEGIN" in text[start : end + _AROUND] else _AROUND)]
+        for name, detect, action in ours:
+            found += [
+                Finding(first + a, first + b, name, action) for a, b in detect(around) if start <= first + a < end
+            ]
+    return found
 
 
 class Screens(NamedTuple):
@@ -128,7 +148,8 @@ def screens(rules: Rules | None, detectors: Detectors | None) -> Screens:
 def without(text: str, findings: Iterable[Finding]) -> str:
     if not (findings := sorted(findings, key=lambda each: (each.start, -each.end))):
         return text
-    ends = [0, *(found.end() for found in _SENTENCE_END.finditer(text)), len(text)]
+    dropping = pacing.spans(text) if any(each.action is Action.DROP for each in findings) else ()
+    ends = [0, *(found.end() for span in dropping for found in _SENTENCE_END.finditer(text, *span)), len(text)]
     cuts = sorted(
         (ends[bisect_right(ends, start) - 1], -ends[bisect_left(ends, end)], "")
         if action is Action.DROP

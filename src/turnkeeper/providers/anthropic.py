@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from turnkeeper.domain.errors import ModelUnavailable, NotConfigured
 from turnkeeper.domain.messages import Json
+from turnkeeper.providers import transport
 from turnkeeper.providers.anthropic_format import to_anthropic
 from turnkeeper.providers.failures import translated
 from turnkeeper.providers.model import Completion, Connection, Listener, Model, read_completion
@@ -54,8 +55,7 @@ class AnthropicModel(Model):
                 finished = False
                 try:
                     for event in stream:
-                        if event.type == "text":
-                            listener.emit(event.text)
+                        listener.emit(event.text if isinstance(event, anthropic.TextEvent) else "")
                         finished = finished or event.type == "message_stop"
                 finally:
                     listener.attach(None)
@@ -83,4 +83,4 @@ class AnthropicModel(Model):
 
         if not (os.environ.get("ANTHROPIC_API_KEY") or os.environ.get("ANTHROPIC_AUTH_TOKEN")):
             raise NotConfigured("Set ANTHROPIC_API_KEY to use an Anthropic model.")
-        return anthropic.Anthropic()
+        return anthropic.Anthropic(**transport.settings(anthropic, self.timeout))

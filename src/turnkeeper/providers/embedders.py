@@ -57,7 +57,7 @@ class OpenAIEmbedder(Embedder):
 
     @cached_property
     def _own_client(self) -> openai.OpenAI:
-        return client_from_environment().with_options(timeout=_TIMEOUT, max_retries=0)
+        return client_from_environment(_TIMEOUT).with_options(max_retries=0)
 
 
 class OnnxEmbedder(Embedder):

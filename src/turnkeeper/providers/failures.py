@@ -8,6 +8,7 @@ from typing import Any
 
 from turnkeeper.domain.errors import InvalidInput, ModelError, ModelUnavailable, NotConfigured, PromptTooLong
 from turnkeeper.domain.messages import Json, text_of
+from turnkeeper.providers.transport import Silent
 
 # Only OpenAI gives this a code. The others, and most compatible servers, say it in words.
 _TOO_LONG = re.compile(
@@ -27,8 +28,8 @@ def translated(sdk: ModuleType, name: str, url: Any, messages: Sequence[Json]) -
         raise NotConfigured(f"The base URL of the model {name} must start with http:// or https://.")
     try:
         yield
-    except sdk.APIConnectionError as error:
-        problem = "timed out" if isinstance(error, sdk.APITimeoutError) else "could not be reached"
+    except (sdk.APIConnectionError, Silent) as error:
+        problem = "timed out" if isinstance(error, sdk.APITimeoutError | Silent) else "could not be reached"
         raise ModelUnavailable(f"{where} {problem}. Check that it is up, then retry.") from error
     except sdk.APIError as error:
         # An error inside a stream has no status, or the 200 that the stream began with.

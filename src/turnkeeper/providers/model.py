@@ -28,7 +28,7 @@ class Listener(Protocol):
     """Characters emitted so far."""
 
     def emit(self, text: str) -> None:
-        """Take the next piece of text. Raises once the reply is no longer wanted."""
+        """Take the next piece of text, or "" as a sign of life. Raises once the reply is no longer wanted."""
 
     def attach(self, connection: Connection | None) -> None:
         """Keep the provider's connection, to interrupt it if the reply is no longer wanted. None releases it."""
@@ -62,6 +62,15 @@ class Client(ABC):
 
 
 class Model(Client):
+    timeout: float | None = None
+    """Seconds for which it may be silent."""
+    _given: Any = None
+    """An SDK client that the application made."""
+
+    def set_timeout(self, seconds: float) -> None:
+        """A client that the application made keeps its own timeout."""
+        self.timeout = None if self._given else seconds
+
     @abstractmethod
     def generate(
         self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from turnkeeper.domain.errors import ModelError, ModelUnavailable, NotConfigured
 from turnkeeper.domain.messages import INSTRUCTION_ROLES, Json
+from turnkeeper.providers import transport
 from turnkeeper.providers.failures import translated
 from turnkeeper.providers.model import Completion, Connection, Listener, Model, read_completion
 
@@ -52,7 +53,7 @@ class OpenAIModel(Model):
 
     @cached_property
     def _own_client(self) -> openai.OpenAI:
-        return client_from_environment()
+        return client_from_environment(self.timeout)
 
     def _request(
         self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
@@ -60,10 +61,10 @@ class OpenAIModel(Model):
         import openai
 
         rest = dict(options)
-        transport: Any = {"headers": rest.pop("extra_headers", {}), "params": rest.pop("extra_query", {})}
-        transport["security"] = {"bearer_auth": True}  # As the SDK does for this route: never send an admin key.
+        sdk_options: Any = {"headers": rest.pop("extra_headers", {}), "params": rest.pop("extra_query", {})}
+        sdk_options["security"] = {"bearer_auth": True}  # As the SDK does for this route: never send an admin key.
         if "timeout" in rest:
-            transport["timeout"] = rest.pop("timeout")
+            sdk_options["timeout"] = rest.pop("timeout")
         body: Json = {"model": self._model, "stream_options": {"include_usage": True} if listener else None}
         body |= {**rest.pop("extra_body", {}), **rest}
         body |= {"messages": [_named(m) for m in messages], "tools": tools or None, "stream": bool(listener) or None}
@@ -74,7 +75,7 @@ class OpenAIModel(Model):
             answer = client.post(
                 "/chat/completions",
                 body=body,
-                options=transport,
+                options=sdk_options,
                 cast_to=object,
                 stream=bool(listener),
                 stream_cls=openai.Stream[object],
@@ -104,8 +105,7 @@ class OpenAIModel(Model):
                         index = len(calls) if fragment.get("id") or not calls else len(calls) - 1
                     _merge(calls.setdefault(index, {"type": "function", "function": {"arguments": ""}}), fragment)
                 _merge(message, delta)
-                if isinstance(text := delta.get("content") or delta.get("refusal"), str):
-                    listener.emit(text)
+                listener.emit(text if isinstance(text := delta.get("content") or delta.get("refusal"), str) else "")
                 finished = finished or choice.get("finish_reason")
         if not finished:
             raise ModelUnavailable(f"The model {self.name} ended its stream before its reply. Retry the turn.")
@@ -114,14 +114,14 @@ class OpenAIModel(Model):
         return read_completion({"choices": [{"message": message, "finish_reason": finished}], "usage": usage})
 
 
-def client_from_environment() -> openai.OpenAI:
+def client_from_environment(timeout: float | None) -> openai.OpenAI:
     import openai
 
     key = os.environ.get("OPENAI_API_KEY")
     if not (key or os.environ.get("OPENAI_BASE_URL")):
         raise NotConfigured("Set OPENAI_API_KEY, or set OPENAI_BASE_URL to a compatible server.")
     # The SDK insists on a key, which local servers do not have.
-    return openai.OpenAI(api_key=key or "none")
+    return openai.OpenAI(api_key=key or "none", **transport.settings(openai, timeout))
 
 
 def _merge(whole: Json, delta: Json) -> None:

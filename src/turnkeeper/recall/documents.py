@@ -5,6 +5,7 @@ from enum import IntEnum
 from itertools import chain
 from typing import NamedTuple
 
+from turnkeeper.domain import pacing
 from turnkeeper.text import dates, disclosure, english, korean, stemmers
 from turnkeeper.text.patterns import loose, pattern, says
 from turnkeeper.text.terms import fold, identifiers, key_of, keys, sentences, terms, whole_words
@@ -78,10 +79,12 @@ def read(text: str, origin: Origin, day: date, role: str = "user", name: str | N
     masks: dict[int, int] = {}
     asking = traits = 0
     found = sentences(text)
-    by_sentence = [whole_words(sentence[0]) for sentence in found]
-    words = set(chain.from_iterable(by_sentence))
+    by_sentence, words = [], set[str]()
+    for sentence in pacing.paced(found):
+        by_sentence.append(tuple(whole_words(sentence[0])))
+        words.update(by_sentence[-1])
     languages = stemmers.languages_of(words)
-    for number, (sentence, sentence_words) in enumerate(zip(found, by_sentence, strict=True)):
+    for number, (sentence, sentence_words) in enumerate(zip(pacing.paced(found), by_sentence, strict=True)):
         bit = 1 << number * STRETCHES // max(len(found), STRETCHES)
         for key in keys(sentence_words):
             masks[key] = masks.get(key, 0) | bit
@@ -91,8 +94,9 @@ def read(text: str, origin: Origin, day: date, role: str = "user", name: str | N
             traits = Trait.STATING
     length = len(masks)
     # Other forms of its words find it, but make it no longer and count once each.
-    for key in chain(keys(identifiers(text)), *stemmers.stems_in(text, languages).values()):
-        masks.setdefault(key, 1)
+    for piece in pacing.pieces(text):
+        for key in chain(keys(identifiers(piece)), *stemmers.stems_in(piece, languages).values()):
+            masks.setdefault(key, 1)
     start = text[:_TRAIT_CHARACTERS].lower()
     timed = not _DATING.isdisjoint(words) or (not start.isascii() and pattern(korean.DATING).search(start))
     brief = role == "user" and len(text) <= _BRIEF and masks and not says("PASSING", text)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Set
 from itertools import pairwise
 from typing import NamedTuple
 
+from turnkeeper.domain import pacing
 from turnkeeper.domain.cache import UNKNOWN_OWNER, OwnerCache
 from turnkeeper.recall import passages
 from turnkeeper.recall.passages import TermWeights
@@ -119,7 +120,7 @@ def _split(text: str) -> list[_Sentence]:
     if (found := _sentences.get(UNKNOWN_OWNER, text)) is not None:
         return found
     found = []
-    for sentence in sentences(text):
+    for sentence in pacing.paced(sentences(text)):
         offset, whole = sentence.start(), sentence[0]
         long = len(whole) > 2 * passages.CHARACTERS
         for start, end in passage_spans(whole, passages.CHARACTERS) if long else [(0, len(whole))]:

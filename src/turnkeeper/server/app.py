@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from turnkeeper import Keeper
 from turnkeeper.api.completions import Completions
-from turnkeeper.domain.errors import TurnkeeperError
+from turnkeeper.domain.errors import Overloaded, TurnkeeperError
 from turnkeeper.domain.inputs import MAX_REQUEST_BYTES, check_size
 from turnkeeper.server import completions, conversations, memories, problems, turns, users
 from turnkeeper.server.callers import Authenticator
@@ -22,6 +22,8 @@ from turnkeeper.server.encoding import as_json
 from turnkeeper.server.schemas import Problem
 
 _INSPECTOR = Path(__file__).with_name("inspector")
+# Seconds for which streams whose readers have left may still finish, once the server has stopped taking requests.
+_CLOSING = 10
 _HEADERS = [
     (b"content-security-policy", b"default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"),
     (b"x-content-type-options", b"nosniff"),
@@ -43,7 +45,7 @@ def create_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
-        await keeper.aclose()
+        await keeper.aclose(_CLOSING)
         app.state.completions.close()
 
     app = FastAPI(
@@ -87,7 +89,9 @@ def create_app(
 
     @app.get("/readyz", tags=["Server"])
     async def ready() -> Response:
-        """The database answers. It needs no key, and so gives no details."""
+        """The database answers, and there is room for another turn. It needs no key, and so gives no details."""
+        if app.state.completions.is_overloaded:
+            return as_json({"status": Overloaded.code}, 503)
         try:
             await keeper.keys.acheck("")
         except TurnkeeperError as error:

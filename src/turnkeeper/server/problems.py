@@ -28,6 +28,7 @@ _STATUSES: dict[type, int] = {
     errors.DatabaseError: 500,
     errors.NotConfigured: 500,
     errors.ModelError: 502,
+    errors.Overloaded: 503,
     errors.ModelUnavailable: 503,
     errors.DatabaseUnavailable: 503,
     TurnkeeperError: 409,

@@ -1,12 +1,13 @@
 """Short digests of tool calls that have left the window, and the tool with which a model fetches a full result."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import Meta
 
-from turnkeeper.context.digests import digest, identifiers
+from turnkeeper.context.digests import Outline, digest, identifiers, outline
+from turnkeeper.domain.cache import once_for_long_texts
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.schemas import function_tool
 
@@ -21,6 +22,13 @@ class Fetch(msgspec.Struct):
     offset: Annotated[int, Meta(ge=0, description="Start after this many characters.")] | None = None
 
 
+class _Screened(NamedTuple):
+    outline: Outline
+    length: int
+    start: str
+    end: str
+
+
 FETCH_RESULT_TOOL = function_tool(
     FETCH, "Read the full text of an earlier tool result that is shown shortened or as a digest.", Fetch
 )
@@ -30,11 +38,11 @@ def name_of(call: Json) -> str:
     return str((call.get("function") or call["custom"])["name"])
 
 
-def digests(call: Json, result: str, screen: Callable[[str], str]) -> tuple[str, str]:
+def digests(call: Json, text: str, screen: Callable[[str], str]) -> tuple[str, str]:
     """A longer and a shorter digest of a call and its result, each as `name(arguments) → result`."""
     given = call["function"]["arguments"] if "function" in call else call["custom"]["input"]
-    result = screen(result)
-    name, arguments = name_of(call)[:64], _reduced(screen(given), _ARGUMENTS)
+    result = outline_of(text, screen)
+    name, arguments = name_of(call)[:64], _reduced(outline_of(given, screen), _ARGUMENTS)
     full, brief = (
         f"{name}({arguments}) → {_reduced(result, size, arguments) or 'nothing'}" for size in (_FULL, _BRIEF)
     )
@@ -51,10 +59,17 @@ def page(text: str, wanted: Fetch) -> str:
     return text[start:end] + (f"\n[{len(text) - end} characters follow from offset {end}]" if end < len(text) else "")
 
 
-def _reduced(text: str, keep: int, known: str = "") -> str:
-    if (values := digest(text, keep, known)) is not None:
+@once_for_long_texts
+def outline_of(text: str, screen: Callable[[str], str]) -> _Screened:
+    text = screen(text)
+    return _Screened(outline(text), len(text), text[:_FULL], text[-_FULL:])
+
+
+def _reduced(text: _Screened, keep: int, known: str = "") -> str:
+    if (values := digest(text.outline, keep, known)) is not None:
         return values
-    if len(text) <= keep:
-        return " ".join(text.split())
-    start, end = text[: keep // 2], text[-keep // 6 :]
-    return " ".join(f"{start} … {identifiers(text[len(start) : -len(end)], keep // 3)} … {end}".split())
+    if text.length <= keep:
+        return " ".join(text.start.split())
+    start, end = text.start[: keep // 2], text.end[-keep // 6 :]
+    named = identifiers(text.outline, len(start), text.length - len(end), keep // 3)
+    return " ".join(f"{start} … {named} … {end}".split())

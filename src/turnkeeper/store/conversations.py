@@ -77,6 +77,14 @@ def numbered(tx: Tx, number: int) -> ConversationRow:
     )
 
 
+def unsummarised(tx: Tx, number: int | None = None) -> ConversationRow | None:
+    """This conversation, or any, if its summary lags. One with a running turn is left to that turn."""
+    running = "SELECT 1 FROM tk_turns t WHERE t.owner = c.owner AND t.id = c.turn AND t.status = 'running'"
+    which, parameters = ("number = ?", [number]) if number else ("TRUE", [])
+    sql = f"SELECT {_COLUMNS} FROM tk_conversations c WHERE owner = ? AND {which} AND noted < head"
+    return next((ConversationRow(*row) for row in tx.read(f"{sql} AND ({running}) IS NULL LIMIT 1", *parameters)), None)
+
+
 def create(tx: Tx, identity: str, project: str | None, agent: str | None, memory: int) -> ConversationRow:
     row = ConversationRow(identity, tx.next_position(), project, agent, int(memory))
     tx.insert("tk_conversations", [msgspec.structs.astuple(row)])

@@ -4,7 +4,7 @@ Queries take `?` parameters. `IN [?]` takes a list, and `{now}` is the database'
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from enum import Enum, auto
 from pathlib import Path
@@ -50,6 +50,34 @@ class RawTransaction(ABC):
         return []
 
 
+class NeedsTheLock(Exception):
+    """Work that began on a snapshot has to read what it writes, so it must run in a write transaction."""
+
+
+class Deferred(RawTransaction):
+    """Reads a snapshot, and holds every write back for `replay`. Its reads do not see those writes."""
+
+    def __init__(self, snapshot: RawTransaction) -> None:
+        self._snapshot = snapshot
+        self.writes: list[Callable[[RawTransaction], None]] = []
+
+    def read(self, sql: str, *parameters: object) -> list[Row]:
+        return self._snapshot.read(sql, *parameters)
+
+    def write(self, sql: str, *parameters: object) -> None:
+        self.writes.append(lambda raw: raw.write(sql, *parameters))
+
+    def insert(self, table: str, rows: Sequence[Row]) -> None:
+        self.writes.append(lambda raw: raw.insert(table, rows))
+
+    def script(self, sql: str) -> None:
+        raise NeedsTheLock
+
+    def replay(self, raw: RawTransaction) -> None:
+        for write in self.writes:
+            write(raw)
+
+
 class Database(ABC):
     dialect: ClassVar[str]
     words: ClassVar[dict[str, str]]
@@ -58,6 +86,14 @@ class Database(ABC):
     @abstractmethod
     def transaction(self, mode: Mode) -> AbstractContextManager[RawTransaction]:
         """Commits if the block ends normally. Raises our errors, never the driver's."""
+
+    def long_write[Result](self, owner: bytes, work: Callable[[RawTransaction], Result], *, repeatable: bool) -> Result:
+        """Run `work` on one owner's rows as a durable transaction that keeps no other owner waiting.
+
+        If it is `repeatable`, it may be run more than once, and only its last run counts.
+        """
+        with self.transaction(Mode.DURABLE) as raw:
+            return work(raw)
 
     @abstractmethod
     def close(self) -> None: ...

@@ -140,6 +140,11 @@ def from_the_user(tx: Tx, after: int, limit: int) -> list[EventRow]:
     return _select(tx, f"e.position > ? AND {_FROM_THE_USER} ORDER BY e.position LIMIT ?", after, limit)
 
 
+def count_from_the_user(tx: Tx, after: int, most: int) -> int:
+    sql = f"SELECT 1 FROM tk_events e WHERE e.owner = ? AND e.position > ? AND {_FROM_THE_USER} LIMIT ?"
+    return len(tx.read(sql, after, most))
+
+
 def newest_unread(tx: Tx, last: int, recall_scope: int, limit: int) -> list[EventRow]:
     """What the user said, up to a position, that the memory model has yet to read."""
     condition = f"{_UNREAD} AND e.position <= ? AND e.realm = ? AND e.role = 'user' ORDER BY e.position DESC LIMIT ?"

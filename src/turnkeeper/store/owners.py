@@ -52,6 +52,8 @@ class Owner(msgspec.Struct):
     erased_count: int = field(default=0, name="erased")
     has_secrets: int = field(default=0, name="secrets")
     has_grants: int = field(default=0, name="grants")
+    writes: int = 0
+    """Counts the owner's write transactions. Work that was done on a snapshot holds only while this is unchanged."""
 
 
 COLUMNS = Owner.__struct_encode_fields__

@@ -10,7 +10,8 @@ import msgspec
 
 from turnkeeper.domain.errors import DatabaseError
 from turnkeeper.domain.messages import text_of
-from turnkeeper.store.database import RawTransaction, Row
+from turnkeeper.domain.pacing import LONG_TEXT
+from turnkeeper.store.database import Deferred, NeedsTheLock, RawTransaction, Row
 from turnkeeper.store.owners import COLUMNS, INSERT, SELECT, Identity, Owner
 
 
@@ -33,6 +34,8 @@ class Keyring(Protocol):
 
 class Redactor(Protocol):
     def for_memory(self, tx: Tx, text: str, *, mask: bool = False) -> str: ...
+
+    def mask_detected(self, text: str) -> str: ...
 
     def for_log(self, data: Any) -> Any: ...
 
@@ -61,6 +64,8 @@ class Tx:
         self.identity = identity
         self.now = now
         self.queued = False
+        self.unfinished = False
+        """Whether it stored more messages than it had time to process."""
         self.wrote_text = False
         """Whether it has logged a memory, or a message that feeds recall."""
         rows = self.read(SELECT + " {lock}" if lock else SELECT)
@@ -83,6 +88,15 @@ class Tx:
         """Reads another owner's rows in the same transaction."""
         return Tx(self.raw, identity, self.now, self._hooks, lock=False)
 
+    @property
+    def is_deferred(self) -> bool:
+        return isinstance(self.raw, Deferred)
+
+    def need_the_lock(self) -> None:
+        """Call this before work that reads what it has written."""
+        if self.is_deferred:
+            raise NeedsTheLock
+
     def set_secret(self, secret: bytes) -> None:
         self.update("tk_owners", "TRUE", secret=secret)
         self.owner.secret = secret
@@ -91,6 +105,11 @@ class Tx:
     def text(self, body: bytes) -> str:
         """A stored message's text, redacted for use in memory, summaries and recall."""
         return self.redactor.for_memory(self, text_of(self.decode(body)))
+
+    def text_at_the_ends(self, body: bytes) -> str:
+        """Like `text`, but without the middle of a long message, which no rule or memory model reads."""
+        text, half = text_of(self.decode(body)), LONG_TEXT // 2 - 1
+        return self.redactor.for_memory(self, f"{text[:half]}\n\n{text[-half:]}" if len(text) > LONG_TEXT else text)
 
     def read(self, sql: str, *parameters: object) -> list[Row]:
         return self.raw.read(sql, self.identity.key, *parameters)

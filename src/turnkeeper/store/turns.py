@@ -107,6 +107,12 @@ def renew(raw: RawTransaction, owner: bytes, identity: str, lease: int) -> None:
     raw.write(sql, owner, identity, lease)
 
 
+def still_wanted(raw: RawTransaction, leases: list[int]) -> set[int]:
+    """The leases, among these, of running turns that nobody has asked to cancel."""
+    sql = "SELECT lease FROM tk_turns WHERE status = 'running' AND cancelling = 0 AND lease IN [?]"
+    return {lease for (lease,) in raw.read(sql, leases)}
+
+
 def ask_to_cancel(tx: Tx, identity: str) -> None:
     tx.update("tk_turns", "id = ?", identity, cancelling=1)
 

@@ -9,6 +9,7 @@ from zlib import crc32
 
 import Stemmer
 
+from turnkeeper.domain import pacing
 from turnkeeper.domain.cache import memoised
 from turnkeeper.text import english, hangul, korean
 from turnkeeper.text.patterns import pattern
@@ -55,7 +56,9 @@ def fold(text: str) -> str:
 
 
 def sentences(text: str) -> list[re.Match[str]]:
-    return list(_SENTENCE.finditer(text))
+    if len(text) <= pacing.LONG_TEXT:
+        return list(_SENTENCE.finditer(text))
+    return [found for start, end in pacing.spans(text) for found in _SENTENCE.finditer(text, start, end)]
 
 
 def passage_spans(text: str, characters: int) -> list[tuple[int, int]]:
@@ -121,7 +124,7 @@ def _pieces(run: str) -> list[str]:
 
 def terms(text: str) -> list[str]:
     """The search terms of `text`: its content words' stems. Korean and unspaced scripts are cut into bigrams."""
-    return list(chain.from_iterable(map(terms_of, search_words(text))))
+    return [term for piece in pacing.pieces(text) for word in search_words(piece) for term in terms_of(word)]
 
 
 def terms_of(word: str) -> list[str]:

@@ -4,8 +4,9 @@ Each owner's part is one transaction. It revokes the leases of the owner's runni
 back what it had already read.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -70,33 +71,40 @@ def user(runtime: IngestRuntime, identity: Identity) -> bool:
 
 def conversation(runtime: TurnRuntime, ref: ConversationRef) -> bool:
     """Returns whether it existed."""
-    existed = False
-    with suppress(Erased), runtime.db.write(ref.identity, existing=True) as tx:
+
+    def erase(tx: Tx) -> bool:
         if existed := (row := ref.find(tx)[0]).number > 0:
             conversation_in(runtime.ingest, tx, row)
+        return existed
+
+    existed = _erasing(runtime.db, ref.identity, erase)
     runtime.executor.freed.send(ref.key)
-    finish(runtime.db, [ref.identity])
-    return existed
+    return bool(existed)
 
 
 def message(runtime: IngestRuntime, identity: Identity, message_id: str) -> bool:
     """Returns whether it was stored."""
-    event = None
-    with suppress(Erased), runtime.db.write(identity, existing=True) as tx:
+
+    def erase(tx: Tx) -> bool:
         if event := log.with_ids(tx, [message_id]).get(message_id):
             if event.kind != Kind.MESSAGE:
                 raise InvalidInput(f"The id {message_id!r} is not a message's. To delete a memory, use forget.")
             _messages(runtime, tx, [event])
-    finish(runtime.db, [identity])
-    return event is not None
+        return event is not None
+
+    return bool(_erasing(runtime.db, identity, erase))
 
 
 def forgotten(runtime: IngestRuntime, identity: Identity) -> int:
     """Returns the number of requests to forget."""
+    return _erasing(runtime.db, identity, partial(_forgotten, runtime))
+
+
+def _erasing(db: Transactions, identity: Identity, erase: Callable[[Tx], int]) -> int:
     count = 0
-    with suppress(Erased), runtime.db.write(identity, existing=True) as tx:
-        count = _forgotten(runtime, tx)
-    finish(runtime.db, [identity])
+    with suppress(Erased):
+        count = db.long_write(identity, erase, existing=True)
+    finish(db, [identity])
     return count
 
 

@@ -1,22 +1,21 @@
 """Imports other products' chats. Each is imported by itself, so a broken chat does not stop the rest."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.inputs import check_id
-from turnkeeper.domain.messages import Draft, check_messages
+from turnkeeper.domain.messages import Draft, check_messages, text_of
 from turnkeeper.domain.records import ImportReport
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.turns import append
-from turnkeeper.engine.turns.queue import when_free
 from turnkeeper.engine.turns.runtime import TurnRuntime
 from turnkeeper.formats import chats as formats
 from turnkeeper.formats import files
 from turnkeeper.store.conversations import Access
 
-# A transaction of this many messages keeps the user's turns waiting for a fraction of a second.
-_AT_ONCE = 500
+# A transaction of this many messages, or of this many characters, takes a few milliseconds.
+_AT_ONCE, _CHARACTERS = 100, 200_000
 
 
 def chats(
@@ -48,10 +47,19 @@ def _add(runtime: TurnRuntime, user: ConversationRef, chat: formats.Chat, report
         for draft in check_messages(chat.messages, runtime.db.now(), limited=False)
     ]
     added = 0
-    for start in range(0, len(drafts), _AT_ONCE):
-        with when_free(runtime, ref) as (tx, conversation):
-            stored = append.append(runtime, tx, ref, conversation, drafts[start : start + _AT_ONCE])
+    for batch in _batches(drafts):
+        with append.appending(runtime, ref, batch) as (tx, conversation):
+            stored = append.append(runtime, tx, ref, conversation, batch)
         added += len({each.id for each in stored if each.position > tx.committed})
     report.conversations += bool(added)
     report.messages += added
     report.known += len(drafts) - added
+
+
+def _batches(drafts: list[Draft]) -> Iterator[list[Draft]]:
+    start = size = 0
+    for end, draft in enumerate(drafts, 1):
+        size += len(text_of(draft.body))
+        if end - start == _AT_ONCE or size >= _CHARACTERS or end == len(drafts):
+            yield drafts[start:end]
+            start, size = end, 0

@@ -11,8 +11,7 @@ from turnkeeper.store.transaction import Tx
 
 def rebuild(runtime: IngestRuntime, identity: Identity) -> None:
     space = runtime.search.embeddings.space().number if runtime.search.embeddings else None
-    with runtime.db.write(identity) as tx:
-        derive(runtime, tx, space)
+    runtime.db.long_write(identity, lambda tx: derive(runtime, tx, space))
 
 
 def derive(runtime: IngestRuntime, tx: Tx, space: int | None) -> None:

@@ -7,6 +7,7 @@ from itertools import groupby, islice
 
 import msgspec
 
+from turnkeeper.domain import pacing
 from turnkeeper.domain.errors import DatabaseError, DatabaseUnavailable, InvalidInput, SchemaTooNew
 from turnkeeper.domain.inputs import check_id
 from turnkeeper.domain.records import ImportReport
@@ -60,6 +61,7 @@ def restore(
 
 
 def _record(value: files.Value) -> archive.Record:
+    pacing.give_way()
     try:
         if value.problem:
             raise InvalidInput(f"Its {value.where} is broken. {value.problem}")
@@ -73,13 +75,15 @@ def _restore(
     runtime: IngestRuntime, owner: archive.Owner, records: Iterator[archive.Record], report: ImportReport
 ) -> None:
     identity = Identity.of(check_id(owner.tenant, "tenant"), check_id(owner.id, "user id"))
-    with runtime.db.write(identity if owner.kind == "user" else identity.group(owner.kind, owner.id)) as tx:
+
+    def write(tx: Tx) -> ImportReport:
         if tx.owner.position:
             if tx.hash_key != owner.hash_key or tx.owner.position < owner.position:
                 raise InvalidInput(
                     "This database holds another history under that id. Erase it first, or use another database."
                 )
-            return _compare(tx, records, report)
+            _compare(tx, records, report)
+            return ImportReport()
         tx.set_secret(runtime.db.keyring.new_secret(tx.raw, tx.identity.key, owner.hash_key))
         for name, ours in export.COUNTERS.items():
             setattr(tx.owner, ours, getattr(owner, name))
@@ -95,9 +99,12 @@ def _restore(
             jobs.queue(tx, pipeline.JOB)
         if tx.owner.first_unread:
             extract_by_model.queue(runtime, tx, tx.owner.first_unread)
+        return added
+
+    identity = identity if owner.kind == "user" else identity.group(owner.kind, owner.id)
+    added = runtime.db.long_write(identity, write, repeatable=False)
     report.conversations += added.conversations
     report.messages += added.messages
-    return None
 
 
 def _compare(tx: Tx, records: Iterator[archive.Record], report: ImportReport) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from turnkeeper.domain.errors import Erased, InvalidInput
 from turnkeeper.domain.inputs import check_number, to_micros
@@ -10,6 +11,7 @@ from turnkeeper.engine.admin import erase
 from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.store import conversations, erasure, memories
 from turnkeeper.store.database import Mode
+from turnkeeper.store.transaction import Tx
 
 _KINDS = "conversations", "memories"
 
@@ -29,21 +31,26 @@ def apply(runtime: IngestRuntime, periods: Mapping[str, timedelta]) -> dict[str,
         owners = erasure.with_old_memories(raw, before["memories"]) if "memories" in before else []
     erased = dict.fromkeys(_KINDS, 0)
     for identity, name in idle:
-        with suppress(Erased), runtime.db.write(identity, existing=True) as tx:
-            if erasure.is_idle(tx, name, before["conversations"]) and (found := conversations.find(tx, name)):
-                erase.conversation_in(runtime, tx, found[0])
-                erased["conversations"] += 1
+        with suppress(Erased):
+            step = partial(_if_idle, runtime, name, before["conversations"])
+            erased["conversations"] += runtime.db.long_write(identity, step, existing=True)
     for identity in owners:
-        with suppress(Erased), runtime.db.write(identity, existing=True) as tx:
-            # An undated import has a log position as its `said_at`, which looks ancient. Count its age from its
-            # creation instead.
-            old = [
-                v
-                for v in memories.said_before(tx, before["memories"])
-                if v.said_at > tx.owner.position or v.created < before["memories"]
-            ]
-            erase.facts(tx, old)
-            erased["memories"] += len(old)
+        with suppress(Erased):
+            step = partial(_old_memories, before["memories"])
+            erased["memories"] += runtime.db.long_write(identity, step, existing=True)
     if any(erased.values()):
         erase.finish(runtime.db, [*(identity for identity, _ in idle), *owners])
     return erased
+
+
+def _if_idle(runtime: IngestRuntime, name: str, before: int, tx: Tx) -> int:
+    if found := erasure.is_idle(tx, name, before) and conversations.find(tx, name):
+        erase.conversation_in(runtime, tx, found[0])
+    return bool(found)
+
+
+def _old_memories(before: int, tx: Tx) -> int:
+    # An undated import has a log position as its `said_at`, which looks ancient. Count its age from its creation.
+    old = [v for v in memories.said_before(tx, before) if v.said_at > tx.owner.position or v.created < before]
+    erase.facts(tx, old)
+    return len(old)

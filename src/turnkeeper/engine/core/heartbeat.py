@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from turnkeeper.domain.errors import TurnkeeperError
+from turnkeeper.domain.errors import without_text
 from turnkeeper.engine.core import telemetry
 
 
@@ -38,8 +38,8 @@ class Heartbeat:
                 try:
                     if time.monotonic() - since > self._period / 2:
                         renew()
-                except TurnkeeperError as error:
-                    telemetry.logger.warning("Could not renew a lease, and will try again: %s", error)
+                except Exception as error:
+                    telemetry.logger.warning("Could not renew a lease, and will try again: %s", without_text(error))
 
 
 def new_token() -> int:

@@ -15,12 +15,12 @@ class Locks:
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
-        self._locks: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[Hashable, threading.RLock] = WeakValueDictionary()
 
     @contextmanager
     def hold(self, key: Hashable) -> Iterator[None]:
         with self._guard:
-            lock = self._locks.setdefault(key, threading.Lock())
+            lock = self._locks.setdefault(key, threading.RLock())
         if not lock.acquire(timeout=_LOCK_WAIT):
             raise DatabaseUnavailable(f"This user's earlier writes did not finish within {_LOCK_WAIT:g} s. Retry.")
         try:

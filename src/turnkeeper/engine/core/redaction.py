@@ -52,6 +52,10 @@ class Redactor:
             erasure.add_secrets(tx, position, hashes)
             search.invalidate_caches(tx)
 
+    def mask_detected(self, text: str) -> str:
+        """Masks what the detectors find. Unlike `for_memory`, the result depends on the text alone."""
+        return self.screens.memory.masked(text)
+
     def for_log(self, data: Any) -> Any:
         return self.screens.log.data(data)
 

@@ -109,7 +109,7 @@ def _claim(runtime: IngestRuntime, tx: Tx, proposal: Proposal, source: EventRow)
         Method.EXTRACTED,
         _TYPES.get(operation.kind, MemoryType.FACT),
         source_ids=(source.id,),
-        quote=proposal.quote or evidence.opening(tx.text(source.body)),
+        quote=proposal.quote or evidence.opening(tx.text_at_the_ends(source.body)),
         importance=eligibility.IMPORTANT if category in _CORE and not operation.subject else 0.5,
         standing=operation.kind in ("safety", "constraint", "style") and not ends,
         found_by=" ".join(word[:_LONGEST_NAME] for word in operation.words[:_MOST_WORDS]),
@@ -129,7 +129,7 @@ def _claim(runtime: IngestRuntime, tx: Tx, proposal: Proposal, source: EventRow)
 
 def _drawn_on(tx: Tx, claim: Claim, source: EventRow, offered: Sequence[Target]) -> tuple[int, ...]:
     """Positions of the `offered` messages and facts that have a word of the claim which its own message lacks."""
-    borrowed = set(terms(f"{claim.content} {claim.subject}")) - set(terms(tx.text(source.body)))
+    borrowed = set(terms(f"{claim.content} {claim.subject}")) - set(terms(tx.text_at_the_ends(source.body)))
     return tuple(
         sorted(
             {
@@ -137,7 +137,7 @@ def _drawn_on(tx: Tx, claim: Claim, source: EventRow, offered: Sequence[Target])
                 for each in offered
                 if not (isinstance(each, Version) and source.id in each.claim.source_ids)
                 if not borrowed.isdisjoint(
-                    terms(each.claim.content if isinstance(each, Version) else tx.text(each.body))
+                    terms(each.claim.content if isinstance(each, Version) else tx.text_at_the_ends(each.body))
                 )
             }
         )

@@ -45,7 +45,7 @@ def extract(runtime: IngestRuntime, tx: Tx, message: EventRow) -> None:
 
 class _Reader:
     def __init__(self, runtime: IngestRuntime, tx: Tx, message: EventRow) -> None:
-        self.runtime, self.tx, self.message, self.text = runtime, tx, message, tx.text(message.body)
+        self.runtime, self.tx, self.message, self.text = runtime, tx, message, tx.text_at_the_ends(message.body)
 
     @cached_property
     def conversation(self) -> ConversationRow:
@@ -85,7 +85,9 @@ class _Reader:
             facts = [fact for fact in memories.citing(tx, positions) if not eligibility.is_safety(fact.claim)]
         else:
             positions = [
-                e.position for e in self._earlier(request.words, None) if request.covers(tx.text(e.body)[:3000])
+                e.position
+                for e in self._earlier(request.words, None)
+                if request.covers(tx.text_at_the_ends(e.body)[:3000])
             ]
             cited, words = memories.citing(tx, positions), set(wording.content_stems(request.words))
             facts = [
@@ -101,7 +103,9 @@ class _Reader:
             for stated in filter(None, (statements.fact_in(fact.claim.content) for fact in facts)):
                 others = self._earlier(stated.value, None) if " " in stated.value else ()
                 positions += [
-                    each.position for each in others if stated.value.casefold() in tx.text(each.body).casefold()
+                    each.position
+                    for each in others
+                    if stated.value.casefold() in tx.text_at_the_ends(each.body).casefold()
                 ]
         if positions or facts:
             forget.hide(tx, message, facts, positions, by_rule=True)
@@ -161,7 +165,9 @@ class _Reader:
         """Correct an earlier one-sentence message, since what "Thursday, not Tuesday" corrects may not be a fact."""
         found = []
         for message in self._earlier(text, self.message.recall_scope):
-            own = list(statements.own_sentences(self.tx.text(message.body))) if message.role == "user" else []
+            own = (
+                list(statements.own_sentences(self.tx.text_at_the_ends(message.body))) if message.role == "user" else []
+            )
             if len(own) == 1 and statements.is_asserted(own[0], own[0], own[0]):
                 old, adjacent = statements.trimmed(own[0]), message == self.previous
                 if content := corrections.revise(old, text, adjacent=adjacent, alone=False):
@@ -195,7 +201,11 @@ class _Reader:
         """(fact, adjacent, alone) for each of the speaker's facts that `text` may correct. See `corrections.revise`."""
         tx, previous, conversation = self.tx, self.previous, self.conversation
         adjacent = memories.citing(tx, [previous.position]) if previous else []
-        alone = previous is not None and len(adjacent) == 1 and len(sentences(tx.text(previous.body)[:1000])) == 1
+        alone = (
+            previous is not None
+            and len(adjacent) == 1
+            and len(sentences(tx.text_at_the_ends(previous.body)[:1000])) == 1
+        )
         related = write.related(tx, wording.clauses(statements.trimmed(text))[0], None)
         scopes, anywhere = scopes_of(tx, conversation), not (conversation.agent or conversation.project)
         return [

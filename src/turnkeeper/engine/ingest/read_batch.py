@@ -30,6 +30,8 @@ class Batch(NamedTuple):
     known: Known
     guesses: list[Guess]
     request: Request
+    versions: tuple[int, int]
+    """These change with anything that could hide or redact more of the messages."""
 
 
 def read(runtime: IngestRuntime, tx: Tx, share: float) -> Batch | None:
@@ -54,7 +56,9 @@ def read(runtime: IngestRuntime, tx: Tx, share: float) -> Batch | None:
         tx.redactor.for_model(overview.summary) if overview else "",
         state,
     )
-    return Batch(earlier, messages, reviewed, shown, known, guesses.to_review(tx, shown, known, reviewed), request)
+    return Batch(
+        earlier, messages, reviewed, shown, known, guesses.to_review(tx, shown, known, reviewed), request, _versions(tx)
+    )
 
 
 def messages_of(tx: Tx, conversation: int, first: int, imports: int, share: float) -> list[EventRow]:
@@ -69,7 +73,10 @@ def is_unchanged(tx: Tx, batch: Batch, proposals: list[Proposal]) -> bool:
         return False
     if (first := log.first_unread(tx)) is None or first.position != batch.messages[0].position:
         return False
-    if model_batch.shown(tx, batch.earlier, batch.messages, batch.reviewed) != batch.shown:
+    if (
+        _versions(tx) != batch.versions
+        and model_batch.shown(tx, batch.earlier, batch.messages, batch.reviewed) != batch.shown
+    ):
         return False
     touched = [
         each
@@ -82,3 +89,7 @@ def is_unchanged(tx: Tx, batch: Batch, proposals: list[Proposal]) -> bool:
         version.position: version.status for version in memories.at_positions(tx, [v.position for v in touched])
     }
     return all(statuses.get(version.position) is version.status for version in touched)
+
+
+def _versions(tx: Tx) -> tuple[int, int]:
+    return tx.owner.tombstones_version, tx.owner.index_version

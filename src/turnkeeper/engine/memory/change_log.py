@@ -6,6 +6,7 @@ said last is the active one.
 
 from collections.abc import Mapping, Sequence
 
+from turnkeeper.domain import pacing
 from turnkeeper.domain.memory import (
     AnyChange,
     Forgotten,
@@ -43,6 +44,7 @@ def rebuild(tx: Tx) -> None:
     changes = [(event, tx.decode(event.body, AnyChange | None)) for event in log.of_kinds(tx, [Kind.MEMORY])]
     withdrawn = {change.memory for _, change in changes if isinstance(change, Withdrawn)}
     for event, change in changes:
+        pacing.give_way()
         # A forgotten version's event is empty.
         if change and not (isinstance(change, Hidden) and event.position in withdrawn):
             tx.now = event.at

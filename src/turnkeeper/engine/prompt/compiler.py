@@ -64,7 +64,7 @@ class Compiler(NamedTuple):
         loop: Frame | None = None,
         unsaved: Sequence[Entry] = (),
     ) -> Compiled:
-        """The prompt for the branch up to `upto`, followed by a preview's `unsaved` input.
+        """The prompt for the branch up to `upto`, followed by the `unsaved` messages that cannot be read from it.
 
         Within a tool `loop` the last prompt is compiled again and only added to. If it no longer comes out
         the same, as after a correction, or the steps do not fit, the prompt is compiled afresh.

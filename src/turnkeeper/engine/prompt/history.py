@@ -1,6 +1,7 @@
 """Reads the newest part of a branch for the assembler: a bounded number of rows, however long it is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from turnkeeper.context.entries import Entry, emptied, entry_for
 from turnkeeper.context.window import weight
@@ -35,6 +36,11 @@ def entry_of(runtime: PromptRuntime, tx: Tx, event: EventRow) -> Entry:
     return entry(runtime, tx, (event.position, event.id, event.body, event.said_at))
 
 
+def unwritten(tx: Tx, entries: Sequence[Entry]) -> list[Entry]:
+    """The entries that this transaction has logged, but cannot read back because its writes are held back."""
+    return [each for each in entries if each.position > tx.committed and tx.is_deferred]
+
+
 def between(
     runtime: PromptRuntime, tx: Tx, conversation: int, after: int, upto: int, limit: int = 2**31
 ) -> list[Entry]:
@@ -56,22 +62,26 @@ def recent(
     unsaved: Sequence[Entry],
 ) -> list[Entry]:
     """Enough of the newest messages up to `upto` to overfill `budget`, plus the turn's input and its question."""
-    start = min(conversation.preamble, opening.boundary)
-    found = list(reversed(unsaved))
-    filled, size = 0, _FIRST_PAGE
-    while upto > start:
-        rows = branches.newest(tx, conversation.number, start, upto, size)
-        for row in rows:
-            found.append(oldest := entry(runtime, tx, row))
-            if oldest.position not in opening.inputs:
-                filled += 1 if oldest.blank else weight(oldest.tokens, budget)
-            # Stopping at a tool result would part it from its call, but a long run of orphans must end too.
-            if filled > budget and (oldest.role != "tool" or len(found) > budget + _LARGEST_PAGE):
-                return _with_opening(runtime, tx, conversation, opening, found[::-1])
-        if len(rows) < size:
-            break
-        still_needed = len(found) * max(budget - filled, 0) // max(filled, 1)
-        upto, size = rows[-1][0] - 1, min(still_needed + _LEAST_PAGE, _LARGEST_PAGE)
+    found: list[Entry] = []
+    filled = 0
+
+    def stored(upto: int) -> Iterator[Entry]:
+        start, size = min(conversation.preamble, opening.boundary), _FIRST_PAGE
+        while upto > start:
+            rows = branches.newest(tx, conversation.number, start, upto, size)
+            yield from (entry(runtime, tx, row) for row in rows)
+            if len(rows) < size:
+                break
+            still_needed = len(found) * max(budget - filled, 0) // max(filled, 1)
+            upto, size = rows[-1][0] - 1, min(still_needed + _LEAST_PAGE, _LARGEST_PAGE)
+
+    for oldest in chain(reversed(unsaved), stored(upto)):
+        found.append(oldest)
+        if oldest.position not in opening.inputs:
+            filled += 1 if oldest.blank else weight(oldest.tokens, budget)
+        # Stopping at a tool result would part it from its call, but a long run of orphans must end too.
+        if filled > budget and (oldest.role != "tool" or len(found) > budget + _LARGEST_PAGE):
+            return _with_opening(runtime, tx, conversation, opening, found[::-1])
     return found[::-1]
 
 

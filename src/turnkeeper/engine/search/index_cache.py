@@ -16,7 +16,7 @@ from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 
 # A cached index that is this many positions behind is read afresh, which is quicker than reading their messages.
-_FAR_BEHIND = 400
+_FAR_BEHIND, _FAR_BEHIND_IN_BYTES = 400, 60_000
 _PAGE = 8192
 
 
@@ -42,7 +42,8 @@ def messages(runtime: SearchRuntime, tx: Tx, upto: int) -> tuple[Index, Numbers]
         if cached and tx.owner.index_cursor - last < _FAR_BEHIND
         else []
     )
-    if cached and new and _hash_of(new[0]) == cached.last:
+    stored = sum(len(message.body) for message in new[1:] if message.position <= tx.owner.index_cursor)
+    if cached and new and _hash_of(new[0]) == cached.last and stored < _FAR_BEHIND_IN_BYTES:
         index, last_hash, new = cached.messages, cached.last, new[1:]
     else:
         index = Index().extended([Postings.unpacked(content) for _, content in search.segments(tx)], merge=False)

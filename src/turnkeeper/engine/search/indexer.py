@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
+from turnkeeper.domain import pacing
 from turnkeeper.domain.messages import text_of
 from turnkeeper.engine.core.events import day_of, is_undated
 from turnkeeper.engine.search.runtime import SearchRuntime
@@ -26,26 +27,27 @@ _BATCH = 2048
 _LONG_AGO = date(1970, 1, 1)
 
 
-def catch_up(runtime: SearchRuntime, tx: Tx) -> None:
-    if not runtime.recall or tx.owner.unindexed_bytes < _SEGMENT:
-        return
-    if tx.owner.unindexed_bytes > MOST_AT_ONCE:
+def queue_if_behind(runtime: SearchRuntime, tx: Tx) -> None:
+    if runtime.recall and is_behind(tx):
         jobs.queue(tx, JOB)
-    else:
-        _add(tx, postings_of(tx, log.searchable(tx, tx.owner.index_cursor, tiers.MOST_DOCUMENTS)))
-        tx.owner.unindexed_bytes = 0
+
+
+def catch_up(runtime: SearchRuntime, committed: Tx) -> None:
+    """After a write, make a segment if it filled one. More than that is a job's work."""
+    if runtime.recall and _SEGMENT <= committed.owner.unindexed_bytes <= MOST_AT_ONCE:
+        index_batch(runtime, committed.identity)
 
 
 def index_batch(runtime: SearchRuntime, identity: Identity, finish: Callable[[Tx, bool], None] | None = None) -> bool:
     """Index the next batch, and return whether more is left. `finish` gets that answer inside the write transaction."""
     with runtime.db.read(identity) as before:
         messages = _next_batch(before)
-    postings = postings_of(before, messages)
+        merged = _to_merge(before, len(messages))
+    segment = _segment(merged, postings_of(before, messages))
     with runtime.db.write(identity, Mode.WRITE, since=before) as tx:
         # Skip the write if another worker did this batch meanwhile, or some of it was erased.
         if (tx.owner.index_cursor, tx.owner.index_version) == (before.owner.index_cursor, before.owner.index_version):
-            _add(tx, postings)
-            tx.owner.unindexed_bytes -= sum(log.cost_to_index(message.body) for message in messages)
+            _put(tx, segment, messages)
         more = bool(log.searchable(tx, tx.owner.index_cursor, 1))
         tx.owner.unindexed_bytes = max(tx.owner.unindexed_bytes, 1) if more else 0
         if finish:
@@ -61,7 +63,10 @@ def is_behind(tx: Tx) -> bool:
 def start_over(runtime: SearchRuntime, tx: Tx, space: int | None) -> None:
     search.clear(tx, space)
     tx.owner.index_cursor, tx.owner.unindexed_bytes = 0, log.total_cost_to_index(tx)
-    catch_up(runtime, tx)
+    queue_if_behind(runtime, tx)
+    if runtime.recall and _SEGMENT <= tx.owner.unindexed_bytes <= MOST_AT_ONCE:
+        messages = log.searchable(tx, 0, tiers.MOST_DOCUMENTS)
+        _put(tx, _segment([], postings_of(tx, messages)), messages)
 
 
 def remove(tx: Tx, positions: Sequence[int]) -> None:
@@ -80,6 +85,7 @@ def postings_of(tx: Tx, messages: Sequence[EventRow]) -> Postings:
 
     found = []
     for message in messages:
+        pacing.give_way()
         body = tx.decode(message.body)
         day = _LONG_AGO if is_undated(message.said_at) else day_of(message)
         origin = documents.Origin(
@@ -95,19 +101,30 @@ def _next_batch(tx: Tx) -> list[EventRow]:
     messages: list[EventRow] = []
     size = 0
     while size < 2 * MOST_AT_ONCE and len(messages) < _BATCH:
-        if not (page := log.searchable(tx, messages[-1].position if messages else tx.owner.index_cursor, 64)):
+        if not (page := log.searchable(tx, messages[-1].position if messages else tx.owner.index_cursor, 16)):
             break
         messages += page
         size += sum(len(message.body) for message in page)
     return messages
 
 
-def _add(tx: Tx, new: Postings) -> None:
+def _to_merge(tx: Tx, new: int) -> list[tuple[int, bytes]]:
+    """The stored segments that a new one of this many messages takes in."""
+    stored = search.sizes(tx)
+    taken = tiers.mergeable([*(size for _, size in stored), new]) - 1
+    return search.segments(tx, stored[-taken][0]) if new and taken else []
+
+
+def _segment(merged: Sequence[tuple[int, bytes]], new: Postings) -> tuple[int, int, int, bytes] | None:
+    """The arguments of `put_segment`."""
     if not new.size:
-        return
-    last = int(new.positions[-1])
-    stored = [*search.sizes(tx), (last, new.size)]
-    first = stored[-tiers.mergeable([size for _, size in stored])][0]
-    whole = new.joined([*(new.unpacked(content) for _, content in search.segments(tx, first)), new])
-    search.put_segment(tx, first, last, whole.size, whole.packed())
-    tx.owner.index_cursor = last
+        return None
+    last, whole = int(new.positions[-1]), new.joined([*(new.unpacked(content) for _, content in merged), new])
+    return merged[0][0] if merged else last, last, whole.size, whole.packed()
+
+
+def _put(tx: Tx, segment: tuple[int, int, int, bytes] | None, messages: Sequence[EventRow]) -> None:
+    if segment:
+        search.put_segment(tx, *segment)
+        tx.owner.index_cursor = messages[-1].position
+        tx.owner.unindexed_bytes -= sum(log.cost_to_index(message.body) for message in messages)

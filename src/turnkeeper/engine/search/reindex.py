@@ -14,8 +14,11 @@ JOB = "reindex"
 
 def run(runtime: SearchRuntime, identity: Identity, finish: Callable[[Tx, bool], None]) -> None:
     """Until it has run, the old index serves. A long history is then indexed in steps, by the usual job."""
-    with runtime.db.write(identity, existing=True) as tx:
+
+    def reindex(tx: Tx) -> None:
         finish(tx, False)
         for version in memories.everything(tx, [Status.ACTIVE.value, Status.UNCERTAIN.value]):
             memory_index.make_findable(tx, version)
         indexer.start_over(runtime, tx, None)
+
+    runtime.db.long_write(identity, reindex, existing=True)

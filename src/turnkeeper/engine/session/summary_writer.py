@@ -4,13 +4,13 @@ The rules' items and tool digests are made in the transaction that stores a mess
 it is summarised. The memory model's items and handoffs are replayed from the log.
 """
 
-from collections.abc import Collection, Iterable
-from functools import partial
+from collections.abc import Callable, Collection, Iterable
 from operator import attrgetter
 
 from msgspec.structs import replace
 
 from turnkeeper.context.summary_order import Category
+from turnkeeper.domain import pacing
 from turnkeeper.domain.memory import Tombstone
 from turnkeeper.domain.messages import Json, calls_of, text_of
 from turnkeeper.domain.plan import Reason
@@ -33,27 +33,29 @@ _CATEGORIES = {
     ItemKind.GOAL: Category.GOALS,
     ItemKind.TOOL: Category.DIGESTS,
 }
-_PAGE = 500
+_PAGE = 32
 # How many of each category's oldest and newest items a new sentence is compared with.
 _COMPARED = 24
 _MOST_PARALLEL_CALLS = 128
 
 
-def catch_up(tx: Tx, conversation: ConversationRow, upto: int = branches.END) -> None:
-    """Make summary items for the messages after the summary cursor. The caller must save the conversation."""
-    reader = _Reader(tx, conversation)
+def catch_up(
+    tx: Tx, conversation: ConversationRow, upto: int = branches.END, enough: Callable[[int], bool] = lambda done: False
+) -> None:
+    """Make summary items for the messages after the summary cursor, or for `enough` of them.
+
+    The caller must save the conversation.
+    """
+    reader, done = _Reader(tx, conversation), 0
     while conversation.summary_cursor < min(conversation.head, upto):
-        page = [
-            m
-            for m in branches.oldest(tx, conversation.number, conversation.summary_cursor, _PAGE)
-            if m.position <= upto
-        ]
+        if not (page := branches.oldest(tx, conversation.number, conversation.summary_cursor, _PAGE)):
+            conversation.summary_cursor = conversation.head
         for message in page:
+            if message.position > upto or enough(done):
+                return
             reader.read(message)
-        if len(page) < _PAGE:
-            conversation.summary_cursor = page[-1].position if page else conversation.summary_cursor
-            return
-        conversation.summary_cursor = page[-1].position
+            conversation.summary_cursor, done = message.position, done + 1
+            pacing.give_way()
 
 
 def realign(tx: Tx, conversation: ConversationRow, base: int) -> None:
@@ -162,7 +164,7 @@ class _Reader:
         elif message.role == "tool":
             self._digest(message, self.tx.decode(message.body))
         elif message.role == "user":
-            self._extract(message, self.tx.text(message.body))
+            self._extract(message, self.tx.text_at_the_ends(message.body))
 
     def _digest(self, message: EventRow, body: Json) -> None:
         if self._calls is None:
@@ -173,9 +175,8 @@ class _Reader:
             self._calls.remove(call)
             # Our own tools only repeat what is stored, which may since have been corrected.
             if tool_digests.name_of(call) not in (tool_digests.FETCH, search_tool.NAME):
-                full, brief = tool_digests.digests(
-                    call, text_of(body), partial(self.tx.redactor.for_memory, self.tx, mask=True)
-                )
+                made = tool_digests.digests(call, text_of(body), self.tx.redactor.mask_detected)
+                full, brief = (self.tx.redactor.for_memory(self.tx, each, mask=True) for each in made)
                 item = _new_item(message, 0, ItemKind.TOOL, full)
                 keep(self.tx, self.conversation, [replace(item, brief=brief if len(brief) < len(full) else "")])
 

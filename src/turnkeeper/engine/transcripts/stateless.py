@@ -5,7 +5,6 @@ from datetime import UTC
 
 from msgspec.structs import replace
 
-from turnkeeper.engine.config import Config
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.lifecycle import Engine
 from turnkeeper.store import erasure
@@ -17,8 +16,9 @@ from turnkeeper.store.owners import Identity
 _BUDGET = 2**30
 
 
-def engine_beside(config: Config) -> Engine:
-    """An in-memory engine. It shares the keeper's model, and leaves closing that to the keeper's own engine."""
+def engine_beside(keepers: Engine) -> Engine:
+    """An in-memory engine. It shares the keeper's model and limit on turns, and leaves closing the model to that."""
+    config = keepers.config
     stateless = config._replace(
         prompt=replace(config.prompt, budget=_BUDGET),
         recall=False,
@@ -29,7 +29,7 @@ def engine_beside(config: Config) -> Engine:
         embedder=None,
         clients=(),
     )
-    return Engine(open_database(":memory:", create=True, stall=0), stateless)
+    return Engine(open_database(":memory:", create=True, stall=0), stateless, keepers.turns.capacity)
 
 
 def new_ref() -> ConversationRef:

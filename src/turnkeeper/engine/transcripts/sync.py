@@ -12,7 +12,6 @@ from turnkeeper.domain.errors import Erased, InvalidInput
 from turnkeeper.domain.messages import INSTRUCTION_ROLES, Draft, Json, check_messages, is_blank, text_of
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.turns import append, branching
-from turnkeeper.engine.turns.queue import when_free
 from turnkeeper.engine.turns.request import TurnRequest, check_request, turn_id
 from turnkeeper.engine.turns.runtime import TurnRuntime
 from turnkeeper.providers.model import read_messages
@@ -187,7 +186,7 @@ def _abandoned_reply(tx: Tx, conversation: ConversationRow, signatures: Sequence
 
 def _realign(runtime: TurnRuntime, ref: ConversationRef, head: int | None, drafts: list[Draft]) -> None:
     """Rewind to `head` and append the drafts. Their ids derive from the request, so a repeat of it adds nothing."""
-    with when_free(runtime, ref) as (tx, conversation):
+    with append.appending(runtime, ref, drafts) as (tx, conversation):
         if not log.with_ids(tx, [draft.id or "" for draft in drafts[:1]]):
             if head is not None:
                 branching.rewind(tx, conversation, head)

@@ -1,5 +1,8 @@
 """Adds messages to a conversation outside any turn, as `chat.append` and imports do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.messages import Draft
 from turnkeeper.domain.records import Kind, Message
@@ -18,8 +21,18 @@ MOST_LIVE = 50
 
 
 def append_when_free(runtime: TurnRuntime, ref: ConversationRef, drafts: list[Draft]) -> list[Message]:
+    with appending(runtime, ref, drafts) as (tx, conversation):
+        stored = append(runtime, tx, ref, conversation, drafts)
+    return [as_message(tx, event) for event in stored]
+
+
+@contextmanager
+def appending(runtime: TurnRuntime, ref: ConversationRef, drafts: list[Draft]) -> Iterator[tuple[Tx, ConversationRow]]:
+    """The transaction in which to `append` these drafts, with the slow work done before it and after it."""
+    pipeline.prepare(runtime.ingest, (draft.body for draft in drafts))
     with when_free(runtime, ref) as (tx, conversation):
-        return [as_message(tx, event) for event in append(runtime, tx, ref, conversation, drafts)]
+        yield tx, conversation
+    pipeline.after_commit(runtime.ingest, tx, conversation.number)
 
 
 def append(
@@ -39,6 +52,6 @@ def append(
         conversation.turn = None
         if any(draft.body["role"] != "tool" for draft in new.values()):
             conversation.frame = None
-        pipeline.after_messages(runtime.ingest, tx, conversation, pipeline.FOR_AN_APPEND)
+        pipeline.after_messages(runtime.ingest, tx, conversation)
     keys = (draft.id or number for number, draft in enumerate(drafts))
     return [stored.get(key) or known[str(key)] for key in keys]

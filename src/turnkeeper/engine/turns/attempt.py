@@ -11,13 +11,17 @@ from turnkeeper.domain.records import Usage
 from turnkeeper.domain.session import StateChange
 from turnkeeper.engine.core import telemetry
 from turnkeeper.engine.ingest import pipeline
-from turnkeeper.engine.prompt.compiler import Compiled
+from turnkeeper.engine.prompt import history
+from turnkeeper.engine.prompt.compiler import Compiled, Compiler
+from turnkeeper.engine.session import summary_writer
 from turnkeeper.engine.turns import branching, lease
 from turnkeeper.engine.turns.request import TurnRequest
 from turnkeeper.engine.turns.runtime import TurnRuntime
 from turnkeeper.engine.turns.turn_log import TurnLog
 from turnkeeper.store import conversations
 from turnkeeper.store.conversations import ConversationRow
+from turnkeeper.store.database import Mode
+from turnkeeper.store.transaction import Tx
 from turnkeeper.store.turns import TurnRow
 
 # No model's context window is smaller. A provider that reports fewer input tokens is giving a placeholder.
@@ -62,26 +66,31 @@ class Attempt:
 
     def add(self, drafts: list[Draft]) -> None:
         """Store the steps of a tool loop, and extend the prompt with them."""
-        conversation, opening = copy(self.conversation), self.turn.opening
-        # A durable write, or a database crash could lose these steps and the reply would then commit without them.
-        with telemetry.within(self.log.span), self.runtime.db.write(self.ref.identity) as tx:
+        runtime, identity = self.runtime, self.ref.identity
+
+        def store(tx: Tx) -> tuple[ConversationRow, Compiled]:
             lease.check_running(tx, self.turn)
             # Take an earlier attempt's steps, or the reply that is being regenerated, off the branch.
-            branching.move(tx, conversation, self.last, self.turn.id)
-            self.ref.add_messages(tx, conversation, drafts, self.turn.id)
-            pipeline.update_summary(self.runtime.ingest, tx, conversation)
+            branching.move(tx, conversation := copy(self.conversation), self.last, self.turn.id)
+            events = self.ref.add_messages(tx, conversation, drafts, self.turn.id)
+            steps = history.unwritten(tx, [history.entry_of(runtime.prompt, tx, event) for event in events])
             conversation.window_start = self.prompt.window_start
-            compiled = self.compiler.compile(
-                tx, conversation, opening, conversation.head, self.compiled.frame_with_hash()
-            )
             conversations.save(tx, conversation)
-        self.conversation, self.compiled, self.last = conversation, compiled, conversation.head
+            return conversation, self.compiler.compile(
+                tx, conversation, self.turn.opening, conversation.head, loop, steps
+            )
+
+        loop = self.compiled.frame_with_hash()
+        pipeline.prepare(runtime.ingest, [draft.body for draft in drafts])
+        with telemetry.within(self.log.span):
+            # A durable write, or a database crash could lose these steps and the reply would then commit without them.
+            self.conversation, self.compiled = runtime.db.write_from_a_snapshot(identity, Mode.DURABLE, store)
+            self.last = self.conversation.head
+            if self.compiled.frame is not loop and runtime.ingest.summary:
+                self._digest_steps()
 
     def shrink(self, budget: int) -> None:
-        compiler = self.compiler.within(max(budget, 1))
-        with self.runtime.db.read(self.ref.identity) as tx:
-            self.compiled = compiler.compile(tx, self.conversation, self.turn.opening, self.last)
-        self.compiler = compiler
+        self._recompile(self.compiler.within(max(budget, 1)))
 
     def truncated_to(self, usage: Usage | None) -> int | None:
         """A smaller budget if the model silently truncated the prompt, or else None.
@@ -93,3 +102,17 @@ class Attempt:
             return None
         sent = sum(fewest_tokens(text_of(message)) + MESSAGE_TOKENS // 2 for message in self.prompt.messages)
         return int(read * 0.9) if read < sent else None
+
+    def _digest_steps(self) -> None:
+        """The prompt was compiled afresh, so some steps may have left it. Their digests take their place."""
+        with self.runtime.db.write(self.ref.identity, Mode.WRITE) as tx:
+            lease.check_running(tx, self.turn)
+            summary_writer.catch_up(tx, conversation := copy(self.conversation))
+            conversations.save(tx, conversation)
+        self.conversation = conversation
+        self._recompile(self.compiler)
+
+    def _recompile(self, compiler: Compiler) -> None:
+        with self.runtime.db.read(self.ref.identity) as tx:
+            self.compiled = compiler.compile(tx, self.conversation, self.turn.opening, self.last)
+        self.compiler = compiler

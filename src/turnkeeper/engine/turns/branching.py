@@ -31,6 +31,7 @@ def move(tx: Tx, conversation: ConversationRow, head: int, turn: str | None = No
     """
     if conversation.head == head:
         return
+    tx.need_the_lock()
     base, returning = branches.path_to(tx, conversation.number, head)
     revived = branches.abandoned(tx, returning)
     dead = branches.abandoned(tx, branches.cut(tx, conversation, base))

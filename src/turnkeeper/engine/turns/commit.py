@@ -32,6 +32,7 @@ _COMMIT_RETRY_SECONDS = 10.0
 
 def commit(attempt: Attempt, answer: Answer) -> Reply:
     runtime, reply = attempt.runtime, _reply_of(attempt, answer)
+    pipeline.prepare(runtime.ingest, [reply.message])
     deadline = time.monotonic() + min(_COMMIT_RETRY_SECONDS, runtime.lease)
     while True:
         try:
@@ -43,6 +44,7 @@ def commit(attempt: Attempt, answer: Answer) -> Reply:
                 raise
             time.sleep(0.1)
     lease.release(runtime, attempt.ref, attempt.turn)
+    pipeline.after_commit(runtime.ingest, tx, attempt.turn.conversation)
     attempt.log.end(committed, attempt.prompt)
     return committed
 
@@ -63,6 +65,7 @@ def fail(attempt: Attempt, error: BaseException) -> None:
 
 def abandon(runtime: IngestRuntime, tx: Tx, conversation: ConversationRow, turn: TurnRow, cause: str) -> None:
     """End an attempt with no reply. Its key may be retried, and a branch that it was to replace is restored."""
+    tx.need_the_lock()
     turns.end(tx, turn, TurnStatus.FAILED)
     append_event(tx, turn.conversation, Kind.FAILURE, {"cause": cause}, turn=turn.id)
     # Process the input before the branch moves. A retry may put it back, and the rules never revisit a position.

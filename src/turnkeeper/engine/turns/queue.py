@@ -31,7 +31,7 @@ class Waiter:
 
     def try_to_enter(self, tx: Tx) -> ConversationRow | None:
         """The conversation, if no turn is running in it and nobody came first. Otherwise the caller is queued."""
-        conversation, occupancy = self._ref.open(tx)
+        (conversation, occupancy), self._entered = self._ref.open(tx), False
         if (occupancy.running and not occupancy.lapsed) or occupancy.next_caller not in (None, self._caller):
             if time.monotonic() >= self._deadline:
                 raise ConversationBusy(

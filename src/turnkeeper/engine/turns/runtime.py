@@ -7,6 +7,8 @@ from turnkeeper.engine.core.executor import Executor
 from turnkeeper.engine.core.transactions import Transactions
 from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.engine.prompt.runtime import PromptRuntime
+from turnkeeper.engine.turns.capacity import Capacity
+from turnkeeper.engine.turns.stream_watch import StreamWatch
 from turnkeeper.providers.model import Model
 
 _LIMIT_LASTS = 3600.0
@@ -37,4 +39,6 @@ class TurnRuntime:
     model: Model | None
     lease: float
     wait: float
+    capacity: Capacity
+    streams: StreamWatch
     limits: ModelLimits = field(default_factory=ModelLimits)

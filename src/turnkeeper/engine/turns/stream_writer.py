@@ -1,39 +1,45 @@
 """Produces a streamed reply. It runs apart from its reader, so it commits whether or not anyone listens."""
 
-import re
 import threading
+import time
 from bisect import bisect_right
-from contextvars import copy_context
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 
-from turnkeeper.domain.errors import DatabaseUnavailable
+from turnkeeper.domain.errors import DatabaseUnavailable, ModelUnavailable
 from turnkeeper.domain.inputs import MAX_TEXT_BYTES, check_text, well_formed
 from turnkeeper.domain.records import Reply
 from turnkeeper.engine.core.telemetry import logger
 from turnkeeper.engine.turns import lease, run
 from turnkeeper.engine.turns.attempt import Answer, Attempt
+from turnkeeper.engine.turns.capacity import Slot
 from turnkeeper.engine.turns.commit import commit, fail
 from turnkeeper.engine.turns.generate import generate
 from turnkeeper.engine.turns.request import TurnRequest
 from turnkeeper.engine.turns.runtime import TurnRuntime
-from turnkeeper.engine.turns.stream_reader import Source
+from turnkeeper.engine.turns.stream_reader import Finished, Source
+from turnkeeper.privacy.streaming import StreamScreen
 from turnkeeper.providers.model import Connection
 from turnkeeper.store import turns
 from turnkeeper.store.database import Mode
 from turnkeeper.store.turns import TurnStatus
 
-# How often the text so far is stored for other workers, and a request to cancel is looked for.
-_FLUSH_EVERY = 0.15
-
 
 def start(runtime: TurnRuntime, request: TurnRequest) -> Source:
     """Begin a turn, and have its reply written in the background."""
-    begun = run.start(runtime, request, streaming=True)
+    slot = runtime.capacity.take(request.ref.identity.key)
+    try:
+        begun = run.start(runtime, request, streaming=True)
+    except BaseException:
+        runtime.capacity.free(slot)
+        raise
     if isinstance(begun, Reply):
-        reply = begun
-        return Source(reply.turn_id, lambda offset: reply.text[offset:] or reply)
-    writer = StreamWriter(begun)
+        runtime.capacity.free(slot)
+        return Finished(begun)
+    writer = StreamWriter(begun, slot)
     writer.start()
-    return Source(begun.turn.token, writer.read)
+    return writer
 
 
 class _Stopped(BaseException):
@@ -41,126 +47,164 @@ class _Stopped(BaseException):
 
 
 class StreamWriter:
-    """Passes text from the thread that calls the model to any reader, and to the thread that stores it."""
+    """Passes text from the one thread that calls the model to any reader, and to the `StreamWatch` that stores it."""
 
-    def __init__(self, attempt: Attempt) -> None:
-        self.length = 0
-        self._attempt = attempt
-        self._changed = threading.Condition()
+    def __init__(self, attempt: Attempt, slot: Slot) -> None:
+        self.id, self.owner, self.length = attempt.turn.token, slot.owner, 0
+        self._attempt, self._slot = attempt, slot
+        self._lock = threading.Lock()
+        self._readers: set[Callable[[], object]] = set()
         self._pieces: list[str] = []
         self._ends: list[int] = []
-        self._held_back = ""
+        self._stored = 0
+        self._half_a_pair = ""
+        self._screen = StreamScreen(screen) if (screen := attempt.runtime.db.redactor.screens.log) else None
+        self._heard = time.monotonic()
         self._connection: Connection | None = None
         self._wanted = True
-        self._generated = threading.Event()
-        self._answer: Answer | BaseException = _Stopped()
-        self._outcome: Reply | BaseException | None = None
+        self._outcome: Future[Reply | BaseException] = Future()
 
     def start(self) -> None:
+        runtime, self._slot.stop = self._attempt.runtime, self._end
+        runtime.executor.wait_at_close(self._outcome)
         try:
-            self._attempt.runtime.executor.spawn(self._supervise)
+            runtime.streams.add(self._attempt.turn.lease, self)
+            runtime.executor.start(self._generate)
         except BaseException as error:
-            fail(self._attempt, error)
+            self._end(error)
             raise
 
     def emit(self, text: str) -> None:
-        text, self._held_back = self._held_back + text, ""
+        self._heard = time.monotonic()
+        text, self._half_a_pair = self._half_a_pair + text, ""
         # A provider may split an emoji's surrogate pair between two chunks.
         if text and "\ud800" <= text[-1] <= "\udbff":
-            text, self._held_back = text[:-1], text[-1]
-        if screen := self._attempt.runtime.db.redactor.screens.log:
-            text, self._held_back = _split_at_last_sentence(text, self._held_back)
-            text = screen.text(text)
-        with self._changed:
+            text, self._half_a_pair = text[:-1], text[-1]
+        text = well_formed(self._screen.feed(text) if self._screen else text)
+        with self._lock:
             if not self._wanted:
                 raise _Stopped
             if text:
-                self._pieces.append(text := well_formed(text))
+                self._pieces.append(text)
                 self.length += len(text)
                 self._ends.append(self.length)
-                self._changed.notify_all()
+                self._wake_readers()
         if self.length > MAX_TEXT_BYTES:
             check_text(self._text(0), "reply")
 
     def attach(self, connection: Connection | None) -> None:
-        with self._changed:
+        with self._lock:
             self._connection = connection
             if connection and not self._wanted:
                 raise _Stopped
 
     def read(self, offset: int) -> str | Reply:
-        """The next piece from `offset` on, or the reply once there is no more."""
-        with self._changed:
-            self._changed.wait_for(lambda: offset < self.length or self._outcome)
-            if offset < self.length:
-                index = bisect_right(self._ends, offset)
-                return self._pieces[index][offset - self._ends[index] :]
-        if isinstance(self._outcome, BaseException):
-            raise self._outcome
-        assert self._outcome is not None
-        return self._outcome.text[offset:] or self._outcome
+        changed = threading.Event()
+        if self._wake_at_next_piece(offset, changed.set):
+            changed.wait()
+        return self._piece(offset)
+
+    async def aread(self, offset: int) -> str | Reply:
+        """It waits on the event loop, and takes no thread."""
+        import asyncio
+
+        changed, loop = asyncio.Event(), asyncio.get_running_loop()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # The reader's loop has closed.
+                loop.call_soon_threadsafe(changed.set)
+
+        try:
+            await (changed.wait() if self._wake_at_next_piece(offset, wake) else asyncio.sleep(0))
+        finally:
+            with self._lock:
+                self._readers.discard(wake)
+        return self._piece(offset)
+
+    def needs_care(self) -> bool:
+        return self._stored < self.length or self._is_silent()
+
+    def tend(self) -> None:
+        text = self._text(self._stored)
+        try:
+            if self._wanted and self._store(text):
+                self._end(None)
+            elif self._is_silent():
+                self._end(ModelUnavailable("The model went silent for longer than its timeout. Retry the turn."))
+        except DatabaseUnavailable as error:
+            logger.warning("Could not store a stream's text, and will try again: %s", error)
+        except Exception as error:
+            self._end(error)
 
     def _generate(self) -> None:
+        answer: Answer | BaseException
         try:
-            self._answer = generate(self._attempt, self)
+            answer = generate(self._attempt, self)
         except BaseException as error:
-            self._answer = error
-        self._generated.set()
+            answer = error
+        self._end(answer)
 
-    def _supervise(self) -> None:
-        outcome: Reply | BaseException
-        try:
-            # A daemon: after a cancel, nothing should wait for a callable that never returns.
-            threading.Thread(target=copy_context().run, args=(self._generate,), daemon=True).start()
-            outcome = commit(self._attempt, self._await_answer())
-        except BaseException as error:
-            self._stop()
-            fail(self._attempt, error)
-            outcome = error
-        with self._changed:
-            self._outcome = outcome
-            self._changed.notify_all()
-
-    def _await_answer(self) -> Answer:
-        stored = 0
-        while not self._generated.wait(_FLUSH_EVERY):
-            text = self._text(stored)
-            try:
-                cancelled = self._flush(stored, text)
-            except DatabaseUnavailable as error:
-                logger.warning("Could not store a stream's text, and will try again: %s", error)
-                continue
-            if cancelled:
-                self._stop()
-                return Answer({"role": "assistant", "content": self._text(0)}, cancelled=True)
-            stored += len(text)
-        if isinstance(self._answer, BaseException):
-            raise self._answer
-        return self._answer
-
-    def _flush(self, start: int, text: str) -> bool:
-        """Store `text`, and say whether the turn is cancelled."""
-        attempt = self._attempt
-        runtime, identity = attempt.runtime, attempt.ref.identity
-        with runtime.db.write(identity, Mode.WRITE) if text else runtime.db.read(identity) as tx:
-            turn = lease.check(tx, attempt.turn)
-            if text and turn.status is TurnStatus.RUNNING:
-                turns.add_chunk(tx, turn.id, start, text)
-        return turn.cancelling or turn.status is TurnStatus.DONE
-
-    def _text(self, start: int) -> str:
-        """The text from offset `start` on. `start` must be the start of a piece."""
-        with self._changed:
-            return "".join(self._pieces[bisect_right(self._ends, start) :])
-
-    def _stop(self) -> None:
-        with self._changed:
+    def _end(self, answer: Answer | BaseException | None) -> None:
+        """Commit or fail the turn, or with None commit its text so far as cancelled. Only the first call counts."""
+        with self._lock:
+            if not self._wanted:
+                return
             self._wanted = False
             if self._connection:
                 self._connection.interrupt()
+        attempt = self._attempt
+        attempt.runtime.streams.remove(attempt.turn.lease)
+        outcome: Reply | BaseException
+        try:
+            if isinstance(answer, BaseException):
+                raise answer
+            outcome = commit(attempt, answer or Answer({"role": "assistant", "content": self._text(0)}, cancelled=True))
+        except BaseException as error:
+            outcome = error
+            fail(attempt, error)
+        finally:
+            attempt.runtime.capacity.free(self._slot)
+            self._slot.stop = None
+            with self._lock:
+                self._outcome.set_result(outcome)
+                self._wake_readers()
 
+    def _store(self, text: str) -> bool:
+        """Store the next text for other workers, and say whether the turn is cancelled."""
+        attempt = self._attempt
+        db, identity = attempt.runtime.db, attempt.ref.identity
+        with db.write(identity, Mode.WRITE) if text else db.read(identity) as tx:
+            turn = lease.check(tx, attempt.turn)
+            if text and turn.status is TurnStatus.RUNNING:
+                turns.add_chunk(tx, turn.id, self._stored, text)
+        self._stored += len(text)
+        return turn.cancelling or turn.status is TurnStatus.DONE
 
-def _split_at_last_sentence(text: str, rest: str) -> tuple[str, str]:
-    """(whole sentences to redact now, text to hold back). A sensitive value may be split between two chunks."""
-    ends = [0, *(found.end() for found in re.finditer(r"[.!?。\n]\s+(?=\S)", text.partition("-----BEGIN")[0]))]
-    return text[: ends[-1]], text[ends[-1] :] + rest
+    def _is_silent(self) -> bool:
+        model = self._attempt.runtime.model
+        return bool(model and model.timeout and time.monotonic() - self._heard > model.timeout)
+
+    def _wake_at_next_piece(self, offset: int, wake: Callable[[], object]) -> bool:
+        """False if there is no need to wait."""
+        with self._lock:
+            if waiting := offset >= self.length and not self._outcome.done():
+                self._readers.add(wake)
+            return waiting
+
+    def _wake_readers(self) -> None:
+        while self._readers:
+            self._readers.pop()()
+
+    def _piece(self, offset: int) -> str | Reply:
+        with self._lock:
+            if offset < self.length:
+                index = bisect_right(self._ends, offset)
+                return self._pieces[index][offset - self._ends[index] :]
+        if isinstance(outcome := self._outcome.result(), BaseException):
+            raise outcome
+        return Finished(outcome).read(offset)
+
+    def _text(self, start: int) -> str:
+        """The text from offset `start` on. `start` must be the start of a piece."""
+        with self._lock:
+            return "".join(self._pieces[bisect_right(self._ends, start) :])

@@ -29,3 +29,10 @@ UPDATE tk_memories SET profile = 1 WHERE profile = 0 AND status <> 'forgotten';
 -- Search knows more scripts, stems and identifiers, and what a message tells of its writer.
 INSERT INTO tk_jobs (owner, kind, due, attempts)
 SELECT owner, 'reindex', 0, 0 FROM tk_owners WHERE indexed > 0 OR remembered > 0;
+
+-- Counts an owner's write transactions, so that work done on a snapshot can tell whether it still holds.
+ALTER TABLE tk_owners ADD COLUMN writes BIGINT NOT NULL DEFAULT 0;
+
+-- Unless this index is known to be unique, SQLite prefers to walk all of a user's conversations.
+DROP INDEX tk_conversations_by_number;
+CREATE UNIQUE INDEX tk_conversations_by_number ON tk_conversations (number, owner);
