@@ -6,6 +6,8 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
+from http.client import HTTPResponse
 from itertools import islice
 from urllib.parse import quote
 
@@ -197,12 +199,51 @@ def test_every_route_needs_a_key_and_a_users_key_reaches_no_other_user(served, n
         ('{"content": ' + "[" * 100_000, (400, "invalid_input")),
         (json.dumps({"content": "x" * 2**21}), (413, "limit_exceeded")),
         (" " * (2**25 + 1), (413, "limit_exceeded")),
+        ('{"content": "Secret", "tools": [' + "{}," * 500_000 + "{}]}", (413, "limit_exceeded")),
+        ('{"content": "Secret"}'.encode("utf-16"), (400, "invalid_input")),
     ],
-    ids=["field", "json", "budget", "depth", "text", "size"],
+    ids=["field", "json", "budget", "depth", "text", "size", "values", "utf-16"],
 )
 def test_a_bad_request_is_a_problem_that_quotes_nothing_and_stores_nothing(served, name, body, outcome):
     response = served.http.post(f"{chat_of(name)}/turns", content=body, headers={"Content-Type": "application/json"})
     assert (refusal(response), "Secret" in response.text, served.texts(name)) == (outcome, False, [])
+
+
+def test_commas_in_a_string_are_not_values(served, name):
+    body = {"kind": "upload", "data": '"a",,,,,,,,,,\n' * 51_000}
+    assert served.http.post(f"{chat_of(name)}/events", json=body).is_success
+
+
+def answers(served, *requests):
+    """The status of each request, all sent on one connection, which the server must close with a problem."""
+    statuses = []
+    with socket.create_connection(("127.0.0.1", httpx.URL(served.url).port), timeout=30) as raw:
+        for request in requests:
+            with suppress(ConnectionError):
+                raw.sendall(request.encode())
+            with HTTPResponse(raw) as response:
+                response.begin()
+                statuses.append(response.status)
+                body = json.loads(response.read())
+        with suppress(ConnectionError):
+            assert raw.recv(1) == b""
+    assert body["code"] == "limit_exceeded"
+    return statuses
+
+
+def head(size, path="/healthz"):
+    return f"GET {path} HTTP/1.1\r\nHost: x\r\nX-Big: ".ljust(size - 4, "a") + "\r\n\r\n"
+
+
+def test_each_request_of_a_connection_may_have_64_kb_of_headers(served, name):
+    assert answers(served, head(2**16), head(2**16), head(2**16 + 1, "/v1/key")) == [200, 200, 431]
+    assert answers(served, head(0, "/" + "a" * 2**16)) == [431]
+    assert answers(served, "GET / HTTP/1.1\r\n" + "A: b\r\n" * 2**14) == [431]
+    chunked = (
+        f"POST /v1/users/{name}/recall HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}\r\n"
+        "Content-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\nX-Trailer: "
+    )
+    assert answers(served, f"{chunked}a\r\n\r\n", chunked + "a" * 2**17) == [200, 431]
 
 
 def test_a_first_start_shows_one_key_and_a_users_key_is_rate_limited(tmp_path):
@@ -225,6 +266,7 @@ def test_a_first_start_shows_one_key_and_a_users_key_is_rate_limited(tmp_path):
         ]
     keys("revoke", own)
     with Served(database, None, "--workers", "2", key=None) as second:
+        assert answers(second, head(2**16 + 1)) == [431]
         assert ("tk_" in second.output, second.http.get("/v1/key", headers=bearer(key)).status_code) == (False, 200)
     assert (len(keys("list").splitlines()), key.encode() in (tmp_path / "chat.db").read_bytes()) == (2, False)
 

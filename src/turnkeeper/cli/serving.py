@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,7 +45,7 @@ def serve(
     log_turns: Annotated[bool, typer.Option("--log-turns", help="Log a line of JSON for each turn.")] = False,
 ) -> None:
     """Serve the API, an OpenAI-compatible endpoint and the inspector, until SIGTERM or Ctrl-C."""
-    _require("server", "fastapi", "uvicorn")
+    _require("server", "fastapi", "httptools", "uvicorn")
     import uvicorn
     from uvicorn.supervisors import Multiprocess
 
@@ -68,9 +69,11 @@ def serve(
         options.note_if_forgetful(keeper)
         if sign_in:
             say(f"Open the inspector: {address}/#key={keeper.keys.issue(days=1)[0]}")
+    _raise_open_file_limit()
     config = uvicorn.Config(
         f"{__name__}:application",
         factory=True,
+        http="turnkeeper.server.header_limit:HeaderLimitProtocol",
         workers=workers,
         access_log=False,
         log_level="warning",
@@ -154,6 +157,16 @@ def mcp(
 def _require(extra: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise NotConfigured(f"This command needs Turnkeeper's [{extra}] extra.")
+
+
+def _raise_open_file_limit() -> None:
+    """Each stream holds two sockets, and the usual soft limit is 1,024. Worker processes inherit the new one."""
+    # Windows has no such limit, and macOS may refuse a hard limit of "unlimited".
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def _listen(host: str, port: int) -> socket.socket:

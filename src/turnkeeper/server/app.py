@@ -20,6 +20,7 @@ from turnkeeper.server import completions, conversations, memories, problems, tu
 from turnkeeper.server.callers import Authenticator
 from turnkeeper.server.encoding import as_json
 from turnkeeper.server.schemas import Problem
+from turnkeeper.server.value_limit import ValueLimitMiddleware
 
 _INSPECTOR = Path(__file__).with_name("inspector")
 _HEADERS = [
@@ -69,6 +70,7 @@ def create_app(
         app.include_router(module.router)
     app.mount("/inspector", StaticFiles(directory=_INSPECTOR))
     problems.handle(app)
+    app.add_middleware(ValueLimitMiddleware)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST_BYTES)
     app.add_middleware(_AuthMiddleware, authenticator=app.state.authenticator)
     if allow_origins:

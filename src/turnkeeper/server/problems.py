@@ -35,8 +35,8 @@ _STATUSES: dict[type, int] = {
 _CODES = {400: errors.InvalidInput.code, 404: errors.NotFound.code, 413: errors.LimitExceeded.code}
 
 
-def problem(error: TurnkeeperError) -> dict[str, Any]:
-    status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
+def problem(error: TurnkeeperError, status: int | None = None) -> dict[str, Any]:
+    status = status or next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
     # The provider found fault with what the client sent, such as a parameter's value.
     if status == 502 and getattr(error.__cause__, "status_code", None) in (400, 422):
         status = 400

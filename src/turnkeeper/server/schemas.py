@@ -1,18 +1,33 @@
 """The bodies of requests and responses. The engine checks values; these give their shape."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, FailFast, Field, model_validator
 
 from turnkeeper.domain.memory import MemoryType, Scope
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Reply
 
+_Item = TypeVar("_Item")
+# A request's list. Pydantic would otherwise build an error for every bad item, each hundreds of times the item's size.
+# A `type` statement would put this name in the OpenAPI document.
+Items = Annotated[list[_Item], FailFast()]
+
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_one_unknown_field(cls, data: Any) -> Any:
+        """One is enough to refuse the body, and pydantic would build an error for each."""
+        if not isinstance(data, dict):
+            return data
+        known = cls.model_fields
+        unknown = next((name for name in data if name not in known), None)
+        return data if unknown is None else {name: data[name] for name in (*known, unknown) if name in data}
 
     def given(self, *without: str) -> dict[str, Any]:
         """The fields that the client sent, as keyword arguments. The library's defaults then apply to the rest."""
@@ -24,9 +39,9 @@ class Asked(Body):
         description="A string, OpenAI-format messages, or null to let the assistant speak.", examples=["Hello"]
     )
     system: str | None = None
-    tools: list[Json] | None = None
+    tools: Items[Json] | None = None
     budget: int | None = None
-    context: list[str | Json] | None = Field(None, description="Retrieved documents, best first.")
+    context: Items[str | Json] | None = Field(None, description="Retrieved documents, best first.")
 
 
 class Turned(Asked):
@@ -55,7 +70,7 @@ class Committed(Held):
 
 
 class Appended(Body):
-    messages: list[Json] = Field(examples=[[{"role": "user", "content": "Hello"}]])
+    messages: Items[Json] = Field(examples=[[{"role": "user", "content": "Hello"}]])
 
 
 class Recorded(Body):
@@ -76,10 +91,10 @@ class HandedOver(Body):
     to: str = Field(description="Another conversation of this user.")
     agent: str | None = Field(None, description="That conversation's agent, if it is new.")
     project: str | None = None
-    facts: list[str | Json] = []
-    uncertainties: list[str | Json] = []
-    artefacts: list[str | Json] = []
-    issues: list[str | Json] = []
+    facts: Items[str | Json] = []
+    uncertainties: Items[str | Json] = []
+    artefacts: Items[str | Json] = []
+    issues: Items[str | Json] = []
 
 
 class Query(Body):
@@ -111,11 +126,11 @@ class Stated(Edited):
 
 class Remembered(Stated):
     method: Literal["user-confirmed", "application"] = "user-confirmed"
-    source_ids: list[str] = []
+    source_ids: Items[str] = []
 
 
 class Proposed(Stated):
-    source_ids: list[str]
+    source_ids: Items[str]
     confidence: float
     quote: str | None = None
     replaces: str | None = None
@@ -136,17 +151,17 @@ class Granted(Body):
 
 
 class Ids(Body):
-    ids: list[str] = Field(max_length=5000)
+    ids: Items[str] = Field(max_length=5000)
 
 
 class Completion(BaseModel):
     """A Chat Completions request. Other parameters go to the model as they are."""
 
     model_config = ConfigDict(extra="allow")
-    messages: list[Json] = Field(examples=[[{"role": "user", "content": "Hello"}]])
+    messages: Items[Json] = Field(examples=[[{"role": "user", "content": "Hello"}]])
     model: str | None = Field(None, description="Ignored: the server's own model answers.")
     user: str | None = None
-    tools: list[Json] | None = None
+    tools: Items[Json] | None = None
     stream: bool | None = False
     stream_options: Json | None = None
     n: Literal[1] | None = None
