@@ -11,6 +11,7 @@ from tests.support.commands import COMMAND
 from tests.support.minds import Mind, answer
 from tests.support.serving import Served
 from turnkeeper import Keeper
+from turnkeeper.engine.core import keyring
 from turnkeeper.testing import FakeClock, MockOpenAIServer, ScriptedModel
 
 settings.register_profile(
@@ -24,6 +25,12 @@ def no_outside_models(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "TURNKEEPER_")) and not name.startswith("TURNKEEPER_TEST_"):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def cheap_master_keys(monkeypatch):
+    """Other processes keep the real cost, so they cannot open a database that a test has encrypted in this one."""
+    monkeypatch.setattr(keyring, "COST", 2**4)
 
 
 @pytest.fixture(scope="session")

@@ -162,7 +162,7 @@ def test_an_export_moves_everything_to_another_database_and_back(open_keeper, tm
         first.export(tmp_path / "out.jsonl")
         prompt, memories = ada.conversation("garden").preview("My fern? Seoul?", budget=900), ada.memories(None)
 
-    second = open_keeper(clock=clock, encryption_key="secret")
+    second = open_keeper(clock=clock, encryption_key="a long enough secret")
     reports = [second.restore(tmp_path / "out.jsonl") for _ in range(2)]
     ada = second.user("ada", org="acme")
     assert [(r.messages > 0, r.known > 0, r.problems) for r in reports] == [(True, False, []), (False, True, [])]

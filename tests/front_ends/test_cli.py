@@ -183,8 +183,14 @@ def test_data_is_imported_searched_explained_exported_encrypted_and_erased(run, 
     (reply,) = json.loads(run("explain", memory["id"], "--json")[1])
     assert f"from {memory['source_ids'][0]}" in run("explain", reply["id"])[1]
 
-    old, new = {"TURNKEEPER_ENCRYPTION_KEY": "first"}, {"TURNKEEPER_ENCRYPTION_KEY": "second"}
-    assert (run("encrypt", **old)[0], run("rotate-key", **old, TURNKEEPER_NEW_ENCRYPTION_KEY="second")[0]) == (0, 0)
+    old, new = (
+        {"TURNKEEPER_ENCRYPTION_KEY": "the first long secret"},
+        {"TURNKEEPER_ENCRYPTION_KEY": "the second long secret"},
+    )
+    assert (
+        run("encrypt", **old)[0],
+        run("rotate-key", **old, TURNKEEPER_NEW_ENCRYPTION_KEY="the second long secret")[0],
+    ) == (0, 0)
     assert ("wrong_key" in run("export", "out.jsonl", **old)[2], run("export", "out.jsonl", **new)[0]) == (True, 0)
     assert (
         run("import", "out.jsonl", "--db", "copy.db")[0]
@@ -215,3 +221,13 @@ def test_check_gives_a_verdict_on_an_adapter_in_this_folder(run, tmp_path):
     assert code == 1 and "once: holds\ncorrections: not offered\n" in shown
     assert "retries: fails. A retry called the model again." in shown and "two ferns" in shown
     assert "Cannot load mine:Yours" in run("check", "mine:Yours")[2]
+
+
+def test_check_reports_an_adapters_exception_as_a_verdict(run, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from turnkeeper.testing import Backend\nclass Mine(Backend):\n    remembers = trims = deduplicates = False\n"
+        "    def send(self, *_): raise RuntimeError('boom')\n"
+    )
+    code, shown, errors = run("check", "mine:Mine", "--json")
+    first, *rest = json.loads(shown)
+    assert (code, first["outcome"], first["reason"], len(rest), errors) == (1, "error", "RuntimeError: boom", 4, "")

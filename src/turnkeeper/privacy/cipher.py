@@ -6,6 +6,10 @@ from hashlib import blake2b, scrypt
 from turnkeeper.domain.errors import WrongKey
 
 KEY_BYTES = 32
+# scrypt's N for a new master key, as OWASP advises with r=8 and p=1. A derivation takes 128 MB.
+COST = 2**17
+# What version 0.1.0 used. A database keeps that master key until it is rotated.
+FIRST_COST = 2**14
 _NONCE = 12
 
 
@@ -18,9 +22,10 @@ class Cipher:
         """Identifies the key without revealing anything about it."""
 
     @classmethod
-    def from_secret(cls, secret: str, salt: bytes) -> Cipher:
+    def from_secret(cls, secret: str, salt: bytes, cost: int) -> Cipher:
         """The secret may be a passphrase, so guessing it is made slow."""
-        return cls(scrypt(secret.encode(errors="surrogatepass"), salt=salt, n=2**14, r=8, p=1, dklen=KEY_BYTES))
+        encoded = secret.encode(errors="surrogatepass")
+        return cls(scrypt(encoded, salt=salt, n=cost, r=8, p=1, maxmem=2**28, dklen=KEY_BYTES))
 
     def seal(self, content: bytes, owner: bytes) -> bytes:
         nonce = os.urandom(_NONCE)

@@ -31,9 +31,8 @@ def unlock(db: Transactions, keys: Sequence[str], *, encrypt: bool) -> None:
             raise InvalidInput("Encrypting a database needs a key.")
         return
     if setting.master is None:
-        setting = _begin(db, keys, encrypt)
-    db.keyring.learn(keys, setting.salt or b"")
-    db.keyring.master(setting.master or b"")
+        setting = _begin(db, keys[0], encrypt)
+    db.keyring.learn(keys, setting.salt or b"", setting.master or b"")
     if not setting.complete:
         if not encrypt:
             raise WrongKey(UNENCRYPTED)
@@ -43,24 +42,28 @@ def unlock(db: Transactions, keys: Sequence[str], *, encrypt: bool) -> None:
 
 def rotate(db: Transactions, key: str) -> None:
     """In one transaction, so that exactly one key opens the database at any time."""
+    with db.raw(Mode.READ) as raw:
+        setting = encryption.setting(raw)
+    if setting.salt is None or not setting.complete:
+        raise InvalidInput("This database is not encrypted, so it has no key to replace.")
+    # The salt never changes, so the slow derivation needs no lock.
+    master = db.keyring.new_master(check_keys(key or "")[0], setting.salt)
     with db.raw(Mode.DURABLE) as raw:
         setting = encryption.setting(raw, "lock")
-        if setting.salt is None or not setting.complete:
-            raise InvalidInput("This database is not encrypted, so it has no key to replace.")
-        master = db.keyring.learn(check_keys(key or ""), setting.salt)
         encryption.rewrap(raw, lambda owner, secret: db.keyring.rewrapped(owner, secret, master))
         encryption.set_setting(raw, setting._replace(master=master.name))
     db.database.scrub()
 
 
-def _begin(db: Transactions, keys: Sequence[str], encrypt: bool) -> Setting:
+def _begin(db: Transactions, key: str, encrypt: bool) -> Setting:
     """Record the first master key. Encryption is then complete only if the database has no owners yet."""
+    salt = os.urandom(16)
+    master = db.keyring.new_master(key, salt)
     with db.raw(Mode.DURABLE) as raw:
         if (setting := encryption.setting(raw, "lock")).master is None:
             if (used := encryption.has_owners(raw)) and not encrypt:
                 raise WrongKey(UNENCRYPTED)
-            salt = os.urandom(16)
-            encryption.set_setting(raw, setting := Setting(salt, db.keyring.learn(keys, salt).name, int(not used)))
+            encryption.set_setting(raw, setting := Setting(salt, master.name, int(not used)))
     return setting
 
 

@@ -8,13 +8,14 @@ import os
 from collections.abc import Sequence
 
 from turnkeeper.domain.cache import OwnerCache
-from turnkeeper.domain.errors import WrongKey
-from turnkeeper.privacy.cipher import KEY_BYTES, Cipher
+from turnkeeper.domain.errors import InvalidInput, WrongKey
+from turnkeeper.privacy.cipher import COST, FIRST_COST, KEY_BYTES, Cipher
 from turnkeeper.store.admin import encryption
 from turnkeeper.store.database import RawTransaction
 
 # A wrapped secret starts with the name of its master key, which is this many bytes long.
 _NAME_BYTES = 8
+_SHORTEST_SECRET = 16
 MISSING = (
     "This database is encrypted. Give its key as encryption_key, or in TURNKEEPER_ENCRYPTION_KEY for the command line."
 )
@@ -26,13 +27,30 @@ class Keyring:
     def __init__(self) -> None:
         self.masters: dict[bytes, Cipher] = {}
         self.admits_plain = True
+        self._derivations: dict[tuple[str, bytes, int], Cipher] = {}
         self._keys: OwnerCache[tuple[bytes, Cipher]] = OwnerCache(20_000)
 
-    def learn(self, secrets: Sequence[str], salt: bytes) -> Cipher:
-        """Derive a master key from each secret and keep them all. Returns the first one."""
-        masters = [Cipher.from_secret(secret, salt) for secret in secrets]
-        self.masters |= {master.name: master for master in masters}
-        return masters[0]
+    def new_master(self, secret: str, salt: bytes) -> Cipher:
+        """The master key for a secret that is to become the database's. It is slow: call it outside transactions."""
+        if len(secret) < _SHORTEST_SECRET:
+            raise InvalidInput(
+                f"A new encryption key must have at least {_SHORTEST_SECRET} characters. "
+                "Make one with `openssl rand -base64 32`."
+            )
+        return self._derived(secret, salt, COST)
+
+    def learn(self, secrets: Sequence[str], salt: bytes, name: bytes) -> None:
+        """Derive the master key called `name`, or raise. Also derive each that a rotation could put in its place.
+
+        A worker meets a rotated key inside a transaction, where deriving it would hold up other writers.
+        """
+        for secret in secrets:
+            if len(secret) >= _SHORTEST_SECRET:
+                self.new_master(secret, salt)
+        for secret in secrets:
+            if name not in self.masters:
+                self._derived(secret, salt, FIRST_COST)
+        self.master(name)
 
     def master(self, name: bytes) -> Cipher:
         if (master := self.masters.get(name)) is None:
@@ -55,6 +73,12 @@ class Keyring:
             both = self._unwrapped(owner, secret)
             found = self._keys.put(owner, secret, (both[:KEY_BYTES], Cipher(both[KEY_BYTES:])), 1)
         return found
+
+    def _derived(self, secret: str, salt: bytes, cost: int) -> Cipher:
+        if (master := self._derivations.get((secret, salt, cost))) is None:
+            master = Cipher.from_secret(secret, salt, cost)
+            self.masters[master.name] = self._derivations[secret, salt, cost] = master
+        return master
 
     def _unwrapped(self, owner: bytes, secret: bytes) -> bytes:
         return self.master(secret[:_NAME_BYTES]).open(secret[_NAME_BYTES:], owner)
