@@ -111,3 +111,55 @@ def test_one_blocked_user_does_not_take_the_pool_from_the_others(server):
             wait_until(lambda: sql(server.url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
             assert keeper.user("other").conversation("c").send("Hi").text == "Reply 1"
         assert len({future.result().id for future in stuck}) == 30
+
+
+def test_a_server_that_turns_read_only_is_unavailable_and_its_connections_are_dropped(server):
+    keywords = f"host=127.0.0.1 port={server.port} dbname = postgres user=turnkeeper password='{postgres.PASSWORD}'"
+    with Keeper(keywords, background=False) as keeper, psycopg.connect(server.url, autocommit=True) as admin:
+        ada = keeper.user("ada")
+        # A session keeps the setting that it began with, as it would keep its server.
+        admin.execute("ALTER ROLE turnkeeper SET default_transaction_read_only = on")
+        admin.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'turnkeeper'"
+        )
+        with pytest.raises(DatabaseUnavailable, match="read-only"):
+            ada.remember("During")
+        admin.execute("ALTER ROLE turnkeeper RESET default_transaction_read_only")
+        assert ada.remember("After").content == "After"
+    with pytest.raises(DatabaseUnavailable) as raised:
+        Keeper(f"{server.url};password=hunter2")
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "jdbc:postgresql://127.0.0.1/chat?user=app&password=hunter2",
+        "Host=127.0.0.1;Database=chat;Username=app;Password=hunter2",
+        "Server=127.0.0.1; User Id=app; Pwd=hunter2://",
+        "Host=127.0.0.1;Database=chat",
+        "host=127.0.0.1;password=hunter2",
+        "HOST=127.0.0.1 PASSWORD=hunter2",
+        "host=127.0.0.1 user= password=hunter2",
+        "host=127.0.0.1 password=my hunter2",
+        " postgresql://app:hunter2@127.0.0.1/chat",
+        "postgresql://app:hunter2@127.0.0.1/chat\n",
+        "POSTGRESQL://app:hunter2@127.0.0.1/chat",
+        "postgresql:/app:hunter2@127.0.0.1/chat",
+        "postgresql://127.0.0.1:hunter2/x@127.0.0.1/chat",
+        "app:hunter2@127.0.0.1/chat",
+    ],
+)
+def test_a_connection_string_of_another_form_is_refused_and_names_no_file(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InvalidInput, match="URL") as raised:
+        Keeper(name)
+    assert ("hunter2" in str(raised.value), list(tmp_path.iterdir())) == (False, [])
+
+
+@pytest.mark.parametrize("name", ["a=b", "user=ada.db", "host=web.db", "host=web/chat", "./dbname=chat"])
+def test_a_path_may_have_an_equals_sign(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    Keeper(name, background=False).close()
+    assert (tmp_path / name).is_file()

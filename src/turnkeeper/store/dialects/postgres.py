@@ -84,6 +84,9 @@ class PostgresDatabase(Database):
             finally:
                 raw.release()
         except psycopg.Error as error:
+            # After a failover the pool still leads to the old primary. New connections find the new one.
+            if isinstance(error, psycopg.errors.ReadOnlySqlTransaction) and (pool := self._pool):
+                self.discard(pool)
             raise self._explained(error) from None
 
     def connect(self) -> tuple[ConnectionPool, psycopg.Connection[Any]]:
@@ -150,7 +153,10 @@ class PostgresDatabase(Database):
             message = message.replace(password, "***")
         # An unescaped @ in the password leaves its tail in the host's name.
         message = re.sub(r"[^\s'\"]*@", "***@", message)
-        if isinstance(error, psycopg.OperationalError | psycopg.errors.IdleInTransactionSessionTimeout):
+        # In a URL, a password after the wrong separator becomes part of another setting.
+        message = re.sub(r"(?i)(password|pwd)=.*", r"\1=***", message)
+        passing = psycopg.errors.IdleInTransactionSessionTimeout, psycopg.errors.ReadOnlySqlTransaction
+        if isinstance(error, (psycopg.OperationalError, *passing)):
             return DatabaseUnavailable(
                 f"PostgreSQL is unavailable: {message}. Check the server and the URL, and retry."
             )
