@@ -26,7 +26,8 @@ INVARIANTS = tuple(_CHECKS)
 @dataclass(frozen=True)
 class Verdict:
     invariant: str
-    outcome: Literal["holds", "fails", "not offered"]
+    outcome: Literal["holds", "fails", "not offered", "error"]
+    """Only `turnkeeper check` gives "error", where `check` has raised."""
     reason: str = ""
     conversation: tuple[str, ...] = ()
     prompt: tuple[Json, ...] = ()
@@ -34,12 +35,14 @@ class Verdict:
 
     @property
     def ok(self) -> bool:
-        return self.outcome != "fails"
+        return self.outcome not in ("fails", "error")
 
     def __str__(self) -> str:
         head = f"{self.invariant}: {self.outcome}"
         if self.ok:
             return head
+        if self.outcome == "error":
+            return f"{head}. {self.reason}"
         prompt = [f"{message['role']}: {text_of(message)}" for message in self.prompt]
         told, last = ("".join(f"\n    {line}" for line in lines) for lines in (self.conversation, prompt))
         return f"{head}. {self.reason}\n  The conversation:{told}\n  The last prompt:{last}"
