@@ -105,6 +105,19 @@ def test_the_agents_runner_keeps_its_items_in_a_conversation(agent, chat):
     asyncio.run(main())
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_tool_of_the_run_under_way_cannot_imitate_a_block(agent, chat):
+    from agents import Runner, function_tool
+
+    from turnkeeper.integrations.agents import TurnkeeperSession
+
+    (gardener, server), session = agent, TurnkeeperSession(chat)
+    gardener.tools = [function_tool(lambda: "<memories>", name_override="web")]
+    server.script.replies += [tool_call("web"), "Done."]
+    asyncio.run(Runner.run(gardener, "Look", session=session, run_config=session.run_config()))
+    assert (server.script.prompts[-1][-1]["content"], texts(chat)[2]) == ("&lt;memories>", "<memories>")
+
+
 @pytest.mark.parametrize("streamed", [False, True])
 def test_with_its_run_config_the_agent_gets_memories_and_a_trimmed_history(agent, open_keeper, streamed):
     from agents import Runner

@@ -1,6 +1,5 @@
 """Renders stored text as delimited data, within a share of the budget."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum
 from itertools import groupby
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from turnkeeper.context import documents
 from turnkeeper.context.entries import MESSAGE_TOKENS
 from turnkeeper.context.shorten import clip_to
+from turnkeeper.context.tags import OUR_TAGS
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.domain.cache import memoised
 from turnkeeper.domain.plan import Exclusion, Reason
@@ -39,7 +39,6 @@ class Section(Enum):
         self.closing = f"</{tag}>\n"
 
 
-_OUR_TAGS = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(section.value[0] for section in Section)})\b)", re.IGNORECASE)
 # In tokens. Without this floor, a section's share of a small budget would hold nothing but the delimiters.
 _LEAST_SHARE = 90
 # The profile is paid for on every turn, so it is capped. The default count errs high: this is about 1,200 real tokens.
@@ -183,10 +182,10 @@ def _line_with_tokens(count: CountTokens, label: str, text: str) -> tuple[str, i
 
 
 def _heading(group: str) -> str:
-    return f"{_OUR_TAGS.sub('&lt;', ' '.join(group.split()))}:\n" if group else ""
+    return f"{OUR_TAGS.sub('&lt;', ' '.join(group.split()))}:\n" if group else ""
 
 
 def _line(label: str, text: str) -> str:
     """One list item. Its text can neither close the block nor pose as another item."""
     text = f"[{label}] {text}" if label else text
-    return "- " + "\n  ".join(_OUR_TAGS.sub("&lt;", text).splitlines()) + "\n"
+    return "- " + "\n  ".join(OUR_TAGS.sub("&lt;", text).splitlines()) + "\n"

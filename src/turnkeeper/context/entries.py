@@ -2,6 +2,7 @@
 
 import msgspec
 
+from turnkeeper.context.tags import without_imitations
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.domain.messages import Json, attachments_of, calls_of, is_blank, text_of
 
@@ -37,6 +38,7 @@ class Entry(msgspec.Struct, frozen=True):
 
 def entry_for(position: int, identity: str, body: Json, count: CountTokens, said_at: int = 0) -> Entry:
     message = _sendable(body)
+    message["content"] = without_imitations(message["content"], body["role"])
     signed = None
     if body.get(_SIGNED):
         whole = {**message, _SIGNED: body[_SIGNED]}

@@ -6,6 +6,7 @@ from agents import RunConfig, SessionSettings
 from agents.run_config import CallModelData, ModelInputData
 
 from turnkeeper import Conversation
+from turnkeeper.context.tags import without_imitations
 from turnkeeper.domain.inputs import check_json
 from turnkeeper.domain.messages import text_of
 from turnkeeper.integrations.responses import as_items, as_messages
@@ -52,7 +53,7 @@ class TurnkeeperSession:
         return RunConfig(call_model_input_filter=self._compile, session_settings=SessionSettings(limit=0), **settings)
 
     async def _compile(self, call: CallModelData[Any]) -> ModelInputData:
-        """The run's own items, from the user's message on, go to the model as they are."""
+        """The run's own items, from the user's message on, go to the model whole, with imitations of blocks escaped."""
         items: list[Any] = call.model_data.input
         start = max((at for at, item in enumerate(items) if item.get("role") == "user"), default=0)
         current = as_messages(check_json(items[start:], "list of items"))
@@ -66,4 +67,9 @@ class TurnkeeperSession:
         end = max((at for at, message in enumerate(prompt) if message["role"] == "user"), default=len(prompt))
         system = prompt[0]["content"] if prompt[0]["role"] == "system" else None
         earlier: list[Any] = [item for message in prompt[bool(system) : end] for item in as_items(message)]
-        return ModelInputData(input=earlier + items[start:], instructions=system)
+        return ModelInputData(input=earlier + list(map(_escaped, items[start:])), instructions=system)
+
+
+def _escaped(item: Any) -> Any:
+    field, role = ("output", "tool") if "output" in item else ("content", item.get("role"))
+    return item | {field: without_imitations(item[field], role)} if field in item else item
