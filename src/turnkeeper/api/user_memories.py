@@ -12,6 +12,7 @@ from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import Forbidden, InvalidInput, NotConfigured
 from turnkeeper.domain.memory import ExtractionCost, ForgetRequest, Memory, Method, Scope, Status
 from turnkeeper.domain.records import Message
+from turnkeeper.engine.admin import forget
 from turnkeeper.engine.ingest import extract_by_model
 from turnkeeper.engine.lifecycle import Engine
 from turnkeeper.engine.memory import edit, forget_requests, propose, read, sharing, write
@@ -126,9 +127,14 @@ class UserMemories:
         return self._amend(id, lambda tx, version: edit.report(tx, version, bool(success)))
 
     def forget(self, id: str) -> None:
-        """Delete every version of a fact, and keep the messages that stated it out of recall."""
-        with self._writing_to_owner(id) as tx:
-            edit.forget(tx, self._changeable(tx, id))
+        """Delete every version and copy of a fact. Messages stay in the log, but no model is shown it again."""
+        with self._owner_of(id) as (group, _):
+            pass
+        if group:
+            with self._writing(group) as tx:
+                forget.forget(tx, self._changeable(tx, id))
+        else:
+            self._engine.db.long_write(self._identity, lambda tx: forget.forget(tx, self._changeable(tx, id)))
 
     def forget_requests(self) -> list[ForgetRequest]:
         """What the user has asked, in chats, to have forgotten. It is hidden from models until you erase it."""

@@ -69,6 +69,8 @@ class Item(msgspec.Struct, frozen=True):
     heading: str = ""
     cut: bool = False
     """Whether its text is only part of what it stands for."""
+    local: bool = False
+    """Whether it is a memory of this conversation alone."""
     uncertain_ids: tuple[str, ...] = ()
     """The ids of the uncertain claims that its text quotes."""
 

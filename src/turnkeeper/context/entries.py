@@ -60,7 +60,9 @@ def emptied(entry: Entry, placeholder: str, count: CountTokens) -> Entry:
         message["tool_calls"] = [
             call | {kind: call[kind] | blank for kind, blank in blanks.items() if kind in call} for call in calls
         ]
-    return reworded(entry, message | {"content": placeholder}, count, shortened=True)
+    return msgspec.structs.replace(
+        reworded(entry, message | {"content": placeholder}, count, shortened=True), said_at=entry.said_at
+    )
 
 
 def message_tokens(message: Json, count: CountTokens) -> int:

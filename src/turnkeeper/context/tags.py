@@ -1,7 +1,10 @@
 """The tags of the prompt's own blocks, and the escaping of text that imitates them."""
 
 import re
+from itertools import pairwise
 from typing import Any
+
+from turnkeeper.domain import pacing
 
 _DISTINCTIVE = "memories|unconfirmed|excerpts|handoff|unverified|digests|today|conversations"
 # These are also ordinary markup, in HTML, C# and Maven's files for instance.
@@ -43,5 +46,14 @@ def without_imitations(content: Any, role: str) -> Any:
     if isinstance(content, dict) and "text" in content:
         return content | {"text": without_imitations(content["text"], role)}
     if isinstance(content, str) and "<" in content and role in _IMITATIONS:
-        return _IMITATIONS[role].sub("&lt;", content)
+        return "".join(_escaped(content, _IMITATIONS[role], *span) for span in pacing.spans(content))
     return content
+
+
+def _escaped(text: str, imitation: re.Pattern[str], start: int, end: int) -> str:
+    """One piece of the text. An imitation that starts in it may run on as far as the next "<"."""
+    if text.find("<", start, end) < 0:
+        return text[start:end]
+    following = text.find("<", end)
+    found = [each.start() for each in imitation.finditer(text, start, len(text) if following < 0 else following)]
+    return "&lt;".join(text[after + 1 : at] for after, at in pairwise([start - 1, *found, end]))

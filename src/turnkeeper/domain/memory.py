@@ -111,6 +111,10 @@ class Tombstone(msgspec.Struct, frozen=True, array_like=True):
     """Log positions of the messages that the fact cited."""
     quoted: frozenset[int] = frozenset()
     """The terms of the fact's quote, which may have none in common with the fact's own text."""
+    hints: frozenset[int] = frozenset()
+    """If the user asked to forget the fact: the words that a reply which drew on it is likely to have."""
+    phrases: tuple[frozenset[int], ...] = ()
+    """The names and numbers that give it away in any sentence."""
 
 
 class Change(msgspec.Struct, frozen=True, tag_field="change", tag=str.lower):
@@ -164,6 +168,10 @@ class Hidden(Change, frozen=True):
     tombstones: dict[int, Tombstone | None] = field(default_factory=dict, name="marks")
     """Keyed by the position of each version that is hidden."""
     by_rule: bool = False
+    withheld: tuple[int, ...] = ()
+    """Replies that saw what is hidden, and so are hidden too. A negative position means the replies to that message."""
+    exposed: tuple[int, ...] = ()
+    """Replies that may have drawn on it. They stay in their own conversation's window, and go nowhere else."""
 
 
 class Withdrawn(Change, frozen=True):

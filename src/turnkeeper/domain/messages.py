@@ -25,6 +25,8 @@ class Draft(NamedTuple):
     imported: bool = False
     undated: bool = False
     """True if it was said at an unknown time in the past, so it must not override any stored fact."""
+    feeds: bool = True
+    """False if it must reach neither memory nor recall, whatever its conversation allows."""
 
 
 def text_of(message: Json) -> str:

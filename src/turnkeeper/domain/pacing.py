@@ -84,3 +84,9 @@ def paced[Item](items: Iterable[Item]) -> Iterator[Item]:
     for item in items:
         yield item
         give_way()
+
+
+def ends(text: str) -> str:
+    """The text without its middle, if it is long. That is where people put their own words around a paste."""
+    half = LONG_TEXT // 2 - 1
+    return f"{text[:half]}\n\n{text[-half:]}" if len(text) > LONG_TEXT else text

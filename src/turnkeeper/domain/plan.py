@@ -15,6 +15,8 @@ class Reason(StrEnum):
     EXPIRED = "expired"
     ENDED = "ended"
     FORGOTTEN = "forgotten"
+    EXPOSED = "exposed"
+    DELETED = "deleted"
     RETRACTED = "retracted"
     REJECTED = "rejected"
     OVERRIDDEN = "overridden"

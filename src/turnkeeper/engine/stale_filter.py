@@ -1,16 +1,15 @@
 """Uses tombstones to keep corrected and forgotten facts out of the messages that go into a prompt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
-from turnkeeper.context.entries import Entry
+from turnkeeper.domain import pacing
 from turnkeeper.domain.cache import OwnerCache
 from turnkeeper.domain.memory import Hidden, Tombstone
-from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.session import StoredItem
 from turnkeeper.memory import tombstones
 from turnkeeper.memory.tombstones import Part, Statement, Tombstones, Words
-from turnkeeper.store import branches, hidden, log, memories, summary_items
+from turnkeeper.store import hidden, log, memories, summary_items
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 from turnkeeper.text import korean, wording
@@ -18,6 +17,7 @@ from turnkeeper.text.terms import sentences
 
 # Korean counter words are ignored beside a number, so that 25일 ("the 25th") is one value, not a value and a subject.
 _COUNTERS = frozenset(korean.COUNTERS)
+_UNREAD = Reason.FORGOTTEN, Reason.EXPOSED, Reason.DELETED
 _MOST_TOMBSTONES = 50_000
 _tombstones: OwnerCache[tuple[object, Tombstones]] = OwnerCache(_MOST_TOMBSTONES)
 _hidden: OwnerCache[tuple[object, dict[int, Reason]]] = OwnerCache(20 * _MOST_TOMBSTONES)
@@ -32,7 +32,10 @@ def words_of(tx: Tx, text: str) -> Words:
 
 def statement(tx: Tx, text: str, said_at: int, position: int = 0, role: str | None = "user") -> Statement:
     owner, key = tx.identity.key, (tx.owner.secret, text)
-    found = _parsed.get(owner, key) or _parsed.put(owner, key, _clauses(tx, text), len(text) + 100)
+    if len(text) > pacing.LONG_TEXT:
+        found = _clauses_of_a_long_text(tx, text, tombstones_of(tx).values)
+    else:
+        found = _parsed.get(owner, key) or _parsed.put(owner, key, _clauses(tx, text), len(text) + 100)
     return Statement(position, said_at, *found, echo=role != "user")
 
 
@@ -40,6 +43,26 @@ def restates(tx: Tx, text: str, tombstone: Tombstone) -> bool:
     """Whether a memory's text says little more than the fact that `tombstone` stands for."""
     words, parts = _clauses(tx, text)
     return len(words - tombstone.terms) <= 2 and bool(tombstones.stale_parts(Statement(0, 0, words, parts), tombstone))
+
+
+def says_any(tx: Tx, text: str, said_at: int, position: int, against: Sequence[Tombstone]) -> bool:
+    """Whether the text states the fact of any of these tombstones, which need not be stored yet."""
+    wanted = frozenset().union(*(tombstone.value for tombstone in against))
+    if any(position in tombstone.sources for tombstone in against):
+        return True
+    each = Statement(position, said_at, *_clauses_of_a_long_text(tx, text, wanted))
+    return any(tombstones.stale_parts(each, tombstone) for tombstone in against)
+
+
+def _clauses_of_a_long_text(tx: Tx, text: str, wanted: Set[int]) -> tuple[Words, list[Part]]:
+    """Only the pieces that have a `wanted` word are worth cutting into clauses."""
+    parts: list[Part] = []
+    known: set[int] = set()
+    for piece in pacing.pieces(text):
+        words = words_of(tx, piece)
+        parts += [Part(piece, words, frozenset())] if words.isdisjoint(wanted) else _clauses(tx, piece)[1]
+        known |= words
+    return frozenset(known), parts
 
 
 def _clauses(tx: Tx, text: str) -> tuple[Words, list[Part]]:
@@ -70,29 +93,32 @@ def hidden_of(tx: Tx) -> Mapping[int, Reason]:
     return cached[1]
 
 
+def why_hidden(known: Mapping[int, Reason], position: int, question: int) -> Reason | None:
+    """`question` is the position of the message that this one answers, or 0. A reply is hidden with that message."""
+    inherited = None if known.get(question) is Reason.DELETED else known.get(question)
+    return max(known.get(position), inherited, known.get(-question), key=hidden.strength)
+
+
 def hidden_among(tx: Tx, messages: Sequence[EventRow], known: Mapping[int, Reason]) -> dict[int, Reason]:
-    """By position, why each of these messages is hidden. A reply is hidden with the message that it answers."""
+    """By position, why each of these messages is hidden."""
     replies = [message for message in messages if message.role != "user"] if known else []
-    questions = log.preceding_user_messages(tx, replies) if replies else {}
-    found = {at: known[question.position] for at, question in questions.items() if question.position in known}
-    return found | {message.position: known[message.position] for message in messages if message.position in known}
+    questions = {at: each.position for at, each in log.preceding_user_messages(tx, replies).items()} if replies else {}
+    found = ((each.position, why_hidden(known, each.position, questions.get(each.position, 0))) for each in messages)
+    return {position: reason for position, reason in found if reason}
 
 
 def hidden_at(tx: Tx, positions: Sequence[int]) -> dict[int, Reason]:
+    """The messages, among these, that are hidden even from their own conversation."""
     known = hidden_of(tx)
-    return hidden_among(tx, log.at_positions(tx, sorted(set(positions))), known) if known else {}
+    found = hidden_among(tx, log.at_positions(tx, sorted(set(positions))), known) if known else {}
+    return {position: reason for position, reason in found.items() if reason is not Reason.EXPOSED}
 
 
 def without_hidden_facts(tx: Tx, text: str, said_at: int, position: int, role: str | None) -> str:
     """A message's text without the clauses that repeat a fact which the user later asked to have forgotten."""
     each = statement(tx, text, said_at, position, role)
-    # A tombstone keeps its `fact_id` only while the fact is hidden. Erasing the fact clears the id.
-    against = [
-        tombstone
-        for fact_id, tombstone in tombstones_of(tx).against(each)
-        if fact_id and tombstone.reason is Reason.FORGOTTEN
-    ]
-    return _drop_stale(each, text, [tombstone for tombstone in against if said_at < tombstone.before])[0]
+    against = [one for _, one in tombstones_of(tx).against(each) if one.hints and said_at < one.before]
+    return _drop_stale(each, text, against)[0]
 
 
 def for_the_memory_model(tx: Tx, messages: Sequence[EventRow], but_for: Sequence[tuple[EventRow, Hidden]]) -> list[str]:
@@ -100,10 +126,12 @@ def for_the_memory_model(tx: Tx, messages: Sequence[EventRow], but_for: Sequence
 
     The decisions in `but_for` are ignored, so that the memory model can review what they hid.
     """
-    texts = [tx.text(message.body) for message in messages]
+    texts = [tx.text(message) for message in messages]
     if not tx.owner.last_retired_at:
         return texts
-    gone = hidden_among(tx, messages, hidden.messages(tx, [event.position for event, _ in but_for]))
+    gone = hidden_among(
+        tx, messages, hidden.messages(tx, [event.position for event, _ in but_for]) if but_for else hidden_of(tx)
+    )
     spared = [tombstone for _, decision in but_for for tombstone in decision.tombstones.values()]
     results = []
     for message, text in zip(messages, texts, strict=True):
@@ -113,7 +141,7 @@ def for_the_memory_model(tx: Tx, messages: Sequence[EventRow], but_for: Sequence
             for _, tombstone in tombstones_of(tx).against(each)
             if tombstone.reason is Reason.FORGOTTEN and tombstone not in spared
         ]
-        results.append("" if gone.get(message.position) is Reason.FORGOTTEN else _drop_stale(each, text, against)[0])
+        results.append("" if gone.get(message.position) in _UNREAD else _drop_stale(each, text, against)[0])
     return results
 
 
@@ -146,7 +174,7 @@ def quotable(tx: Tx, messages: Sequence[EventRow], texts: Sequence[str]) -> list
             results.append(("", gone[each.position]))
             continue
         if question := questions.get(each.position):
-            each = each._replace(asked=statement(tx, tx.text(question.body), question.said_at, question.position))
+            each = each._replace(asked=statement(tx, tx.text(question), question.said_at, question.position))
         results.append(_drop_stale(each, text, against))
     return results
 
@@ -175,24 +203,3 @@ def _drop_stale(each: Statement, text: str, against: Sequence[Tombstone]) -> tup
     stale = {number: tombstone.reason for tombstone in against for number in tombstones.stale_parts(each, tombstone)}
     fresh = (part.text for number, part in enumerate(each.parts) if number not in stale)
     return (" ".join(fresh), stale[min(stale)]) if stale else (text, None)
-
-
-def corrected_history(tx: Tx, history: Sequence[Entry]) -> dict[int, set[int]]:
-    """By `fact_id`, the positions in `history` that still state an old value of a corrected fact."""
-    if not tx.owner.last_retired_at or tx.owner.last_retired_at < (
-        since := min((entry.said_at for entry in history), default=branches.END)
-    ):
-        return {}
-    known, asked = tombstones_of(tx), None
-    stale: dict[int, set[int]] = {}
-    for entry in history:
-        each = statement(tx, text_of(entry.message), entry.said_at, entry.position, entry.role)
-        asked, each = (each, each) if entry.role == "user" else (asked, each._replace(asked=asked))
-        for fact_id, tombstone in known.against(each):
-            if (
-                tombstone.reason is Reason.SUPERSEDED
-                and tombstone.before >= since
-                and tombstones.stale_parts(each, tombstone)
-            ):
-                stale.setdefault(fact_id, set()).add(entry.position)
-    return dict(sorted(stale.items()))

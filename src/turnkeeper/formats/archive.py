@@ -57,6 +57,7 @@ class Conversation(Record, frozen=True):
     state: Any
     model_cursor: Position = 0
     overview: Any = None
+    private_from: Position = 0
 
 
 class Event(Record, frozen=True):

@@ -3,7 +3,7 @@
 Tombstones hold keyed hashes of words, so a forgotten fact leaves no text behind.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from turnkeeper.domain.memory import Tombstone
@@ -40,12 +40,18 @@ class Tombstones:
 
     def __init__(self, by_fact: Sequence[tuple[int, Tombstone]]) -> None:
         self.all = by_fact
+        self.requested = sorted((each for _, each in by_fact if each.hints), key=lambda each: each.before)
+        """Those of the facts that the user asked to forget, the latest last."""
         self._by_word: dict[int, list[int]] = {}
         self._by_source: dict[int, list[int]] = {}
         for number, (_, each) in enumerate(by_fact):
             for index, keys in ((self._by_word, each.value), (self._by_source, each.sources)):
                 for key in keys:
                     index.setdefault(key, []).append(number)
+
+    @property
+    def values(self) -> Set[int]:
+        return self._by_word.keys()
 
     def against(self, statement: Statement, *, cited: bool = True) -> list[tuple[int, Tombstone]]:
         """Tombstones whose old value shares a word with the statement or, if `cited`, that cite it. Oldest first."""
@@ -63,6 +69,15 @@ def stale_parts(statement: Statement, tombstone: Tombstone) -> set[int]:
     """The indexes of the statement's clauses that state the tombstone's fact."""
     if statement.said_at >= tombstone.before and not statement.echo:
         return set()
+    return _stating(statement, tombstone) | {
+        number
+        for phrase in (tombstone.phrases if statement.said_at < tombstone.before else ())
+        for number, part in enumerate(statement.parts)
+        if phrase <= part.words
+    }
+
+
+def _stating(statement: Statement, tombstone: Tombstone) -> set[int]:
     cited, asked = statement.position in tombstone.sources, statement.asked
     if not cited:
         if tombstone.value.isdisjoint(statement.words):

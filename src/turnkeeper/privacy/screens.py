@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -79,7 +79,7 @@ class Screen:
 
     def masked(self, text: str) -> str:
         """For text that has no sentences to drop, such as JSON."""
-        return without(text, [each._replace(action=Action.MASK) for each in self.find(text)])
+        return without(text, self.find(text), mask=True)
 
     def data(self, value: Any, field: str = "") -> Any:
         """JSON data with each string redacted. A string that would be left empty becomes "[removed]"."""
@@ -145,19 +145,19 @@ def screens(rules: Rules | None, detectors: Detectors | None) -> Screens:
     )
 
 
-def without(text: str, findings: Iterable[Finding]) -> str:
-    if not (findings := sorted(findings, key=lambda each: (each.start, -each.end))):
+def without(text: str, findings: Sequence[Finding], *, mask: bool = False) -> str:
+    if not findings:
         return text
-    dropping = pacing.spans(text) if any(each.action is Action.DROP for each in findings) else ()
+    dropping = pacing.spans(text) if not mask and any(each.action is Action.DROP for each in findings) else ()
     ends = [0, *(found.end() for span in dropping for found in _SENTENCE_END.finditer(text, *span)), len(text)]
     cuts = sorted(
         (ends[bisect_right(ends, start) - 1], -ends[bisect_left(ends, end)], "")
-        if action is Action.DROP
+        if action is Action.DROP and not mask
         else (start, -end, f"[{name}]")
-        for start, end, name, action in findings
+        for start, end, name, action in pacing.paced(findings)
     )
     pieces, at = [], 0
-    for start, end, replacement in cuts:
+    for start, end, replacement in pacing.paced(cuts):
         pieces += [text[at:start], replacement] if start >= at else []
         at = max(at, -end)
     return "".join(pieces) + text[at:] if at < len(text) else "".join(pieces).rstrip()

@@ -1,5 +1,6 @@
 """The tool with which a model searches memory and past conversations, for what no one prompt can hold."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -52,6 +53,11 @@ def is_a_result(text: str) -> bool:
     return text.startswith(f'{{"{_RESULTS}":')
 
 
+def ids_in(text: str) -> list[str]:
+    """The ids of the hits, if the text is a result of this tool."""
+    return re.findall(r'[\[,]\{"id":"([^"\\]*)"', text) if is_a_result(text) else []
+
+
 def page_of(hits: Sequence[Hit], page: int) -> Json:
     results = [
         {
@@ -70,3 +76,6 @@ def page_of(hits: Sequence[Hit], page: int) -> Json:
     if page < MOST_PAGES:
         return {_RESULTS: results, "next_page": page + 1}
     return {_RESULTS: results, "next_page": None, "note": "There are more. Narrow the dates or the words to see them."}
+
+
+EMPTIED = f'{{"{_RESULTS}":[],"note":"Some of these results were since removed. Search again."}}'

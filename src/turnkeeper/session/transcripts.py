@@ -14,6 +14,10 @@ from turnkeeper.domain.messages import Json, attachments_of, calls_of, text_of
 
 # Agreement over this many messages settles where a transcript ends.
 ENOUGH = 24
+# A message with fewer characters, such as "yes", is known only together with its place.
+_DISTINCTIVE = 16
+# In messages: the longest run that counts as deleted, and the longest opening that a trimming client keeps.
+LONGEST_GAP, _OPENING = 64, 4
 
 
 class Reading(NamedTuple):
@@ -29,6 +33,14 @@ def signature(message: Json) -> bytes:
     calls = [(call.get("function") or call["custom"])["name"] for call in calls_of(message)]
     parts = message["role"], text_of(message).strip(), calls, attachments_of(message)
     return blake2b(msgspec.json.encode(parts, order="sorted"), digest_size=12).digest()
+
+
+def marks(message: Json, before: Json | None, conversation: str) -> list[bytes]:
+    """What an erased or forgotten message is known by, when a client sends it again."""
+    own = signature(message)
+    if len(text_of(message)) >= _DISTINCTIVE or attachments_of(message):
+        return [own]
+    return [own + b"after" + (signature(before) if before else b""), own + b"in" + conversation.encode()]
 
 
 def split(messages: Sequence[Json]) -> tuple[list[Json], list[Json]]:
@@ -71,6 +83,29 @@ def edited(earlier: Sequence[Json], stored: Sequence[Json], reading: Reading) ->
         return None
     changed = [at for at, pair in enumerate(zip(earlier, stored, strict=True)) if _is_reworded(*pair)]
     return Reading(changed[0], changed[0], reading.agreement) if changed else None
+
+
+def deleted(earlier: Sequence[bytes], stored: Sequence[Json], supplied: int) -> dict[int, bool]:
+    """By index, whether the client has deleted each stored message. Those that it trimmed off the front are left out.
+
+    The first `supplied` messages came from the client as history. Leaving out tool steps is trimming, and so is leaving
+    out more than one exchange just after the opening.
+    """
+    signatures, found = list(map(signature, stored)), dict[int, bool]()
+    end, is_a_stand_in = len(stored), False
+    for given in reversed(earlier):
+        at = next((at for at in reversed(range(max(end - LONGEST_GAP, 0), end)) if signatures[at] == given), None)
+        if at is None and (not found or not end):
+            break
+        # A message that is not found was reworded, or stands for what the client summarised.
+        at = end - 1 if at is None else at
+        gap = stored[at + 1 : end] if found and not is_a_stand_in else ()
+        asked = sum(each["role"] == "user" for each in gap)
+        spoken = asked or any(each["role"] == "assistant" and not calls_of(each) for each in gap)
+        trimmed = asked > 1 and at < supplied + _OPENING
+        found |= dict.fromkeys(range(at + 1, end), bool(spoken) and not trimmed) | {at: False}
+        end, is_a_stand_in = at, signatures[at] != given
+    return found
 
 
 def _is_reworded(given: Json, stored: Json) -> bool:

@@ -26,6 +26,9 @@ _OLDEST = _PAGE.format(columns=COLUMNS, order="ASC")
 def advance(conversation: ConversationRow, message: EventRow) -> None:
     if conversation.head == conversation.preamble and message.role in INSTRUCTION_ROLES:
         conversation.preamble = message.position
+    # A greeting that a client puts before every transcript tells nothing about the user.
+    if message.recall_scope is None and not (message.imported and message.role == "assistant"):
+        conversation.private_from = conversation.private_from or message.position
     conversation.head = message.position
 
 
@@ -88,6 +91,7 @@ def cut(tx: Tx, conversation: ConversationRow, head: int) -> list[int]:
     conversation.head = head
     conversation.preamble = min(conversation.preamble, head)
     conversation.answered = min(conversation.answered, head)
+    conversation.private_from *= conversation.private_from <= head
     sql = "DELETE FROM tk_branches WHERE owner = ? AND conversation = ? AND position > ? RETURNING position"
     return [position for (position,) in tx.read(sql, conversation.number, head)]
 
@@ -111,3 +115,4 @@ def copy(tx: Tx, source: ConversationRow, target: ConversationRow, upto: int) ->
     target.head = upto
     target.preamble = min(source.preamble, upto)
     target.answered = min(source.answered, upto)
+    target.private_from = source.private_from * (source.private_from <= upto)

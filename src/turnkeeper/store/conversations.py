@@ -41,6 +41,8 @@ class ConversationRow(msgspec.Struct):
     state: bytes | None = None
     model_cursor: int = 0
     overview: bytes | None = None
+    private_from: int = 0
+    """The position from which the branch holds something that must not reach memory or recall, or 0."""
 
 
 _COLUMNS = ", ".join(ConversationRow.__struct_encode_fields__)
@@ -103,6 +105,7 @@ def save(tx: Tx, row: ConversationRow) -> None:
         anchor=row.window_start,
         frame=row.frame,
         noted=row.summary_cursor,
+        private_from=row.private_from,
     )
 
 

@@ -1,7 +1,8 @@
 """Deletes rows for good. It keeps the ids of erased turns, so that a retry cannot bring one back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
+from turnkeeper.store import search
 from turnkeeper.store.database import RawTransaction
 from turnkeeper.store.log import IS_LIVE
 from turnkeeper.store.owners import Identity
@@ -99,18 +100,7 @@ def events(tx: Tx, positions: Sequence[int]) -> None:
                 f"DELETE FROM {table} WHERE owner = ? AND {columns.get(table, 'position')} IN [?]", list(positions)
             )
         tx.owner.erased_count += len(positions)
-        tx.secrets = None
-
-
-def secrets(tx: Tx) -> frozenset[int]:
-    if tx.secrets is None:
-        tx.secrets = frozenset(word for (word,) in tx.read("SELECT word FROM tk_secrets WHERE owner = ?"))
-    return tx.secrets
-
-
-def add_secrets(tx: Tx, position: int, words: Iterable[int]) -> None:
-    tx.insert("tk_secrets", [(position, word) for word in set(words)])
-    tx.owner.has_secrets, tx.secrets = 1, None
+        search.invalidate_caches(tx)
 
 
 def idle_conversations(raw: RawTransaction, before: int) -> list[tuple[Identity, str]]:

@@ -1,14 +1,22 @@
 """Stores decisions that a message asked for, such as to forget something, and the messages that they hide.
 
 A decision is in force ("holds") only while the message that asked for it is on a live branch. Both tables are rebuilt
+from collections.abc import Mapping
 from the log.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
 from turnkeeper.domain.plan import Reason
 from turnkeeper.store import memories
 from turnkeeper.store.transaction import Tx
+
+_STRENGTHS: dict[Reason | None, int] = {None: 0, Reason.EXPOSED: 2, Reason.DELETED: 3, Reason.FORGOTTEN: 4}
+
+
+def strength(reason: Reason | None) -> int:
+    """Of several reasons to hide a message, the strongest counts."""
+    return _STRENGTHS.get(reason, 1)
 
 
 def add_request(tx: Tx, message: int, decision: int, *, holds: bool) -> None:
@@ -25,8 +33,8 @@ def decisions_in_force(tx: Tx) -> list[int]:
     return [at for (at,) in tx.read("SELECT decision FROM tk_requests WHERE owner = ? AND holds = 1 ORDER BY decision")]
 
 
-def add(tx: Tx, messages: Iterable[int], decision: int, reason: Reason, said_at: int) -> None:
-    tx.insert("tk_hidden", [(position, decision, reason.value) for position in set(messages)])
+def add(tx: Tx, reasons: Mapping[int, Reason], decision: int, said_at: int) -> None:
+    tx.insert("tk_hidden", [(position, decision, reason.value) for position, reason in reasons.items()])
     tx.owner.last_retired_at = max(tx.owner.last_retired_at, said_at)
     memories.tombstones_changed(tx)
 
@@ -41,7 +49,14 @@ def last_forgetting(tx: Tx, conversation: int) -> int:
 
 
 def messages(tx: Tx, but_for: Sequence[int] = ()) -> dict[int, Reason]:
-    """Why each message is hidden, by position, ignoring the decisions in `but_for`. Being forgotten comes first."""
+    """Why each message is hidden, by position, ignoring the decisions in `but_for`."""
     rows = tx.read("SELECT position, decision, reason FROM tk_hidden WHERE owner = ?")
-    rows.sort(key=lambda row: row[2] == Reason.FORGOTTEN)
+    rows.sort(key=lambda row: strength(row[2]))
     return {position: Reason(reason) for position, decision, reason in rows if decision not in but_for}
+
+
+def deletions(tx: Tx) -> dict[int, int]:
+    """For each message that a client deleted from its transcript, the decision that hides it."""
+    return dict(
+        tx.read("SELECT position, decision FROM tk_hidden WHERE owner = ? AND reason = ?", Reason.DELETED.value)
+    )

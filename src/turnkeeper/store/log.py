@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from turnkeeper.domain import pacing
+from turnkeeper.store.database import Row
 from turnkeeper.store.transaction import Tx
 
 _FIELDS = "position id conversation turn kind role realm parent cancelled imported at zone said body"
@@ -188,6 +190,14 @@ def replies_to(tx: Tx, messages: Sequence[int]) -> list[EventRow]:
     return found
 
 
+def outline_from(tx: Tx, first: int) -> list[Row]:
+    """(position, id, parent, role, turn) of each message from a position on, oldest first."""
+    sql = (
+        "SELECT position, id, parent, role, turn FROM tk_events WHERE owner = ? AND position >= ? AND role IS NOT NULL"
+    )
+    return tx.read(f"{sql} ORDER BY position", first)
+
+
 def last_usage(tx: Tx, conversation: int) -> EventRow | None:
     rows = _select(tx, "e.conversation = ? AND e.kind = 'usage' ORDER BY e.position DESC LIMIT 1", conversation)
     return rows[0] if rows else None
@@ -211,12 +221,18 @@ def rewrite(tx: Tx, position: int, data: object) -> None:
     tx.update("tk_events", "position = ?", position, body=tx.encode(data))
 
 
-def of_kinds(tx: Tx, kinds: Sequence[str]) -> Iterator[EventRow]:
-    after = 0
+def of_kinds(tx: Tx, kinds: Sequence[str], after: int = 0) -> Iterator[EventRow]:
     while page := _select(
         tx, "e.position > ? AND e.kind IN [?] ORDER BY e.position LIMIT 500", after, list(map(str, kinds))
     ):
-        yield from page
+        yield from pacing.paced(page)
+        after = page[-1].position
+
+
+def tool_results(tx: Tx) -> Iterator[EventRow]:
+    after = 0
+    while page := _select(tx, "e.position > ? AND e.role = 'tool' ORDER BY e.position LIMIT 50", after):
+        yield from pacing.paced(page)
         after = page[-1].position
 
 

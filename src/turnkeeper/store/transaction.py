@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
+from turnkeeper.domain import pacing
 from turnkeeper.domain.errors import DatabaseError
 from turnkeeper.domain.messages import text_of
-from turnkeeper.domain.pacing import LONG_TEXT
 from turnkeeper.store.database import Deferred, NeedsTheLock, RawTransaction, Row
 from turnkeeper.store.owners import COLUMNS, INSERT, SELECT, Identity, Owner
 
@@ -32,8 +32,16 @@ class Keyring(Protocol):
         """The key of an owner's hashes, and the cipher of their content."""
 
 
+class Stored(Protocol):
+    @property
+    def body(self) -> bytes: ...
+
+    @property
+    def conversation(self) -> int | None: ...
+
+
 class Redactor(Protocol):
-    def for_memory(self, tx: Tx, text: str, *, mask: bool = False) -> str: ...
+    def for_memory(self, tx: Tx, text: str, conversation: int | None = None, *, mask: bool = False) -> str: ...
 
     def mask_detected(self, text: str) -> str: ...
 
@@ -41,7 +49,9 @@ class Redactor(Protocol):
 
     def for_model(self, text: str) -> str: ...
 
-    def record_secrets(self, tx: Tx, position: int, text: str, previous: Callable[[], str]) -> None: ...
+    def record_secrets(self, tx: Tx, position: int, role: str, text: str, previous: Callable[[], str]) -> None: ...
+
+    def secrets_in(self, tx: Tx, text: str, conversation: int | None) -> set[int]: ...
 
 
 class Hooks(NamedTuple):
@@ -58,8 +68,6 @@ class Tx:
 
     def __init__(self, raw: RawTransaction, identity: Identity, now: int, hooks: Hooks, *, lock: bool) -> None:
         self._hooks, self.redactor, self.trace = hooks, hooks.redactor, hooks.trace
-        self.secrets: frozenset[int] | None = None
-        """Keyed hashes of the credentials that the user has typed. They are loaded when first needed."""
         self.raw = raw
         self.identity = identity
         self.now = now
@@ -82,6 +90,7 @@ class Tx:
         self.owner = Owner(*self._loaded)
         self.committed = self.owner.position
         """Events past this position were logged by this transaction, and may yet be rolled back."""
+        self.index_version_at_start = self.owner.index_version
         self._unlock()
 
     def beside(self, identity: Identity) -> Tx:
@@ -102,14 +111,13 @@ class Tx:
         self.owner.secret = secret
         self._unlock()
 
-    def text(self, body: bytes) -> str:
+    def text(self, message: Stored) -> str:
         """A stored message's text, redacted for use in memory, summaries and recall."""
-        return self.redactor.for_memory(self, text_of(self.decode(body)))
+        return self.redactor.for_memory(self, text_of(self.decode(message.body)), message.conversation)
 
-    def text_at_the_ends(self, body: bytes) -> str:
+    def text_at_the_ends(self, message: Stored) -> str:
         """Like `text`, but without the middle of a long message, which no rule or memory model reads."""
-        text, half = text_of(self.decode(body)), LONG_TEXT // 2 - 1
-        return self.redactor.for_memory(self, f"{text[:half]}\n\n{text[-half:]}" if len(text) > LONG_TEXT else text)
+        return self.redactor.for_memory(self, pacing.ends(text_of(self.decode(message.body))), message.conversation)
 
     def read(self, sql: str, *parameters: object) -> list[Row]:
         return self.raw.read(sql, self.identity.key, *parameters)

@@ -75,6 +75,10 @@ def running(tx: Tx) -> list[str]:
     return [identity for (identity,) in tx.read("SELECT id FROM tk_turns WHERE owner = ? AND status = 'running'")]
 
 
+def plans_of(tx: Tx, identities: list[str]) -> dict[str, bytes]:
+    return dict(tx.read("SELECT id, plan FROM tk_turns WHERE owner = ? AND id IN [?]", identities))
+
+
 def start(tx: Tx, turn: TurnRow, lasts: float, plan: PromptPlan) -> None:
     """Claim the turn's id, or take over a failed attempt at it. A finished turn is never touched."""
     tx.write(

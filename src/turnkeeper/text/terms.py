@@ -4,7 +4,7 @@ import re
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from zlib import crc32
 
 import Stemmer
@@ -40,7 +40,8 @@ _ASCII_WORDS = bytes(ord(chr(code).lower()) if chr(code).isalnum() and code < 12
 _PIECES = re.compile(r".{1,400}(?:\s|$)|.{400}", re.DOTALL)
 _NO_ABBREVIATION = "".join(rf"(?<!\b{re.escape(short)}\.)" for short in english.ABBREVIATIONS)
 _SENTENCE = re.compile(rf"\S.*?(?:[.!?…]{_NO_ABBREVIATION}[\"'”’)]{{0,3}}(?=\s|$)|[。！？]|$)", re.MULTILINE)
-_LONGEST_WORD = 64
+_WHOLE = re.compile(r"(?s)\S.*")
+_LONGEST_WORD, _MOST_IN_A_PIECE = 64, 128
 
 # A stemmer is not thread-safe, so it is used under a lock.
 _stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()
@@ -58,7 +59,12 @@ def fold(text: str) -> str:
 def sentences(text: str) -> list[re.Match[str]]:
     if len(text) <= pacing.LONG_TEXT:
         return list(_SENTENCE.finditer(text))
-    return [found for start, end in pacing.spans(text) for found in _SENTENCE.finditer(text, start, end)]
+    found: list[re.Match[str]] = []
+    for span in pacing.spans(text):
+        # A piece of countless tiny sentences is data, and counts as one.
+        in_piece = list(islice(_SENTENCE.finditer(text, *span), _MOST_IN_A_PIECE))
+        found += in_piece if len(in_piece) < _MOST_IN_A_PIECE else _WHOLE.finditer(text, *span)
+    return found
 
 
 def passage_spans(text: str, characters: int) -> list[tuple[int, int]]:

@@ -8,22 +8,21 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 
-from msgspec.structs import replace
-
-from turnkeeper.domain import cache
+from turnkeeper.domain import cache, pacing
 from turnkeeper.domain.errors import Erased, InvalidInput
 from turnkeeper.domain.memory import Status
+from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.records import Kind
-from turnkeeper.domain.session import HandedOver, StateChange, Summarised
 from turnkeeper.engine import stale_filter
-from turnkeeper.engine.admin import erase_memories
+from turnkeeper.engine.admin import copies, erase_memories
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.core.transactions import Transactions
 from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.engine.memory import change_log, forget_requests, write
 from turnkeeper.engine.search import indexer
-from turnkeeper.engine.session import stored_state, summary_writer
+from turnkeeper.engine.session import summary_writer
 from turnkeeper.engine.turns.commit import abandon
+from turnkeeper.engine.turns.marks import marks_of
 from turnkeeper.engine.turns.runtime import TurnRuntime
 from turnkeeper.store import (
     branches,
@@ -35,6 +34,7 @@ from turnkeeper.store import (
     memories,
     reply_hashes,
     search,
+    secrets,
     sharing,
     turns,
 )
@@ -144,7 +144,7 @@ def _forgotten(runtime: IngestRuntime, tx: Tx) -> int:
     echoes = [
         event
         for event in (log.of_kinds(tx, [Kind.MESSAGE]) if versions else ())
-        for text in [tx.text(event.body)]
+        for text in [tx.text(event)]
         if event.role == "assistant"
         and stale_filter.without_hidden_facts(tx, text, event.said_at, event.position, event.role) != text
     ]
@@ -166,9 +166,7 @@ def _forgotten(runtime: IngestRuntime, tx: Tx) -> int:
 def facts(tx: Tx, versions: Sequence[Version]) -> None:
     """Erase these memories, and their copies in handoffs."""
     erase_memories.erase(tx, versions)
-    _rebuild_summaries(
-        tx, _strip_summaries(tx, erase_memories.ErasedMessages(), {version.position for version in versions}, set()), ()
-    )
+    copies.remove(tx, copies.Going(versions))
 
 
 def finish(db: Transactions, owners: Collection[Identity]) -> None:
@@ -187,16 +185,6 @@ def _stop_turns(runtime: IngestRuntime, tx: Tx, numbers: Collection[int]) -> Non
             abandon(runtime, tx, conversations.numbered(tx, running.conversation), running, Erased.code)
 
 
-def _rebuild_summaries(tx: Tx, changed: Collection[int], shortened: Collection[int]) -> None:
-    """Forks share their source's logged summary items, so if any changed, rebuild every conversation with a summary."""
-    for row in conversations.newest_first(tx) if changed or shortened else ():
-        if row.number in shortened:
-            conversations.settle_head(tx, row)
-        if row.number in changed or row.number in shortened or (changed and row.has_summary):
-            summary_writer.rebuild(tx, row)
-            stored_state.realign(tx, row)
-
-
 def _erase(
     runtime: IngestRuntime,
     tx: Tx,
@@ -205,15 +193,17 @@ def _erase(
     conversation_id: str | None,
     spared: Sequence[int] = (),
 ) -> None:
-    gone, handoff_ids = erase_memories.ErasedMessages(), set[str]()
+    gone, handoff_ids, resent = erase_memories.ErasedMessages(), set[str](), reply_hashes.in_use(tx)
     for start in range(0, len(positions), _PAGE):
-        for event in log.at_positions(tx, positions[start : start + _PAGE]):
+        page = log.at_positions(tx, positions[start : start + _PAGE])
+        if resent:
+            reply_hashes.add_erased(tx, marks_of(tx, [event for event in page if event.role], conversation_id))
+        for event in pacing.paced(page):
             if event.role:
                 gone.add(tx, event)
             elif event.kind == Kind.HANDOFF:
                 handoff_ids.add(tx.decode(event.body).get("id", ""))
-    if reply_hashes.in_use(tx):
-        reply_hashes.add_erased(tx, gone.signatures)
+    _keep_secrets_screened(tx, gone.positions)
     for number in numbers:
         summary_writer.keep_reversed(tx, number, gone.positions)
     to_erase = erase_memories.derived_from(tx, gone, conversation_id)
@@ -227,37 +217,19 @@ def _erase(
     conversations.set_overview(tx, numbers, None)
     erasure.events(tx, positions)
     erasure.reparent(tx, gone.parents)
-    _rebuild_summaries(tx, _strip_summaries(tx, gone, {version.position for version in to_erase}, handoff_ids), numbers)
+    copies.remove(tx, copies.Going(to_erase, gone.ids, handoff_ids), numbers)
     erase_memories.restate(runtime, tx, to_erase, gone)
     indexer.remove(tx, sorted(gone.positions))
     jobs.revoke_leases(tx)
 
 
-def _strip_summaries(
-    tx: Tx, gone: erase_memories.ErasedMessages, memory_positions: set[int], handoff_ids: set[str]
-) -> set[int]:
-    """Take what rests on erased messages out of logged summaries, handoffs and states. Returns their conversations."""
-    changed = set()
-    for event in log.of_kinds(tx, [Kind.SUMMARY, Kind.HANDOFF, Kind.STATE]):
-        data = tx.decode(event.body)
-        stripped: object
-        if event.kind == Kind.STATE:
-            if data.get("source_id") not in gone.ids:
-                continue
-            stripped = StateChange()
-        elif "notes" in data:
-            logged = tx.decode(event.body, Summarised if event.kind == Kind.SUMMARY else HandedOver)
-            kept = [
-                item
-                for item in logged.items
-                if gone.ids.isdisjoint(item.source_ids)
-                and item.memory not in memory_positions
-                and handoff_ids.isdisjoint(item.via)
-            ]
-            if (stripped := replace(logged, items=() if event.id in handoff_ids else tuple(kept))) == logged:
-                continue
-        else:
-            continue
-        log.rewrite(tx, event.position, stripped)
-        changed.add(event.conversation or 0)
-    return changed
+def _keep_secrets_screened(tx: Tx, erased: Collection[int]) -> None:
+    """A message that stays and repeats an erased one's secret takes over its hash. If none does, the hash goes too."""
+    going = secrets.of_messages(tx, sorted(erased))
+    repeats = {
+        message.position: going & tx.redactor.secrets_in(tx, text_of(tx.decode(message.body)), message.conversation)
+        for message in (log.of_kinds(tx, [Kind.MESSAGE]) if going else ())
+        if message.position not in erased
+    }
+    for position in filter(repeats.get, repeats):
+        secrets.add(tx, position, repeats[position])

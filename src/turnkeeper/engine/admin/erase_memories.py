@@ -12,12 +12,13 @@ from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.engine.memory import change_log, edit, propose, rederive, supersede, write
 from turnkeeper.engine.search import memory_index
 from turnkeeper.memory.rules.statements import trimmed
-from turnkeeper.session.transcripts import signature
 from turnkeeper.store import log, memories
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
 from turnkeeper.store.transaction import Tx
 from turnkeeper.text.terms import terms
+
+_HELD = Status.ACTIVE, Status.SUPERSEDED
 
 
 @dataclass
@@ -28,7 +29,6 @@ class ErasedMessages:
     ids: set[str] = field(default_factory=set)
     terms: set[str] = field(default_factory=set)
     parents: dict[int, int] = field(default_factory=dict)
-    signatures: set[int] = field(default_factory=set)
     others: dict[int, list[int]] = field(default_factory=dict)
     """For each version that is being erased, by position, the surviving live messages that also stated it."""
     dependents: dict[int, list[int]] = field(default_factory=dict)
@@ -38,9 +38,8 @@ class ErasedMessages:
         self.positions.add(message.position)
         self.ids.add(message.id)
         self.parents[message.position] = message.parent or 0
-        self.signatures.add(tx.keyed_hash(signature(tx.decode(message.body))))
         if tx.owner.last_memory_position:
-            self.terms.update(terms(tx.text(message.body)))
+            self.terms.update(terms(tx.text(message)))
 
 
 def derived_from(tx: Tx, gone: ErasedMessages, conversation_id: str | None) -> list[Version]:
@@ -65,7 +64,9 @@ def derived_from(tx: Tx, gone: ErasedMessages, conversation_id: str | None) -> l
         ):
             to_erase.append(version)
             alive = [s.position for s in others if s.is_message and s.live]
-            gone.others[version.position] = alive if version.status is Status.ACTIVE and not in_conversation else []
+            gone.others[version.position] = (
+                alive if version.eligible and version.status in _HELD and not in_conversation else []
+            )
             if not alive:
                 erased_terms.setdefault(version.fact_id, set()).update(terms(claim.content))
         elif any(at in gone.positions or at in gone.others for at in claim.rests_on):
@@ -94,6 +95,11 @@ def _drop_borrowed_words(tx: Tx, version: Version, erased_terms: set[str], gone:
         claim = replace(claim, found_by="")
     if claim.quote and erased_terms.intersection(terms(claim.content)) - set(terms(f"user {claim.quote}")):
         claim = replace(claim, content=trimmed(claim.quote))
+    reword(tx, version, claim)
+
+
+def reword(tx: Tx, version: Version, claim: Claim) -> None:
+    """Change a version's claim in the log itself, so that the old words are gone."""
     if claim != version.claim:
         (event,) = log.at_positions(tx, [version.position])
         log.rewrite(tx, event.position, replace(tx.decode(event.body, Stated), claim=claim))
@@ -112,7 +118,7 @@ def erase(tx: Tx, versions: Sequence[Version], restated: frozenset[int] = frozen
     outdated = {
         older.position: memories.tombstone_at(tx, older.position)
         for version in versions
-        if version.eligible
+        if version.eligible and not (version.status is Status.SUPERSEDED and version.position in restated)
         for older in memories.versions_of(tx, version.fact_id)
         if older.status is Status.SUPERSEDED and older.said_at <= version.said_at and older.position not in going
     }
@@ -132,13 +138,24 @@ def restate(runtime: IngestRuntime, tx: Tx, erased: Sequence[Version], gone: Era
     for version in erased:
         cited = tuple(message.id for message in log.at_positions(tx, gone.others[version.position]))
         claim = replace(version.claim, source_ids=cited, quote=None, found_by="", rests_on=(), corrects=())
-        if cited and claim.vouched:
+        if cited and version.status is Status.SUPERSEDED:
+            _restate_as_past(runtime, tx, version, claim)
+        elif cited and claim.vouched:
             write.remember(tx, claim, version.fact_id)
         elif cited and propose.judge(runtime.memory, tx, claim)[0].verdict is Status.ACTIVE:
             propose.judged_and_stored(runtime.memory, tx, claim)
         elif cited and runtime.memory.model:
             rederive.read_again(tx, gone.others[version.position])
     rederive.read_again(tx, [at for sources in gone.dependents.values() for at in sources])
+
+
+def _restate_as_past(runtime: IngestRuntime, tx: Tx, version: Version, claim: Claim) -> None:
+    """It keeps its place among the fact's versions, so that it returns if its correction is edited away."""
+    judged, source, _ = propose.judge(runtime.memory, tx, claim)
+    if source and judged.verdict is Status.ACTIVE:
+        # The new version gets a tombstone of its own, which goes if it returns.
+        edit.delete_text(tx, {version.position: None})
+        write.store(tx, judged, [source], min(source.said_at, version.said_at), version.fact_id)
 
 
 def without_source(tx: Tx, version: Version) -> Claim:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.inputs import from_micros, to_micros
 from turnkeeper.domain.memory import Scope
-from turnkeeper.domain.messages import Draft, text_of
+from turnkeeper.domain.messages import Draft, Json, text_of
 from turnkeeper.domain.records import Kind
 from turnkeeper.store import branches, conversations, log, memories
 from turnkeeper.store.conversations import Access, ConversationRow, Occupancy
@@ -65,16 +65,16 @@ class ConversationRef(NamedTuple):
         log.add(tx, *events)
         branches.add(tx, conversation, events)
         for event, draft in zip(events, drafts, strict=True):
-            if event.role == "user":
-                tx.redactor.record_secrets(
-                    tx, event.position, text_of(draft.body), partial(_previous_exchange, tx, event)
-                )
+            record_secrets(tx, event, draft.body)
         return events
 
     def new_message(
         self, tx: Tx, conversation: ConversationRow, draft: Draft, turn: str | None, *, cancelled: bool = False
     ) -> EventRow:
         offset = None if self.zone is UTC else (draft.at or from_micros(tx.now)).astimezone(self.zone).utcoffset()
+        # Once a branch holds something that must stay in it, any reply there may repeat that.
+        may_echo = conversation.private_from and draft.body["role"] != "user"
+        feeds = self.may(conversation, Access.FEED) and draft.feeds and not may_echo
         return log.new_event(
             tx,
             Kind.MESSAGE.value,
@@ -83,7 +83,7 @@ class ConversationRef(NamedTuple):
             turn=turn,
             identity=draft.id,
             role=draft.body["role"],
-            recall_scope=recall_scope_of(tx, conversation) if self.may(conversation, Access.FEED) else None,
+            recall_scope=recall_scope_of(tx, conversation) if feeds else None,
             parent=conversation.head,
             cancelled=cancelled,
             imported=draft.imported,
@@ -91,6 +91,12 @@ class ConversationRef(NamedTuple):
             zone=int(offset.total_seconds() // 60) if offset else 0,
             undated=draft.undated,
         )
+
+
+def record_secrets(tx: Tx, message: EventRow, body: Json) -> None:
+    tx.redactor.record_secrets(
+        tx, message.position, body["role"], text_of(body), partial(_previous_exchange, tx, message)
+    )
 
 
 def _previous_exchange(tx: Tx, message: EventRow) -> str:

@@ -1,56 +1,55 @@
 """Takes sensitive values out of text on its way to memory, to the log or to a model."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from turnkeeper.privacy import detectors
+from turnkeeper.domain import pacing
+from turnkeeper.privacy import detectors, echoes
 from turnkeeper.privacy.screens import Action, Finding, Screens, without
-from turnkeeper.store import erasure, search
+from turnkeeper.store import secrets
 from turnkeeper.store.transaction import Tx
 
 _CREDENTIAL = "credential"
-_WORD = re.compile(r"[A-Za-z0-9](?:[!#-&*+\--9<-Z^_a-z~]*[A-Za-z0-9])")
-# A secret shorter than the first limit would match unrelated words by chance. Only a text shorter than the second is
-# compared, as a whole, with the recorded secrets.
-_SHORTEST_SECRET, _LONGEST_ANSWER = 6, 200
+# Only a text that is shorter than this is compared, as a whole, with the recorded secrets.
+_LONGEST_ANSWER = 200
+# Of one message, such as a dump of a table of cards.
+_MOST_RECORDED = 64
 
 
 class Redactor:
     def __init__(self, screens: Screens) -> None:
         self.screens = screens
 
-    def for_memory(self, tx: Tx, text: str, *, mask: bool = False) -> str:
-        found = self._sensitive_in(tx, text)
-        return (
-            without(text, [each._replace(action=Action.MASK) for each in found] if mask else found) if found else text
-        )
-
-    def _sensitive_in(self, tx: Tx, text: str) -> list[Finding]:
+    def for_memory(self, tx: Tx, text: str, conversation: int | None = None, *, mask: bool = False) -> str:
+        """`conversation` is where the text was said. Secrets that are plain words or PINs count only there."""
         found = self.screens.memory.find(text)
-        if tx.owner.has_secrets and (action := self.screens.memory.actions.get(_CREDENTIAL)):
-            known = erasure.secrets(tx)
-            if len(text) < _LONGEST_ANSWER and tx.keyed_hash(text.strip()) in known:
-                return [Finding(0, len(text), _CREDENTIAL, action)]
-            words = (word for word in set(_WORD.findall(text)) if len(word) >= _SHORTEST_SECRET)
-            if secrets := {word for word in words if tx.keyed_hash(word) in known}:
-                return found + [
-                    Finding(*w.span(), _CREDENTIAL, action) for w in _WORD.finditer(text) if w[0] in secrets
-                ]
-        return found
+        if tx.owner.has_secrets:
+            action = self.screens.memory.actions.get(_CREDENTIAL, Action.DROP)
+            found = [*found, *(Finding(*span, _CREDENTIAL, action) for _, span in _repeats(tx, text, conversation))]
+        return without(text, found, mask=mask)
 
-    def record_secrets(self, tx: Tx, position: int, text: str, previous: Callable[[], str]) -> None:
-        """Store keyed hashes of the credentials in a user's message, so that they are redacted wherever they recur.
+    def record_secrets(self, tx: Tx, position: int, role: str, text: str, previous: Callable[[], str]) -> None:
+        """Store keyed hashes of the secrets in a message, so that they are redacted wherever they recur.
 
         The detectors rely on nearby words such as "password". Those are missing when a password is the bare answer to a
         question, or when a reply repeats it.
         """
-        typed = [text[start:end] for start, end, name, _ in self.screens.memory.find(text) if name == _CREDENTIAL]
-        answers = detectors.answers(previous(), text) if detectors.may_answer(text) else []
-        words = [word for each in typed + answers for word in _WORD.findall(each)[:4] if len(word) >= _SHORTEST_SECRET]
-        if hashes := [tx.keyed_hash(word) for word in words + answers if detectors.looks_secret(word)]:
-            erasure.add_secrets(tx, position, hashes)
-            search.invalidate_caches(tx)
+        forms = {
+            form
+            for start, end, name, _ in self.screens.memory.find(text)[:_MOST_RECORDED]
+            if name in detectors.NEVER_REMEMBERED
+            for form in echoes.forms_of(text[start:end], is_a_number=name != _CREDENTIAL)
+        }
+        if role == "user" and _CREDENTIAL in self.screens.memory.actions and detectors.may_answer(text):
+            answers = detectors.answers(previous(), text)
+            forms.update(answers, *(echoes.forms_of(answer, is_a_number=False) for answer in answers))
+        # The assistant's examples, such as password = "example", would take ordinary words out of its conversation.
+        if hashes := [tx.keyed_hash(form) for form in forms if role != "assistant" or echoes.is_distinctive(form)]:
+            secrets.add(tx, position, hashes)
+
+    def secrets_in(self, tx: Tx, text: str, conversation: int | None) -> set[int]:
+        """The hashes of the recorded secrets that the text repeats."""
+        return {word for word, _ in _repeats(tx, text, conversation)}
 
     def mask_detected(self, text: str) -> str:
         """Masks what the detectors find. Unlike `for_memory`, the result depends on the text alone."""
@@ -61,3 +60,17 @@ class Redactor:
 
     def for_model(self, text: str) -> str:
         return self.screens.model.text(text)
+
+
+def _repeats(tx: Tx, text: str, conversation: int | None) -> Iterator[tuple[int, detectors.Span]]:
+    known = secrets.known(tx)
+    here = known.by_conversation.get(conversation, ())
+
+    def is_known(form: str) -> bool:
+        among = known.everywhere if echoes.is_distinctive(form) else here
+        return bool(among) and tx.keyed_hash(form) in among
+
+    if len(text) < _LONGEST_ANSWER and is_known(text.strip()):
+        yield tx.keyed_hash(text.strip()), (0, len(text))
+    for piece in pacing.spans(text):
+        yield from ((tx.keyed_hash(form), span) for form, span in echoes.forms_in(text, *piece) if is_known(form))

@@ -14,7 +14,8 @@ from turnkeeper.engine.memory import change_log, supersede, write
 from turnkeeper.memory import eligibility, evidence
 from turnkeeper.memory.extraction_prompt import day_in
 from turnkeeper.memory.verification import Verdict
-from turnkeeper.store import conversations, memories
+from turnkeeper.privacy import echoes
+from turnkeeper.store import conversations, memories, secrets
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
 from turnkeeper.store.transaction import Tx
@@ -64,6 +65,9 @@ def _store_claim(
 ) -> Version:
     source, questions, last = proposal.source, proposal.questions, shown[-1]
     claim = _claim(runtime, tx, proposal, source or last)
+    if claim.sensitive and source and (codes := echoes.codes_in(claim.content)):
+        # The detectors missed it, but a code that the model calls sensitive is a secret. The claim is then refused.
+        secrets.add(tx, source.position, map(tx.keyed_hash, codes))
     # Whether or not the model says so, it may have drawn on any message that it saw.
     offered = [*proposal.targets, *proposal.needs]
     offered += [each for each in shown if each.role == "user" or each.position < (source or last).position]
@@ -109,7 +113,7 @@ def _claim(runtime: IngestRuntime, tx: Tx, proposal: Proposal, source: EventRow)
         Method.EXTRACTED,
         _TYPES.get(operation.kind, MemoryType.FACT),
         source_ids=(source.id,),
-        quote=proposal.quote or evidence.opening(tx.text_at_the_ends(source.body)),
+        quote=proposal.quote or evidence.opening(tx.text_at_the_ends(source)),
         importance=eligibility.IMPORTANT if category in _CORE and not operation.subject else 0.5,
         standing=operation.kind in ("safety", "constraint", "style") and not ends,
         found_by=" ".join(word[:_LONGEST_NAME] for word in operation.words[:_MOST_WORDS]),
@@ -129,7 +133,7 @@ def _claim(runtime: IngestRuntime, tx: Tx, proposal: Proposal, source: EventRow)
 
 def _drawn_on(tx: Tx, claim: Claim, source: EventRow, offered: Sequence[Target]) -> tuple[int, ...]:
     """Positions of the `offered` messages and facts that have a word of the claim which its own message lacks."""
-    borrowed = set(terms(f"{claim.content} {claim.subject}")) - set(terms(tx.text_at_the_ends(source.body)))
+    borrowed = set(terms(f"{claim.content} {claim.subject}")) - set(terms(tx.text_at_the_ends(source)))
     return tuple(
         sorted(
             {
@@ -137,7 +141,7 @@ def _drawn_on(tx: Tx, claim: Claim, source: EventRow, offered: Sequence[Target])
                 for each in offered
                 if not (isinstance(each, Version) and source.id in each.claim.source_ids)
                 if not borrowed.isdisjoint(
-                    terms(each.claim.content if isinstance(each, Version) else tx.text_at_the_ends(each.body))
+                    terms(each.claim.content if isinstance(each, Version) else tx.text_at_the_ends(each))
                 )
             }
         )

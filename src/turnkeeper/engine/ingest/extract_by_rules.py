@@ -19,6 +19,7 @@ from turnkeeper.engine.search.query import Search
 from turnkeeper.memory import dates, eligibility
 from turnkeeper.memory.rules import corrections, requests, statements
 from turnkeeper.memory.rules.requests import Forget
+from turnkeeper.memory.values import value_words
 from turnkeeper.store import branches, conversations, log, memories
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.log import EventRow
@@ -45,7 +46,7 @@ def extract(runtime: IngestRuntime, tx: Tx, message: EventRow) -> None:
 
 class _Reader:
     def __init__(self, runtime: IngestRuntime, tx: Tx, message: EventRow) -> None:
-        self.runtime, self.tx, self.message, self.text = runtime, tx, message, tx.text_at_the_ends(message.body)
+        self.runtime, self.tx, self.message, self.text = runtime, tx, message, tx.text_at_the_ends(message)
 
     @cached_property
     def conversation(self) -> ConversationRow:
@@ -85,9 +86,7 @@ class _Reader:
             facts = [fact for fact in memories.citing(tx, positions) if not eligibility.is_safety(fact.claim)]
         else:
             positions = [
-                e.position
-                for e in self._earlier(request.words, None)
-                if request.covers(tx.text_at_the_ends(e.body)[:3000])
+                e.position for e in self._earlier(request.words, None) if request.covers(tx.text_at_the_ends(e)[:3000])
             ]
             cited, words = memories.citing(tx, positions), set(wording.content_stems(request.words))
             facts = [
@@ -103,9 +102,7 @@ class _Reader:
             for stated in filter(None, (statements.fact_in(fact.claim.content) for fact in facts)):
                 others = self._earlier(stated.value, None) if " " in stated.value else ()
                 positions += [
-                    each.position
-                    for each in others
-                    if stated.value.casefold() in tx.text_at_the_ends(each.body).casefold()
+                    each.position for each in others if stated.value.casefold() in tx.text_at_the_ends(each).casefold()
                 ]
         if positions or facts:
             forget.hide(tx, message, facts, positions, by_rule=True)
@@ -158,6 +155,11 @@ class _Reader:
             return False
         old = found[0][1].claim
         claim = replace(self._claim(found[0][0], sentence, important=True), type=old.type, found_by=old.content)
+        if old.scope is Scope.AGENT and claim.scope is not Scope.AGENT:
+            # What the correction takes over from an agent's fact stays with that agent.
+            borrowed = value_words(claim.content) - set(wording.content_stems(sentence))
+            confined = replace(claim, scope=old.scope, scope_id=old.scope_id, project=old.project)
+            claim = confined if borrowed else claim
         self._keep(claim, [fact for _, fact in found])
         return True
 
@@ -165,9 +167,7 @@ class _Reader:
         """Correct an earlier one-sentence message, since what "Thursday, not Tuesday" corrects may not be a fact."""
         found = []
         for message in self._earlier(text, self.message.recall_scope):
-            own = (
-                list(statements.own_sentences(self.tx.text_at_the_ends(message.body))) if message.role == "user" else []
-            )
+            own = list(statements.own_sentences(self.tx.text_at_the_ends(message))) if message.role == "user" else []
             if len(own) == 1 and statements.is_asserted(own[0], own[0], own[0]):
                 old, adjacent = statements.trimmed(own[0]), message == self.previous
                 if content := corrections.revise(old, text, adjacent=adjacent, alone=False):
@@ -202,9 +202,7 @@ class _Reader:
         tx, previous, conversation = self.tx, self.previous, self.conversation
         adjacent = memories.citing(tx, [previous.position]) if previous else []
         alone = (
-            previous is not None
-            and len(adjacent) == 1
-            and len(sentences(tx.text_at_the_ends(previous.body)[:1000])) == 1
+            previous is not None and len(adjacent) == 1 and len(sentences(tx.text_at_the_ends(previous)[:1000])) == 1
         )
         related = write.related(tx, wording.clauses(statements.trimmed(text))[0], None)
         scopes, anywhere = scopes_of(tx, conversation), not (conversation.agent or conversation.project)

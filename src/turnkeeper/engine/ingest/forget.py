@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from turnkeeper.domain.memory import Hidden, Method, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine.core.events import speaker_of
-from turnkeeper.engine.memory import change_log, supersede
+from turnkeeper.engine.memory import change_log, exposure, supersede
 from turnkeeper.engine.session import stored_state
 from turnkeeper.memory import eligibility
 from turnkeeper.store import conversations, log, memories
@@ -16,7 +16,7 @@ from turnkeeper.text.terms import terms
 
 
 def hide(tx: Tx, request: EventRow, facts: Iterable[Version], messages: Iterable[int], *, by_rule: bool) -> None:
-    """Hide these facts with their history and sources, these messages, and the request, which may repeat them."""
+    """Hide these facts with their history and sources, these messages, the request, and the replies that saw any."""
     facts = list(facts)
     versions = {
         version.position: version
@@ -28,11 +28,13 @@ def hide(tx: Tx, request: EventRow, facts: Iterable[Version], messages: Iterable
     cited = (s.position for sources in memories.sources(tx, list(versions)).values() for s in sources if s.is_message)
     positions = sorted({request.position, *messages, *cited})
     tombstones = {
-        at: supersede.tombstone_for(tx, version, Reason.FORGOTTEN, request.said_at + 1)
-        for at, version in versions.items()
+        at: supersede.tombstone_on_request(tx, version, request.said_at + 1) for at, version in versions.items()
     }
-    change_log.record(tx, Hidden(request.position, Reason.FORGOTTEN, tuple(positions), dict(tombstones), by_rule))
-    conversations.set_overview(tx, log.conversations_of(tx, positions), None)
+    replies = exposure.replies_that_saw(tx, list(versions.values()), set(positions))
+    change_log.record(
+        tx, Hidden(request.position, Reason.FORGOTTEN, tuple(positions), dict(tombstones), by_rule, *replies)
+    )
+    conversations.set_overview(tx, log.conversations_of(tx, [*positions, *replies.withheld]), None)
     stored_state.realign_all(tx)
 
 

@@ -54,7 +54,7 @@ def choose(tx: Tx, scopes: Sequence[int], messages: Sequence[EventRow], most: in
     current = [version for version in _active(tx, loaded) if version.claim.type is not MemoryType.EPISODE]
     chosen = current
     if len(current) > most:
-        hits = [_active(tx, write.related(tx, tx.text(m.body)[:2000], scopes, _HITS_EACH)) for m in user_messages]
+        hits = [_active(tx, write.related(tx, tx.text(m)[:2000], scopes, _HITS_EACH)) for m in user_messages]
         chosen = _likeliest(current, _interleaved(hits)[: most // 2], most)
     chosen = sorted({v.position: v for v in (*chosen, *guesses)}.values(), key=lambda version: version.position)
     facts = {f"f{number}": version for number, version in enumerate(chosen, 1)}

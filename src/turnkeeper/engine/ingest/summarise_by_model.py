@@ -110,7 +110,7 @@ def _summarised(tx: Tx, conversation: int, items: Sequence[_Item], end: int) -> 
         if verdict is Verdict.NO or tx.redactor.for_memory(tx, proposed.text) != proposed.text:
             continue
         # An item's id comes from its sentence's offset, so the model and the rules never add the same one twice.
-        offset, sentence = _sentence_of(tx.text(source.body), quote)
+        offset, sentence = _sentence_of(tx.text(source), quote)
         text, identity = proposed.text if verdict.holds else sentence, summary_writer.item_id(source, offset)
         old = old if verdict is Verdict.YES else None
         closes += [(old.position, old.number, source.position)] if old else []

@@ -102,7 +102,9 @@ def _apply(tx: Tx, event: EventRow, change: AnyChange) -> None:
             memories.deactivate(tx, version.position, Status.SUPERSEDED.value, change.tombstones[version.position])
     elif isinstance(change, Hidden):
         if _record_request(tx, event, change.request):
-            hidden.add(tx, change.messages, event.position, change.reason, event.said_at)
+            reasons = dict.fromkeys(change.exposed, Reason.EXPOSED)
+            reasons |= dict.fromkeys((*change.messages, *change.withheld), change.reason)
+            hidden.add(tx, reasons, event.position, event.said_at)
             _deactivate_all(tx, change.tombstones, Status.HIDDEN.value)
     elif isinstance(change, Withdrawn):
         if _record_request(tx, event, change.request):

@@ -1,4 +1,4 @@
-"""What a user can do to a memory: confirm, edit, reject or forget it."""
+"""What a user can do to a memory: confirm, edit or reject it, and what forgetting it covers."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,10 @@ from msgspec.structs import replace
 
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.memory import Forgotten, MemoryType, Method, Rejected, Reported, Status, Tombstone
-from turnkeeper.domain.plan import Reason
-from turnkeeper.engine.memory import change_log, supersede, write
+from turnkeeper.engine.memory import change_log, write
 from turnkeeper.engine.search import memory_index
 from turnkeeper.memory import eligibility
-from turnkeeper.store import conversations, log, memories, search
+from turnkeeper.store import log, memories, search
 from turnkeeper.store.memories import Version
 from turnkeeper.store.transaction import Tx
 
@@ -68,24 +67,15 @@ def _uncertain_about(tx: Tx, versions: Sequence[Version]) -> list[Version]:
     ]
 
 
-def forget(tx: Tx, version: Version) -> None:
-    """Delete the text of every version from the log, and leave tombstones that keep the fact out of recall."""
+def versions_to_forget(tx: Tx, version: Version) -> list[Version]:
+    """Every version of the fact, and of its copies in other words."""
     # A claim that did not pass verification is not a version of the fact that it named, so it is forgotten alone.
-    versions = memories.versions_of(tx, version.fact_id) if version.claim.verdict is Status.ACTIVE else [version]
-    if version.claim.verdict is Status.ACTIVE:
-        fact_ids = {copy.fact_id for each in versions[-_MOST_COMPARED:] for copy in write.copies(tx, each)}
-        versions += [each for fact_id in sorted(fact_ids) for each in memories.versions_of(tx, fact_id)]
-        versions += _uncertain_about(tx, versions)
-    before = max(tx.now, tx.owner.last_said_at + 1)
-    tombstones = {
-        each.position: None
-        if each.claim.verdict is Status.REJECTED
-        else supersede.tombstone_for(tx, each, Reason.FORGOTTEN, before)
-        for each in versions
-    }
-    cited = [source for tombstone in tombstones.values() if tombstone for source in tombstone.sources]
-    conversations.set_overview(tx, log.conversations_of(tx, cited), None)
-    delete_text(tx, tombstones)
+    if version.claim.verdict is not Status.ACTIVE:
+        return [version]
+    versions = memories.versions_of(tx, version.fact_id)
+    fact_ids = {copy.fact_id for each in versions[-_MOST_COMPARED:] for copy in write.copies(tx, each)}
+    versions += [each for fact_id in sorted(fact_ids) for each in memories.versions_of(tx, fact_id)]
+    return versions + _uncertain_about(tx, versions)
 
 
 def delete_text(tx: Tx, tombstones: dict[int, Tombstone | None]) -> None:

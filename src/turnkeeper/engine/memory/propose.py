@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from turnkeeper.domain.errors import ModelError
+from turnkeeper.domain.errors import InvalidInput, ModelError
 from turnkeeper.domain.memory import Claim, Rejected, Scope, Status
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine.core.events import day_of
@@ -32,6 +32,8 @@ class Verified(NamedTuple):
 
 
 def propose(runtime: MemoryRuntime, identity: Identity, claim: Claim, replaces: str | None) -> Version:
+    with runtime.db.read(identity) as tx:
+        claim = _in_scope_of_its_sources(tx, claim)
     verified = _verify(runtime, identity, claim, replaces)
     with runtime.db.write(identity) as tx:
         version = judged_and_stored(runtime, tx, claim, _existing(tx, claim, replaces), verified)
@@ -63,7 +65,7 @@ def judge(
     if existing and compare.same_fact(existing.claim, claim):
         existing = next(iter(memories.predecessors(tx, existing.fact_id, 1)), existing)
     sources = [
-        word_check.Source(e.role or "", tx.text(e.body), day_of(e), bool(existing and _follows(tx, e, existing)))
+        word_check.Source(e.role or "", tx.text(e), day_of(e), bool(existing and _follows(tx, e, existing)))
         for e in usable
     ]
     found, verdict = word_check.judge(claim, sources, threshold, existing.claim.content if existing else None), None
@@ -105,6 +107,17 @@ def ask_second_opinion(runtime: MemoryRuntime, identity: Identity, version: Vers
         cited = [source.position for source in memories.sources(tx, [current.position])[current.position]]
         settled = replace(claim, verdict=Status.ACTIVE, reason=None)
         return write.store(tx, settled, log.at_positions(tx, cited), current.said_at, current.fact_id)
+
+
+def _in_scope_of_its_sources(tx: Tx, claim: Claim) -> Claim:
+    """What was said to an agent or in a project stays there, as it does when the memory model reads it."""
+    cited = [event for event in _usable(list(log.with_ids(tx, claim.source_ids).values())) if event.recall_scope]
+    if claim.scope is not Scope.USER or not cited:
+        return claim
+    rows = [conversations.numbered(tx, event.conversation or 0) for event in cited]
+    if len({(row.project, row.agent) for row in rows}) > 1:
+        raise InvalidInput("A claim's sources must all be of one agent and project.")
+    return write.in_scope_of(rows[0], claim)
 
 
 def _verify(runtime: MemoryRuntime, identity: Identity, claim: Claim, replaces: str | None) -> Verified | None:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from turnkeeper.domain.memory import Status, Tombstone
 from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import stale_filter
 from turnkeeper.engine.search import memory_index
-from turnkeeper.memory import compare, tombstones
+from turnkeeper.memory import compare, tombstones, values
 from turnkeeper.store import memories
 from turnkeeper.store.memories import Version
 from turnkeeper.store.transaction import Tx
@@ -17,6 +19,14 @@ def tombstone_for(tx: Tx, version: Version, reason: Reason, before: int, success
     old, new, quoted = (stale_filter.words_of(tx, text) for text in (claim.content, successor, claim.quote or ""))
     sources = memories.sources(tx, [version.position])[version.position]
     return tombstones.new(reason, old, new, before, [source.position for source in sources], quoted)
+
+
+def tombstone_on_request(tx: Tx, version: Version, before: int) -> Tombstone:
+    """For a fact that the user asked to forget. Unlike others, it applies to the window too."""
+    tombstone, content = tombstone_for(tx, version, Reason.FORGOTTEN, before), version.claim.content
+    # With no words of its own, it still needs a hint to show that it was asked for.
+    hints = tombstone.terms | {tx.keyed_hash(form) for form in ("", *values.short_forms(content))}
+    return replace(tombstone, hints=hints)
 
 
 def activate_latest(tx: Tx, fact_id: int, newcomers: Sequence[Version]) -> None:

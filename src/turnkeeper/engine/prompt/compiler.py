@@ -10,11 +10,12 @@ import msgspec
 from turnkeeper.context.assembler import assemble, extend
 from turnkeeper.context.entries import Entry
 from turnkeeper.context.request import Knowledge, Prompt, Request, Settings
+from turnkeeper.domain import pacing
 from turnkeeper.domain.errors import BudgetExceeded
 from turnkeeper.domain.messages import text_of
 from turnkeeper.engine.core.conversation_ref import ConversationRef, recall_scope_of, scopes_of
 from turnkeeper.engine.memory import sharing
-from turnkeeper.engine.prompt import history, session_context
+from turnkeeper.engine.prompt import history, session_context, stale_window
 from turnkeeper.engine.prompt.memories import gather
 from turnkeeper.engine.prompt.retrieval_context import RetrievalContext
 from turnkeeper.engine.prompt.runtime import PromptRuntime
@@ -93,11 +94,11 @@ class Compiler(NamedTuple):
     def _assemble(self, tx: Tx, conversation: ConversationRow, frame: Frame, unsaved: Sequence[Entry]) -> Prompt:
         runtime, opening = self.runtime, frame.opening
         entries = history.recent(runtime, tx, conversation, opening, frame.upto, self.settings.budget, unsaved)
-        entries = history.without_forgotten(runtime, tx, conversation.number, entries, opening.boundary)
+        entries, deleted = stale_window.without_forgotten(runtime, tx, conversation.number, entries, opening.boundary)
         last_input = max(opening.inputs, default=opening.boundary)
         from_user = [entry for entry in entries if entry.role == "user" and entry.position <= last_input]
         questions = [entry for entry in from_user if entry.position > opening.boundary] or from_user[-1:]
-        question = "\n".join(text_of(entry.message) for entry in questions)
+        question = pacing.ends("\n".join(text_of(entry.message) for entry in questions))
         session, excluded = session_context.gather(
             runtime, tx, conversation, entries[0].position if entries else 0, frame.upto, question
         )
@@ -120,7 +121,7 @@ class Compiler(NamedTuple):
             knowledge = gather(runtime, tx, retrieval)
         instructions = history.instructions(runtime, tx, conversation, opening.boundary)
         inputs = frozenset(opening.inputs)
-        if excluded:
+        if excluded := [*excluded, *deleted]:
             knowledge = msgspec.structs.replace(knowledge, excluded=[*knowledge.excluded, *excluded])
         return assemble(
             Request(

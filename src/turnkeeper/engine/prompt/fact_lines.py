@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from turnkeeper.context.blocks import Item
-from turnkeeper.domain.memory import Claim, MemoryType, Method, Status
+from turnkeeper.domain.memory import Claim, MemoryType, Method, Scope, Status
 from turnkeeper.engine.prompt.retrieval_context import RetrievalContext
 from turnkeeper.memory import dates, decay, eligibility
 from turnkeeper.store.memories import Version
@@ -65,6 +65,7 @@ class FactLines:
             source,
             renews,
             provenance=why,
+            local=claim.scope is Scope.SESSION,
             group="shared with the team, and not about this user" if version.id in self._shared else group,
             uncertain_ids=tuple(dispute.id for dispute in disputes),
         )

@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from turnkeeper.context.entries import Entry, emptied, entry_for
+from turnkeeper.context.entries import Entry, entry_for
 from turnkeeper.context.window import weight
-from turnkeeper.domain.messages import Json, text_of
-from turnkeeper.domain.plan import Reason
-from turnkeeper.engine import stale_filter
+from turnkeeper.domain.messages import Json
 from turnkeeper.engine.prompt.runtime import PromptRuntime
 from turnkeeper.store import branches, log
 from turnkeeper.store.conversations import ConversationRow
@@ -15,7 +13,6 @@ from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 from turnkeeper.store.turns import Opening
 
-_FORGOTTEN = "[Removed: the user asked for this to be forgotten.]"
 _FIRST_PAGE, _LEAST_PAGE, _LARGEST_PAGE = 48, 16, 1024
 
 
@@ -83,28 +80,6 @@ def recent(
         if filled > budget and (oldest.role != "tool" or len(found) > budget + _LARGEST_PAGE):
             return _with_opening(runtime, tx, conversation, opening, found[::-1])
     return found[::-1]
-
-
-def without_forgotten(
-    runtime: PromptRuntime, tx: Tx, conversation: int, entries: list[Entry], boundary: int
-) -> list[Entry]:
-    """The entries with a placeholder for each that the user asked to have forgotten."""
-    if not entries or not (hidden := stale_filter.hidden_of(tx)):
-        return entries
-    question_rows = branches.last_question(tx, conversation, entries[0].position) if entries[0].role != "user" else []
-    question, found = question_rows[0][0] if question_rows else 0, []
-    for each in entries:
-        question = each.position if each.role == "user" else question
-        forgotten = Reason.FORGOTTEN in (hidden.get(question), hidden.get(each.position))
-        if each.position <= boundary and each.role in ("user", "assistant", "tool"):
-            text = text_of(each.message)
-            rest = (
-                "" if forgotten else stale_filter.without_hidden_facts(tx, text, each.said_at, each.position, each.role)
-            )
-            if forgotten or rest != text:
-                each = emptied(each, f"{rest} {_FORGOTTEN}".lstrip(), runtime.settings.count)
-        found.append(each)
-    return found
 
 
 def _with_opening(

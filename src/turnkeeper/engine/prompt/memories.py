@@ -9,7 +9,7 @@ from turnkeeper.domain.memory import Status
 from turnkeeper.domain.plan import Exclusion, Reason
 from turnkeeper.engine import stale_filter
 from turnkeeper.engine.memory import sharing
-from turnkeeper.engine.prompt import excerpts, unread
+from turnkeeper.engine.prompt import excerpts, stale_window, unread
 from turnkeeper.engine.prompt.fact_lines import FactLines
 from turnkeeper.engine.prompt.retrieval_context import RetrievalContext
 from turnkeeper.engine.prompt.runtime import PromptRuntime
@@ -41,7 +41,7 @@ def gather(runtime: PromptRuntime, tx: Tx, retrieval: RetrievalContext) -> Knowl
         return Knowledge(unread=newest_said, excerpts=quoted, excluded=excluded, today=retrieval.today())
 
     similar: dict[str, float] = {}
-    stale = stale_filter.corrected_history(tx, retrieval.history)
+    stale = stale_window.corrected_history(tx, retrieval.history)
     current, matching = _candidates(search, tx, retrieval.scopes, retrieval.memory_cutoff, similar)
     newest = (
         memories.newest(tx, retrieval.scopes, retrieval.memory_cutoff, _MOST_NEWEST)

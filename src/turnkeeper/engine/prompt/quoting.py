@@ -1,6 +1,7 @@
 """Turns stored messages into a prompt's quotes, leaving out what is stale, private or already there."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from turnkeeper.context.blocks import Item
@@ -10,6 +11,7 @@ from turnkeeper.engine.search.query import Search
 from turnkeeper.memory import eligibility, evidence
 from turnkeeper.recall import passages, sentences
 from turnkeeper.recall.amending import may_amend
+from turnkeeper.store import log
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 from turnkeeper.text import terms
@@ -64,6 +66,10 @@ class Quoter:
         self._names: set[int] = set()
         self._after_private: set[int] = set()
 
+    @cached_property
+    def _private_positions(self) -> set[int]:
+        return {message.position for message in log.with_ids(self._search.tx, sorted(self._private)).values()}
+
     def load(self, positions: Collection[int]) -> None:
         """Read messages in one query, ahead of `quote`."""
         if new := [position for position in positions if position not in self._loaded]:
@@ -108,6 +114,7 @@ class Quoter:
         goes_on = wanted.position in self._after_private and not (ranked and ranked.relevant and self._search.is_broad)
         if not named and (
             message.id in self._private
+            or (message.role != "user" and message.parent in self._private_positions)
             or is_too_private(text if ranked else whole, self._retrieval)
             or (goes_on and not _asks_privately(self._retrieval))
         ):

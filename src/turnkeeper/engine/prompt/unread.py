@@ -23,7 +23,7 @@ def statements(tx: Tx, retrieval: RetrievalContext, excluded: list[Exclusion]) -
     # Those that were read as history are offered too, in case the window has no room for them.
     messages = [m for m in found if m.position not in in_history][:_MOST_UNREAD]
     messages += [m for m in found if m.position in in_history][-_MOST_UNREAD:]
-    texts = [evidence.without_documents(tx.text(message.body)) for message in messages]
+    texts = [evidence.without_documents(tx.text(message)) for message in messages]
     items, question = [], normalise(retrieval.question)
     for message, (fresh, stale) in zip(messages, stale_filter.quotable(tx, messages, texts), strict=True):
         text, reason = evidence.abridged(fresh.strip(), _LONGEST_UNREAD), None

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from turnkeeper.domain.cache import OwnerCache
 from turnkeeper.domain.errors import ModelError
 from turnkeeper.domain.memory import AnyChange, Stated, Status
-from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import stale_filter
 from turnkeeper.engine.core.telemetry import logger
 from turnkeeper.engine.core.transactions import Transactions
@@ -124,13 +123,8 @@ def _queue_if_needed(tx: Tx) -> None:
 
 
 def _passages(tx: Tx, event: EventRow) -> list[str]:
-    if (
-        stale_filter.hidden_among(tx, [event] if event.role else [], stale_filter.hidden_of(tx)).get(event.position)
-        is Reason.FORGOTTEN
-    ):
-        return []
     if event.role:
-        text = tx.text(event.body)[: _CHARACTERS * _MOST_PASSAGES]
+        text = stale_filter.for_the_memory_model(tx, [event], ())[0][: _CHARACTERS * _MOST_PASSAGES]
     else:
         change = tx.decode(event.body, AnyChange | None)
         text = (

@@ -24,6 +24,8 @@ JOB = "index"
 # unindexed text that a search reads from the log.
 _SEGMENT, MOST_AT_ONCE = 12_000, 400_000
 _BATCH = 2048
+# In bytes. A few huge messages make a huge segment, which would take long to write again at every merge.
+_MOST_MERGED = 2_000_000
 _LONG_AGO = date(1970, 1, 1)
 
 
@@ -92,7 +94,13 @@ def postings_of(tx: Tx, messages: Sequence[EventRow]) -> Postings:
             message.position, message.conversation or 0, message.parent or 0, message.recall_scope or 0
         )
         found.append(
-            documents.read(tx.redactor.for_memory(tx, text_of(body)), origin, day, body["role"], body.get("name"))
+            documents.read(
+                tx.redactor.for_memory(tx, text_of(body), message.conversation),
+                origin,
+                day,
+                body["role"],
+                body.get("name"),
+            )
         )
     return Postings.of(found)
 
@@ -112,7 +120,10 @@ def _to_merge(tx: Tx, new: int) -> list[tuple[int, bytes]]:
     """The stored segments that a new one of this many messages takes in."""
     stored = search.sizes(tx)
     taken = tiers.mergeable([*(size for _, size in stored), new]) - 1
-    return search.segments(tx, stored[-taken][0]) if new and taken else []
+    found = search.segments(tx, stored[-taken][0]) if new and taken else []
+    while sum(len(content) for _, content in found) > _MOST_MERGED:
+        del found[0]
+    return found
 
 
 def _segment(merged: Sequence[tuple[int, bytes]], new: Postings) -> tuple[int, int, int, bytes] | None:

@@ -98,7 +98,7 @@ class Search:
         if self._runtime.has_memory_model or self.browser is None:
             return set()
         requests = log.at_positions(self.tx, self.browser.withdrawals(_MOST_WITHDRAWALS), live=True)
-        keys = {request.position: passages.keys_in(self.tx.text_at_the_ends(request.body)) for request in requests}
+        keys = {request.position: passages.keys_in(self.tx.text_at_the_ends(request)) for request in requests}
         return {position for request, its in keys.items() for position in self.browser.withdrawn_by(request, its)}
 
     def terms(self, owner: Tx) -> tuple[list[int], list[int]]:
@@ -229,7 +229,7 @@ class Search:
         """By position, the live messages in scope, each with what may be quoted of it and why that is not all."""
         found = log.at_positions(self.tx, positions, live=True)
         messages = [message for message in found if self._recall_scope in (None, message.recall_scope)]
-        texts = [passages.narrowed(self.tx.text(message.body), self._text) for message in messages]
+        texts = [passages.narrowed(self.tx.text(message), self._text) for message in messages]
         fresh = stale_filter.quotable(self.tx, messages, texts)
         if messages and self.withdrawn:
             gone = "", Reason.FORGOTTEN

@@ -94,7 +94,7 @@ def _checked(tx: Tx, source: ConversationRow, kind: ItemKind, given: Given) -> S
         item = _from_summary_item(tx, source, given.id)
     else:
         item = _from_claim(tx, source, _parse_claim(given), check=kind is ItemKind.FACT)
-        item = replace(item, text=tx.redactor.for_memory(tx, tx.redactor.for_log(item.text), mask=True))
+        item = replace(item, text=tx.redactor.for_memory(tx, tx.redactor.for_log(item.text), source.number, mask=True))
     return item if kind is ItemKind.FACT else replace(item, kind=kind)
 
 
@@ -124,7 +124,7 @@ def _from_claim(tx: Tx, conversation: ConversationRow, claimed: _Claimed, *, che
     for event in cited.values() if check else ():
         # The assistant's own messages are not evidence, and a tool result is not evidence about a person.
         if event.role == "user" or (event.role == "tool" and not says("ABOUT_A_PERSON", claimed.content)):
-            passage = word_check.Source("user", tx.text(event.body), day_of(event))
+            passage = word_check.Source("user", tx.text(event), day_of(event))
             if word_check.judge(claim, [passage], 0).status is Status.ACTIVE:
                 return replace(
                     item, kind=ItemKind.FACT, source_ids=(event.id,), evidence=event.role, said_at=event.said_at

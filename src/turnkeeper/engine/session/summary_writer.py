@@ -164,7 +164,7 @@ class _Reader:
         elif message.role == "tool":
             self._digest(message, self.tx.decode(message.body))
         elif message.role == "user":
-            self._extract(message, self.tx.text_at_the_ends(message.body))
+            self._extract(message, self.tx.text_at_the_ends(message))
 
     def _digest(self, message: EventRow, body: Json) -> None:
         if self._calls is None:
@@ -176,7 +176,9 @@ class _Reader:
             # Our own tools only repeat what is stored, which may since have been corrected.
             if tool_digests.name_of(call) not in (tool_digests.FETCH, search_tool.NAME):
                 made = tool_digests.digests(call, text_of(body), self.tx.redactor.mask_detected)
-                full, brief = (self.tx.redactor.for_memory(self.tx, each, mask=True) for each in made)
+                full, brief = (
+                    self.tx.redactor.for_memory(self.tx, each, self.conversation.number, mask=True) for each in made
+                )
                 item = _new_item(message, 0, ItemKind.TOOL, full)
                 keep(self.tx, self.conversation, [replace(item, brief=brief if len(brief) < len(full) else "")])
 

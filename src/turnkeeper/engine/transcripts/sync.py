@@ -9,9 +9,12 @@ from typing import Any
 import msgspec
 
 from turnkeeper.domain.errors import Erased, InvalidInput
-from turnkeeper.domain.messages import INSTRUCTION_ROLES, Draft, Json, check_messages, is_blank, text_of
+from turnkeeper.domain.messages import INSTRUCTION_ROLES, Json, check_messages, is_blank, text_of
 from turnkeeper.engine.core.conversation_ref import ConversationRef
+from turnkeeper.engine.transcripts import supplied
+from turnkeeper.engine.transcripts.supplied import Additions, Deletions
 from turnkeeper.engine.turns import append, branching
+from turnkeeper.engine.turns.queue import when_free
 from turnkeeper.engine.turns.request import TurnRequest, check_request, turn_id
 from turnkeeper.engine.turns.runtime import TurnRuntime
 from turnkeeper.providers.model import read_messages
@@ -56,31 +59,29 @@ def request_for(
         reading, stored = (
             _match_transcript(tx, conversation, earlier, signatures) if conversation else (Reading(0, 0, 0), [])
         )
-        adding = list(enumerate(zip(earlier, signatures, strict=True)))[reading.known :]
-        diverged = conversation and (adding or not reading.agreement)
+        diverged = conversation and (reading.known < len(earlier) or not reading.agreement)
         abandoned_reply = _abandoned_reply(tx, conversation, signatures) if conversation and diverged else 0
-        # A client keeps sending messages that were erased here. They must not be stored again.
-        erased = reply_hashes.erased(tx, [tx.keyed_hash(its_signature) for _, (_, its_signature) in adding])
-        prefix, imported = f"msg_{turn_id(ref, key)[5:]}", len(signatures) > append.MOST_LIVE
-        drafts = [
-            Draft(body, f"{prefix}{at:x}", imported=imported)
-            for at, (body, its_signature) in adding
-            if tx.keyed_hash(its_signature) not in erased
-        ]
-    ref = ref._replace(id=conversation.id if conversation else ref.id or f"chat_{turn_id(ref, key)[5:17]}")
+        ref = ref._replace(id=conversation.id if conversation else ref.id or f"chat_{turn_id(ref, key)[5:17]}")
+        replaced, prefix = [row[0] for row in stored[reading.keep :]], f"msg_{turn_id(ref, key)[5:]}"
+        added, deletions = supplied.additions(tx, ref.id, earlier, reading.known, replaced, prefix), Deletions()
+        if conversation and reading.agreement and reading.keep and not diverged:
+            deletions = supplied.deletions(tx, conversation, signatures, stored[reading.keep - 1][0])
     changes: dict[str, Any] = {}
     # A turn that is running or done has already brought the history in line.
     if turn is None or turn.status is TurnStatus.FAILED:
         dropped = [tx.decode(row[2]) for row in stored[reading.keep :]]
+        if any(deletions):
+            with when_free(runtime, ref) as (tx, _):
+                supplied.delete(tx, deletions)
         if abandoned_reply:
-            _realign(runtime, ref, abandoned_reply, [])
-        elif drafts or (dropped and not (new and dropped[0]["role"] == "user")):
+            _realign(runtime, ref, abandoned_reply, Additions([], set()))
+        elif added.drafts or (dropped and not (new and dropped[0]["role"] == "user")):
             head = (
                 (stored[reading.keep - 1][0] if reading.keep else conversation.preamble if conversation else 0)
                 if dropped
                 else None
             )
-            _realign(runtime, ref, head, drafts)
+            _realign(runtime, ref, head, added)
         elif dropped and list(map(signature, dropped[:-1])) == list(map(signature, new)):
             changes, new = {"regenerate": True}, []
         elif dropped:
@@ -184,11 +185,13 @@ def _abandoned_reply(tx: Tx, conversation: ConversationRow, signatures: Sequence
     return 0
 
 
-def _realign(runtime: TurnRuntime, ref: ConversationRef, head: int | None, drafts: list[Draft]) -> None:
+def _realign(runtime: TurnRuntime, ref: ConversationRef, head: int | None, added: Additions) -> None:
     """Rewind to `head` and append the drafts. Their ids derive from the request, so a repeat of it adds nothing."""
-    with append.appending(runtime, ref, drafts) as (tx, conversation):
+    with append.appending(runtime, ref, drafts := added.drafts) as (tx, conversation):
         if not log.with_ids(tx, [draft.id or "" for draft in drafts[:1]]):
             if head is not None:
                 branching.rewind(tx, conversation, head)
-            for event in append.append(runtime, tx, ref, conversation, drafts)[-1:]:
+            stored = append.append(runtime, tx, ref, conversation, drafts)
+            supplied.hide_forgotten(tx, added, stored)
+            for event in stored[-1:]:
                 reply_hashes.add(tx, event.position, tx.keyed_hash(signature(drafts[-1].body)))

@@ -71,5 +71,7 @@ def fork(tx: Tx, ref: ConversationRef, source: ConversationRow, identity: str, a
     stored_state.realign(tx, target)
     move(tx, target, head)
     conversations.save(tx, target)
+    if tx.owner.has_secrets:
+        search.invalidate_caches(tx)
     append_event(tx, target.number, Kind.FORK, {"conversation": source.id, "position": head})
     return target

@@ -3,7 +3,7 @@
 from turnkeeper.domain.messages import Draft, Json, is_blank
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Kind, Reply, Usage
-from turnkeeper.engine.core.conversation_ref import ConversationRef
+from turnkeeper.engine.core.conversation_ref import ConversationRef, record_secrets
 from turnkeeper.engine.ingest import pipeline
 from turnkeeper.engine.turns import branching
 from turnkeeper.engine.turns.runtime import TurnRuntime
@@ -44,6 +44,7 @@ def write(
     if joins_branch:
         branches.add(tx, conversation, [reply])
         branches.advance(conversation, reply)
+        record_secrets(tx, reply, message)
     turns.end(tx, turn, TurnStatus.DONE, reply.position, plan)
     conversation.answered, conversation.frame = conversation.head, frame
     pipeline.after_messages(runtime.ingest, tx, conversation)

@@ -86,6 +86,8 @@ def _begin_and_compile(
 
         lasts, plan = remote_lease or runtime.lease, compiled.prompt.plan
         turn = lease.take(tx, conversation, request, opening, plan, lasts, streaming=streaming)
+        if any(item.local for item in compiled.prompt.reminders):
+            conversation.private_from = conversation.private_from or opening.last
         if remote_lease:
             conversation.window_start = compiled.prompt.window_start
         conversations.save(tx, conversation)

@@ -14,7 +14,7 @@ CREATE TABLE tk_requests (
     PRIMARY KEY (owner, message, decision)
 ) {clustered};
 
--- Messages that those decisions keep from models.
+-- Messages that decisions keep from models. A negative position stands for the replies to that message.
 CREATE TABLE tk_hidden (
     owner {blob} NOT NULL,
     position BIGINT NOT NULL,
@@ -36,3 +36,10 @@ ALTER TABLE tk_owners ADD COLUMN writes BIGINT NOT NULL DEFAULT 0;
 -- Unless this index is known to be unique, SQLite prefers to walk all of a user's conversations.
 DROP INDEX tk_conversations_by_number;
 CREATE UNIQUE INDEX tk_conversations_by_number ON tk_conversations (number, owner);
+
+-- From this position on, a branch holds something that must stay in it. Its replies then feed neither memory nor recall.
+ALTER TABLE tk_conversations ADD COLUMN private_from BIGINT NOT NULL DEFAULT 0;
+UPDATE tk_conversations SET private_from = coalesce((
+    SELECT min(e.position) FROM tk_branches b CROSS JOIN tk_events e
+    WHERE b.owner = tk_conversations.owner AND b.conversation = tk_conversations.number
+    AND e.owner = b.owner AND e.position = b.position AND e.realm IS NULL), 0);

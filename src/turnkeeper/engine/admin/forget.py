@@ -1,0 +1,88 @@
+"""Forgets a memory for good. Messages stay in the log, but every copy goes, and no model sees the fact again."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from turnkeeper.domain.memory import Hidden, Status, Tombstone
+from turnkeeper.domain.plan import Reason
+from turnkeeper.domain.records import Kind
+from turnkeeper.engine import stale_filter
+from turnkeeper.engine.admin import copies, erase_memories
+from turnkeeper.engine.memory import change_log, edit, exposure, supersede
+from turnkeeper.engine.session import stored_state
+from turnkeeper.memory import values
+from turnkeeper.memory.rules import statements
+from turnkeeper.store import conversations, jobs, log, memories
+from turnkeeper.store.memories import Version
+from turnkeeper.store.transaction import Tx
+from turnkeeper.text import wording
+
+_CURRENT = Status.ACTIVE, Status.UNCERTAIN
+
+
+def forget(tx: Tx, version: Version) -> None:
+    versions = {each.position: each for each in edit.versions_to_forget(tx, version)}
+    others = [each for each in memories.every_version(tx) if each.position not in versions]
+    before = max(tx.now, tx.owner.last_said_at + 1)
+    tombstones = {at: _tombstone(tx, each, others, before) for at, each in versions.items()}
+    against = list(filter(None, tombstones.values()))
+
+    def is_said_in(text: str, said_at: int, position: int = 0) -> bool:
+        return stale_filter.says_any(tx, text, said_at, position, against)
+
+    # Claims that were refused or withdrawn may hold the same words under another fact's id.
+    for other in others:
+        if other.status not in (*_CURRENT, Status.SUPERSEDED) and is_said_in(other.claim.content, 0):
+            versions[other.position], tombstones[other.position] = other, memories.tombstone_at(tx, other.position)
+    mentions = {
+        message.position
+        for message in (log.of_kinds(tx, [Kind.MESSAGE]) if against else ())
+        if message.role in ("user", "tool") and is_said_in(tx.text(message), message.said_at, message.position)
+    }
+    replies = exposure.replies_that_saw(tx, list(versions.values()), mentions)
+    if any(replies):
+        change_log.record(tx, Hidden(0, Reason.FORGOTTEN, (), {}, False, *replies))
+    edit.delete_text(tx, tombstones)
+
+    touched = [*mentions, *replies.withheld]
+    hints = frozenset().union(*(tombstone.hints for tombstone in against))
+    for other in others:
+        if other.position not in versions:
+            _unquote(tx, other, against, hints)
+    message_ids = {message.id for message in log.at_positions(tx, touched)}
+    copies.remove(tx, copies.Going(versions.values(), message_ids, is_said_in=is_said_in))
+    hinting = (
+        row.number
+        for row in conversations.newest_first(tx)
+        if row.overview and not hints.isdisjoint(stale_filter.words_of(tx, " ".join(tx.decode(row.overview).values())))
+    )
+    conversations.set_overview(tx, [*log.conversations_of(tx, touched), *hinting], None)
+    stored_state.realign_all(tx)
+    jobs.revoke_leases(tx)
+
+
+def _tombstone(tx: Tx, version: Version, others: Sequence[Version], before: int) -> Tombstone | None:
+    """A name that a remaining fact holds gives nothing away, and other sentences about it should stay."""
+    if version.claim.verdict is Status.REJECTED:
+        return None
+    stated = statements.fact_in(version.claim.content)
+    phrases = values.phrases_of(version.claim.content, stated.value if stated else "")
+    kept = [set(wording.content_stems(each.claim.content)) for each in others if phrases and each.status in _CURRENT]
+    telling = (frozenset(map(tx.keyed_hash, each)) for each in phrases if not any(each <= words for words in kept))
+    return replace(supersede.tombstone_on_request(tx, version, before), phrases=tuple(telling))
+
+
+def _unquote(tx: Tx, version: Version, against: Sequence[Tombstone], hints: frozenset[int]) -> None:
+    """Another fact's quote may be the very sentence, and its search words may have been taken from it."""
+    claim = version.claim
+    if claim.quote and stale_filter.says_any(tx, claim.quote, 0, 0, against):
+        clauses = (each for each in wording.clauses(claim.quote) if not stale_filter.says_any(tx, each, 0, 0, against))
+        own = set(wording.content_stems(claim.content))
+        claim = replace(
+            claim, quote=max(clauses, key=lambda each: len(own & set(wording.content_stems(each))), default=None)
+        )
+    found_by = [word for word in claim.found_by.split() if hints.isdisjoint(stale_filter.words_of(tx, word))]
+    if len(found_by) < len(claim.found_by.split()):
+        claim = replace(claim, found_by=" ".join(found_by))
+    erase_memories.reword(tx, version, claim)
