@@ -1,14 +1,22 @@
-"""Finds credentials, card numbers, national ids and contact details in text."""
+"""The built-in classes of sensitive value, and the detectors of those that are known by their form.
+
+Detectors run on every message. Each starts with a quick check that most text fails, and takes linear time.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date
 
-from turnkeeper.text import english, korean
+from turnkeeper.privacy.credentials import answers, credentials, may_answer
+from turnkeeper.privacy.labelled_numbers import accounts, national_ids
+from turnkeeper.privacy.labels import Span
+from turnkeeper.privacy.secret_forms import looks_secret
+from turnkeeper.text import korean
 from turnkeeper.text.patterns import either, loose, pattern
 
-Span = tuple[int, int]
+__all__ = ["BUILT_IN", "NEVER_REMEMBERED", "Detector", "Span", "answers", "looks_secret", "may_answer"]
+
 Detector = Callable[[str], Iterable[Span]]
 
 # Hangul may touch a number, as in 4111…이에요. A Latin letter or more digits make it part of something else.
@@ -20,83 +28,7 @@ _SSN = rf"{_START}\d{{3}}({_GAP}?)\d\d\1\d{{4}}{_END}"
 _RRN = rf"{_START}(\d\d)(\d\d)(\d\d)( ?[-‐-―] ?| ?)[1-8]\d{{6}}{_END}"
 _EMAIL = r"(?<![A-Za-z0-9.+_%-])[A-Za-z0-9.+_%-]{1,64}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}"
 _DIALLED = rf"{_START}\+?\(?\d[\d(). -]{{5,20}}\d(?:x\d{{1,5}})?{_END}"
-# API keys and tokens that their issuers give a recognisable format.
-_KEYS = (
-    r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----[^-]*(?:-(?!----)[^-]*)*(?:-----END [A-Z ]+-----)?"
-    r"|(?<![A-Za-z0-9_-])(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{10,}|whsec_\w{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
-    r"|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|(?:hf|npm|tk)_[A-Za-z0-9]{30,}"
-    r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
-)
-_KEY_HINTS = "-----BEGIN sk- k_ whsec_ gh github_pat_ glpat- xox AKIA ASIA AIza hf_ npm_ eyJ".split()
-_IN_URL = r"://[^\s:/@]{0,64}:(?P<value>[^\s/]{1,128})@|\b[Bb]earer (?P<token>[\w.~+/=-]{16,})"
-_VALUE = r"""(?:(?P<quote>["'`“‘])(?P<quoted>[^\n"'`”’]{1,200})["'`”’]|(?P<bare>[!-~]{3,200}))"""
-_NAMES = f"{english.SECRET_NAMES}|{korean.SECRET_NAMES}"
-_WHOSE = r"(?: (?:for|to|of|on|at) [\w .@'-]{1,40}?(?= ?[:=]| is | was | to ))?"
-_LINK = r"(?P<link>\s*[:=]\s*|(?:'s| is| was| will be| to)(?: now| still| just)?:?\s+|[은는이가를을]\s*|\s+)"
-_NAMED = rf"(?<![a-z])(?P<name>{_NAMES})s?(?![a-z])[\"'*]*{_WHOSE}{_LINK}{_VALUE}"
-_NAMED_AFTER = rf"(?<![!-~]){_VALUE} (?:is|as) (?:my|our|the) (?:\w+ ){{0,2}}(?:{_NAMES})\b"
-# A word that mixes letters and digits, and is not an address, a path, a version or a piece of code.
-_MIXED = (
-    r"(?<![!-~])(?![!-~]*(?:@\w+\.|[/\\(\[=_]|\w\.\w))(?=[!-~]*[A-Za-z]{2})(?=[!-~]*\d)[!-~]{5,63}[!#-&*+0-9@-Z^a-z]"
-    r"|(?<=[은는] )[가-힣]{1,8}\d{3,}"
-)
-_PHRASE = r"\bpassword is (?P<words>[a-z]+(?: [a-z]+){2,7})(?:[.,!]|$)"
-_PLAIN = frozenset(english.FUNCTION_WORDS)
-_HINTS = english.SECRET_HINTS + korean.SECRET_HINTS
-_NOT_SECRETS = frozenset(english.NOT_SECRETS)
-_NEAR, _BRIEF = 60, 120
-
-
-def credentials(text: str) -> Iterator[Span]:
-    if any(map(text.__contains__, _KEY_HINTS)):
-        yield from (found.span() for found in re.finditer(_KEYS, text, re.ASCII))
-    if not any(map(text.lower().__contains__, _HINTS)):
-        return
-    yield from (found.span(found.lastgroup or 0) for found in pattern(_IN_URL).finditer(text))
-    for found in loose(_NAMED_AFTER).finditer(text):
-        if found["quoted"] or looks_secret(found["bare"]):
-            yield found.span("quoted" if found["quoted"] else "bare")
-    for cue in either("LOGIN_WORDS").finditer(text):
-        start = max(cue.start() - _NEAR, 0)
-        yield from (
-            word.span()
-            for word in pattern(_MIXED).finditer(text, start, cue.end() + 2 * _NEAR)
-            if word.start() > start or not start
-        )
-    for found in loose(_PHRASE).finditer(text):
-        words = found["words"].lower().split()
-        if (
-            _NOT_SECRETS.isdisjoint(words[1:])
-            and _PLAIN.isdisjoint(words)
-            and not any(w.endswith(("ed", "ing", "ly")) for w in words)
-        ):
-            yield found.span("words")
-    at = 0
-    while named := loose(_NAMED).search(text, at):
-        at, start = named.end("name"), named.start("bare")
-        if named["quoted"]:
-            yield named.span("quoted")
-        elif _is_the_secret(value := named["bare"].rstrip(".,;)"), named):
-            # A passphrase runs to the end of its sentence.
-            rest = pattern(r"[^.\n]*").match(text, start) if named["name"].lower().endswith("phrase") else None
-            yield start, max(start + len(value), rest.end() if rest else 0)
-
-
-def answers(previous: str, text: str) -> list[str]:
-    """The secrets in a short message, if the one before it asked for a secret or gave one."""
-    if not (loose(rf"(?<![a-z])(?:{_NAMES})(?![a-z])").search(previous)):
-        return []
-    bare = [text.strip()] if len(text.split()) == 1 and looks_secret(text) else []
-    return bare + pattern(_MIXED).findall(text)
-
-
-def may_answer(text: str) -> bool:
-    return len(text) <= _BRIEF and looks_secret(text)
-
-
-def looks_secret(word: str) -> bool:
-    """Whether a word looks like a password: it has a digit, a symbol inside, or a capital after a small letter."""
-    return bool(pattern(r"\d|[a-z][A-Z]|\w[!#$%&*+=@^_~]|[#$%&*@^]\w").search(word))
+_NEAR = 60
 
 
 def cards(text: str) -> Iterator[Span]:
@@ -174,26 +106,13 @@ def _is_labelled(words: re.Pattern[str], found: re.Match[str], near: int = _NEAR
     return bool(words.search(found.string, max(found.start() - near, 0), found.end() + near // 2))
 
 
-def _is_the_secret(value: str, named: re.Match[str]) -> bool:
-    """Whether what follows a secret's name is the secret, and not a remark on it or code that fetches it."""
-    if len(value) < 3 or pattern(r"^[$<{\[]|\w[(\[]|^\*+$|^\w+(?:\.[a-z_]+)+$").search(value):
-        return False
-    if looks_secret(value):
-        return bool(named["link"].strip()) or len(value) >= 4
-    ends = pattern(r"[.,;)]*(?:\s*$|\s*\n|(?<=[.,;]) |[가-힣]| (?:and|but|so|btw|if)\b)").match(
-        named.string, named.start("bare") + len(value)
-    )
-    spoken = named["link"].strip() not in ("", "to") and named["name"].lower().startswith(
-        ("pas", "pw", "비", "패", "seed", "recovery p")
-    )
-    return spoken and value.lower() not in _NOT_SECRETS and bool(ends or named["name"].lower().endswith("phrase"))
-
-
 NEVER_REMEMBERED: dict[str, Detector] = {
     "credential": credentials,
     "card": cards,
     "iban": ibans,
     "us_ssn": us_ssns,
     "kr_rrn": korean_rrns,
+    "account": accounts,
+    "national_id": national_ids,
 }
 BUILT_IN: dict[str, Detector] = NEVER_REMEMBERED | {"email": emails, "phone": phones}

@@ -434,21 +434,9 @@ Sorry, I missed that.|The abacus is very old.|Sound travels through water.|It de
 """.replace("\n", "").split("|")
 
 # Privacy. Words that introduce a secret, and (PRIVATE) topics that stay out of a prompt unless they are relevant to it.
-SECRET_NAMES = r"pas{1,2}(?:w(?:or|ro|o|r)?d|code|phrase)|pass(?= ?[:=])|pwd|pw|pin(?: (?:code|number))?|cv[vc]|(?:api|access|secret|private|licen[cs]e)[ _-]?key|(?:api|access|auth|refresh|bearer|session)[ _-]?token|(?:client|api|app)[ _-]?secret|(?:security|recovery|backup|verification|2fa|one-time|door|alarm|gate|safe) code|otp|(?:seed|recovery) phrase"
-SECRET_HINTS = "pas login log-in credential pw pin cvv cvc key token secret code otp phrase bearer ://".split()
-# Words that describe a secret rather than give it.
-NOT_SECRETS = """
-too not very so a an the my your our his her their in on at for to with and or but of from being getting going still also
-already always never now just really wrong right correct incorrect invalid valid weak strong long short secure safe
-same different required needed missing empty blank stored saved set reset expired locked compromised leaked broken
-working used known unknown hard easy something what that this it no none null true false string str text here there
-important optional encrypted hashed case-sensitive secret private visible hidden ready fine ok okay good bad old new
-""".split()
 CARD_WORDS = r"card|visa|master|amex|\bcc\b"
 SSN_WORDS = r"\bssn\b|\bsocial\b"
 NOT_A_CARD = r"(?:imei|order|tracking|serial|invoice|ticket|reference)\D{0,16}$"
-# Near one of these, a word that mixes letters and digits is taken for a secret.
-LOGIN_WORDS = r"\b(?:pas{1,2}(?:w(?:or|ro|o|r)?d|code|phrase)s?|pwd?|my (?:log-?in|credentials) (?:is|are))\b"
 PHONE_WORDS = r"phone|mobile|\bcell|\bfax|\btel\b|\bcall|\bdesk\b|\boffice\b"
 PRIVATE = r"\b(?:diagnos\w+|disorder|disease|syndrome|cancer|tumou?r|chemo\w*|hiv|aids|hepatitis|herpes|st[di]|depress\w+|anxiety|bipolar|schizo\w+|adhd|autis\w+|ptsd|ocd|therap\w+|psychiatr\w+|antidepress\w+|medications?|meds|pills|prescri\w+|\d+ ?mg|surgery|asthma\w*|migraines?|arthritis|insomnia|blood pressure|hypertension|pregnan\w+|miscarr\w+|abortion|ivf|infertil\w+|addict\w+|alcoholi\w+|rehab|sober|disabilit\w+|gay|lesbian|bisexual|transgender|queer|muslim|jewish|christian|catholic|hindu|buddhist|atheist|voted|bankrupt\w*|in debt|salary|divorc\w+|arrested|convicted|prison|criminal record|undocumented|asylum|diabet\w+|insulin|epilep\w+|dementia|relaps\w+|overdos\w+|suicid\w+|self-harm|panic attacks?|tested positive|mosque|synagogue|(?:go|goes|going|went) to (?:church|temple|mass)|(?:i|we) (?:\w+ )?(?:owe|earn)|debts?|overdraft|foreclos\w+|evict\w+|probation|parole|dui|dr[iu]nk[ -]driving|pulled over|court (?:date|case|hearing))\b"
 
