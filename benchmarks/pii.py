@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -13,9 +14,16 @@ CLASSES = {
     **dict.fromkeys(("RRN", "FRN"), "kr_rrn"),
     **dict.fromkeys(("EMAIL_ADDRESS", "EMAIL"), "email"),
     **dict.fromkeys(("PHONE_NUMBER", "PHONE"), "phone"),
+    **dict.fromkeys(("PASSPORT", "DRIVER_LICENSE", "US_DRIVER_LICENSE", "MEDICAL_INSURANCE"), "national_id"),
+    "ACCOUNT": "account",
     "IBAN_CODE": "iban",
     "US_SSN": "us_ssn",
 }
+
+
+def number(span):
+    """ko-pii's labels take in the bank before an account number, and the province before a licence number."""
+    return re.sub(r"^[가-힣A-Z]+ ", "", span["text"]) if span["type"] in ("ACCOUNT", "DRIVER_LICENSE") else span["text"]
 
 
 def read(folder):
@@ -24,7 +32,7 @@ def read(folder):
         "presidio-synth",
         [(t["full_text"], [(s["entity_type"], s["entity_value"]) for s in t["spans"]]) for t in presidio],
     )
-    yield "ko-pii", [(t["text"], [(s["type"], s["text"]) for s in t["pii"]]) for t in lines(folder / "ko-pii.jsonl")]
+    yield "ko-pii", [(t["text"], [(s["type"], number(s)) for s in t["pii"]]) for t in lines(folder / "ko-pii.jsonl")]
 
 
 def rows(corpus, texts, show):
