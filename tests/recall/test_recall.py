@@ -225,7 +225,7 @@ def test_a_long_lived_cache_ranks_as_a_new_process_does(open_keeper):
 def test_what_was_rolled_back_is_never_found(ada, monkeypatch):
     said(ada, user("My locker is 12."))
     with monkeypatch.context() as patch, pytest.raises(OSError, match="disk"):
-        patch.setattr("turnkeeper.engine.turns.append.as_message", Mock(side_effect=OSError("disk")))
+        patch.setattr("turnkeeper.engine.turns.append.pipeline.after_messages", Mock(side_effect=OSError("disk")))
         said(ada, user("quince"), user("My locker is 40 now."))
     (plum,) = said(ada, user("plum"))
     assert ([hit.id for hit in ada.recall("plum")], ada.recall("quince")) == ([plum], [])

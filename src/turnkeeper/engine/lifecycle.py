@@ -7,6 +7,7 @@ import weakref
 
 from turnkeeper.domain.errors import StreamInterrupted
 from turnkeeper.engine.config import Config
+from turnkeeper.engine.core.capacity import Capacity
 from turnkeeper.engine.core.executor import Executor
 from turnkeeper.engine.core.redaction import Redactor
 from turnkeeper.engine.core.transactions import Transactions
@@ -15,7 +16,6 @@ from turnkeeper.engine.memory.runtime import MemoryRuntime
 from turnkeeper.engine.prompt.runtime import PromptRuntime
 from turnkeeper.engine.search.embeddings import Embeddings
 from turnkeeper.engine.search.runtime import SearchRuntime
-from turnkeeper.engine.turns.capacity import Capacity
 from turnkeeper.engine.turns.runtime import TurnRuntime
 from turnkeeper.engine.turns.stream_watch import StreamWatch
 from turnkeeper.engine.worker import Worker

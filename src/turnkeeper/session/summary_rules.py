@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from turnkeeper.domain import pacing
 from turnkeeper.domain.cache import memoised
 from turnkeeper.domain.session import ItemKind
 from turnkeeper.memory import compare
@@ -38,10 +39,11 @@ class RuleItem(NamedTuple):
     text: str
 
 
+@memoised(64)
 def items_in(message: str, *, opening: bool) -> list[RuleItem]:
     """An `opening` message sets the scene, so its sentences are kept as details even if they match no cue."""
     found = []
-    for offset, text in statements_in(message):
+    for offset, text in pacing.paced(statements_in(message)):
         words = wording.content_stems(text)
         specific = len(words) >= 2 and kinds_in(text) & {"name", "number", "date", "weekday"}
         default_kind = ItemKind.DETAIL if specific or (opening and len(words) >= 3) else None

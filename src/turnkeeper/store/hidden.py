@@ -1,7 +1,6 @@
 """Stores decisions that a message asked for, such as to forget something, and the messages that they hide.
 
 A decision is in force ("holds") only while the message that asked for it is on a live branch. Both tables are rebuilt
-from collections.abc import Mapping
 from the log.
 """
 

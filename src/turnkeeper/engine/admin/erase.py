@@ -21,8 +21,8 @@ from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.engine.memory import change_log, forget_requests, write
 from turnkeeper.engine.search import indexer
 from turnkeeper.engine.session import summary_writer
+from turnkeeper.engine.session.marks import marks_of
 from turnkeeper.engine.turns.commit import abandon
-from turnkeeper.engine.turns.marks import marks_of
 from turnkeeper.engine.turns.runtime import TurnRuntime
 from turnkeeper.store import (
     branches,

@@ -15,7 +15,8 @@ from turnkeeper.engine.ingest import extract_by_model, extract_by_rules
 from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.engine.search import indexer
 from turnkeeper.engine.session import summary_writer
-from turnkeeper.session import tool_digests
+from turnkeeper.memory.rules import requests
+from turnkeeper.session import summary_rules, tool_digests
 from turnkeeper.store import conversations, jobs, log
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.database import Mode
@@ -26,6 +27,8 @@ JOB = "notice"
 # A transaction processes this many messages whatever that takes, and then more for this many seconds.
 _ALWAYS, _STEP_SECONDS = 4, 0.003
 _PAGE = 32
+# In characters.
+_WORTH_PREPARING = 1000
 # After a write, its caller waits for the rules to read up to this many messages. More are left to the job.
 _MOST_AWAITED = 256
 
@@ -33,13 +36,18 @@ _MOST_AWAITED = 256
 def prepare(runtime: IngestRuntime, messages: Iterable[Json]) -> None:
     """Do the slow reading of long messages before they are stored. The transaction finds the results in caches."""
     screens = runtime.db.redactor.screens
-    for message in messages:
-        pacing.give_way()
-        if len(text := text_of(message)) > pacing.LONG_TEXT:
-            screens.memory.find(text)
+    for message in pacing.paced(messages):
+        if len(text := text_of(message)) < _WORTH_PREPARING:
+            continue
+        screens.memory.find(text)
+        if len(text) > pacing.LONG_TEXT:
             runtime.count(screens.model.text(text))
-            if message["role"] == "tool":
-                tool_digests.outline_of(text, runtime.db.redactor.mask_detected)
+        if message["role"] == "tool":
+            tool_digests.outline_of(text, runtime.db.redactor.mask_detected)
+        elif message["role"] == "user":
+            requests.to_forget(ends := screens.memory.text(pacing.ends(text)))
+            for opening in (False, True):
+                summary_rules.items_in(ends, opening=opening)
 
 
 def after_messages(runtime: IngestRuntime, tx: Tx, conversation: ConversationRow) -> None:

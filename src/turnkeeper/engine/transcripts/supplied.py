@@ -14,7 +14,7 @@ from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import stale_filter
 from turnkeeper.engine.core.events import is_undated
 from turnkeeper.engine.memory import change_log, rederive
-from turnkeeper.engine.turns.marks import marks_of
+from turnkeeper.engine.session.marks import marks_of
 from turnkeeper.session import transcripts
 from turnkeeper.store import branches, conversations, hidden, log, memories, reply_hashes
 from turnkeeper.store.conversations import ConversationRow

@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass, field
 
+from turnkeeper.engine.core.capacity import Capacity
 from turnkeeper.engine.core.executor import Executor
 from turnkeeper.engine.core.transactions import Transactions
 from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.engine.prompt.runtime import PromptRuntime
-from turnkeeper.engine.turns.capacity import Capacity
 from turnkeeper.engine.turns.stream_watch import StreamWatch
 from turnkeeper.providers.model import Model
 

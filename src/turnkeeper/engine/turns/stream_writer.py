@@ -10,10 +10,10 @@ from contextlib import suppress
 from turnkeeper.domain.errors import DatabaseUnavailable, ModelUnavailable
 from turnkeeper.domain.inputs import MAX_TEXT_BYTES, check_text, well_formed
 from turnkeeper.domain.records import Reply
+from turnkeeper.engine.core.capacity import Slot
 from turnkeeper.engine.core.telemetry import logger
 from turnkeeper.engine.turns import lease, run
 from turnkeeper.engine.turns.attempt import Answer, Attempt
-from turnkeeper.engine.turns.capacity import Slot
 from turnkeeper.engine.turns.commit import commit, fail
 from turnkeeper.engine.turns.generate import generate
 from turnkeeper.engine.turns.request import TurnRequest

@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+from turnkeeper.domain.cache import memoised
 from turnkeeper.memory.rules.statements import language_of, plain, trimmed
 from turnkeeper.text import wording
 from turnkeeper.text.patterns import loose, says
@@ -26,6 +27,7 @@ def to_remember(sentence: str) -> str | None:
     return next(filter(None, found.groupdict().values())) if found and not wording.is_question(sentence) else None
 
 
+@memoised(64)
 def to_forget(message: str) -> Forget | None:
     """The message's request to forget, if it is in the first two sentences or the last.
 
