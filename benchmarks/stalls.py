@@ -17,7 +17,7 @@ from turnkeeper.engine.admin.rebuild import rebuild
 from turnkeeper.store.dialects.sqlite import SqliteDatabase
 
 SIZE = 2**20 - 200
-THINKING = 0.005
+THINKING = 0.02
 
 
 def shapes(size=SIZE):

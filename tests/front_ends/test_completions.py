@@ -102,11 +102,12 @@ def test_a_transcript_is_matched_only_within_its_agent(served, name):
     assert served.texts(name, theirs.headers["x-conversation-id"]) == ["hi", "Hello"]
 
 
-def test_history_from_before_the_switch_is_kept_and_facts_reach_a_new_conversation(served, name):
-    converse(served.sdk(name), [user("I am allergic to kiwi."), *exchanges(40)[1:]], "hello", "again")
+def test_history_from_before_the_switch_is_kept_for_its_conversation_alone(served, name):
+    converse(served.sdk(name), [user("I am allergic to kiwi."), *exchanges(40)[1:]], "I live in Seoul.", "again")
     assert list(map(len, chats(served, name))) == [84]
-    say(served.sdk(), user("What can I eat?"), user=name)
     assert "kiwi" in flat(served.upstream.requests[-1]["messages"])
+    say(served.sdk(), user("What can I eat near me?"), user=name)
+    assert [word in flat(served.upstream.requests[-1]["messages"]) for word in ("kiwi", "Seoul")] == [False, True]
 
 
 def test_two_chats_that_begin_alike_stay_two(served, name):

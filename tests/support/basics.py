@@ -1,5 +1,6 @@
 """Small builders and measures that several test files use."""
 
+import asyncio
 import glob
 import json
 import multiprocessing
@@ -17,6 +18,7 @@ import psycopg
 import pytest
 
 from tests.support.postgres import find_program
+from turnkeeper.api.completions import Completions, Transcript
 from turnkeeper.domain.cache import _caches
 
 ROOT = Path(__file__).parents[2]
@@ -149,3 +151,23 @@ def traces(database, *words):
 def is_cached(word):
     """Whether any of this process's caches by owner holds it."""
     return any(word in repr(entry) for each in list(_caches) for entry in list(each._values.items()))
+
+
+def shown(chat, question):
+    """All of the prompt that a question would get, but for the question."""
+    return flat(chat.preview(question).messages[:-1])
+
+
+def facts(owner):
+    return [memory.content for memory in owner.memories()]
+
+
+def exported_apart_from_messages(owner):
+    return flat([record for record in owner.export() if not record.get("role")])
+
+
+def resend(keeper, chat, *texts):
+    """Sends a transcript that alternates between the user and the assistant, and gives it back with the reply."""
+    messages = [(user, assistant)[number % 2](text) for number, text in enumerate(texts)]
+    with closing(Completions(keeper)) as completions:
+        return [*texts, asyncio.run(completions.acomplete(Transcript(messages, chat)))[1].text]

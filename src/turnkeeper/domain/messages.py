@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from turnkeeper.domain import pacing
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.inputs import check_moment, check_size, check_text, optional_id
 
@@ -60,7 +61,7 @@ def check_messages(messages: Iterable[Json], now: datetime, *, limited: bool = T
     The limit applies to their total size or, if `limited` is false, to each message alone.
     """
     size = 0
-    for number, body in enumerate(messages, 1):
+    for number, body in enumerate(pacing.paced(messages), 1):
         name = f"message {number}"
         _check_shape(body, name)
         size = size * limited + len(msgspec.json.encode(body))

@@ -79,6 +79,13 @@ def numbered(tx: Tx, number: int) -> ConversationRow:
     )
 
 
+def ids_of(tx: Tx, numbers: list[int]) -> set[str]:
+    return {
+        identity
+        for (identity,) in tx.read("SELECT id FROM tk_conversations WHERE owner = ? AND number IN [?]", numbers)
+    }
+
+
 def unsummarised(tx: Tx, number: int | None = None) -> ConversationRow | None:
     """This conversation, or any, if its summary lags. One with a running turn is left to that turn."""
     running = "SELECT 1 FROM tk_turns t WHERE t.owner = c.owner AND t.id = c.turn AND t.status = 'running'"

@@ -10,20 +10,22 @@ from functools import partial
 
 from turnkeeper.domain import cache, pacing
 from turnkeeper.domain.errors import Erased, InvalidInput
-from turnkeeper.domain.memory import Status
+from turnkeeper.domain.memory import Hidden, Status
 from turnkeeper.domain.messages import text_of
+from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.engine import stale_filter
 from turnkeeper.engine.admin import copies, erase_memories
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.core.transactions import Transactions
 from turnkeeper.engine.ingest.runtime import IngestRuntime
-from turnkeeper.engine.memory import change_log, forget_requests, write
+from turnkeeper.engine.memory import change_log, exposure, forget_requests, write
 from turnkeeper.engine.search import indexer
 from turnkeeper.engine.session import summary_writer
 from turnkeeper.engine.session.marks import marks_of
 from turnkeeper.engine.turns.commit import abandon
 from turnkeeper.engine.turns.runtime import TurnRuntime
+from turnkeeper.memory.values import short_forms, value_words
 from turnkeeper.store import (
     branches,
     conversations,
@@ -44,6 +46,7 @@ from turnkeeper.store.log import EventRow
 from turnkeeper.store.memories import Version
 from turnkeeper.store.owners import Identity
 from turnkeeper.store.transaction import Tx
+from turnkeeper.text.wording import content_stems
 
 _PAGE = 500
 
@@ -207,8 +210,9 @@ def _erase(
     for number in numbers:
         summary_writer.keep_reversed(tx, number, gone.positions)
     to_erase = erase_memories.derived_from(tx, gone, conversation_id)
-    restated = (at for at, others in gone.others.items() if others or at in gone.dependents or at in spared)
-    erase_memories.erase(tx, to_erase, frozenset(restated))
+    restated = frozenset(at for at, others in gone.others.items() if others or at in gone.dependents or at in spared)
+    _confine_echoes(tx, [version for version in to_erase if version.position not in restated], gone.positions)
+    erase_memories.erase(tx, to_erase, restated)
     # A decision is undone only while the log shows that the message which asked for it is off the branch. That message
     # is being erased, so empty the decision's event, or a replay would apply it again.
     log.empty(
@@ -221,6 +225,23 @@ def _erase(
     erase_memories.restate(runtime, tx, to_erase, gone)
     indexer.remove(tx, sorted(gone.positions))
     jobs.revoke_leases(tx)
+
+
+def _confine_echoes(tx: Tx, versions: Sequence[Version], erased: set[int]) -> None:
+    """Replies that saw what is erased stay, but only in their own conversations.
+
+    People delete chats all the time, so of the replies that saw a fact only in the profile, this takes just those that
+    name one of its values.
+    """
+    replies = exposure.replies_that_saw(tx, versions, erased)
+    wanted = {word for v in versions for word in value_words(v.claim.content) | short_forms(v.claim.content)}
+    repeating = [
+        reply.position
+        for reply in pacing.paced(log.at_positions(tx, replies.exposed) if wanted else ())
+        if not wanted.isdisjoint(content_stems(tx.text_at_the_ends(reply)))
+    ]
+    if exposed := tuple(at for at in (*replies.withheld, *repeating) if abs(at) not in erased):
+        change_log.record(tx, Hidden(0, Reason.EXPOSED, (), exposed=exposed))
 
 
 def _keep_secrets_screened(tx: Tx, erased: Collection[int]) -> None:

@@ -15,7 +15,7 @@ from turnkeeper.formats import files
 from turnkeeper.store.conversations import Access
 
 # A transaction of this many messages, or of this many characters, takes a few milliseconds.
-_AT_ONCE, _CHARACTERS = 100, 200_000
+_AT_ONCE, _CHARACTERS = 64, 200_000
 
 
 def chats(

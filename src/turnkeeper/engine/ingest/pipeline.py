@@ -34,12 +34,12 @@ _MOST_AWAITED = 256
 
 
 def prepare(runtime: IngestRuntime, messages: Iterable[Json]) -> None:
-    """Do the slow reading of long messages before they are stored. The transaction finds the results in caches."""
+    """Do the slow reading of messages before they are stored. The transaction finds the results in caches."""
     screens = runtime.db.redactor.screens
     for message in pacing.paced(messages):
-        if len(text := text_of(message)) < _WORTH_PREPARING:
+        screens.memory.find(text := text_of(message))
+        if len(text) < _WORTH_PREPARING:
             continue
-        screens.memory.find(text)
         if len(text) > pacing.LONG_TEXT:
             runtime.count(screens.model.text(text))
         if message["role"] == "tool":

@@ -71,7 +71,7 @@ class _Seen:
         self._directly = {each.id for each in said} | {f.id for f in facts if eligibility.is_sensitive(f.claim)}
         self.indirectly = {fact.id for fact in facts}
         self._own_ids = self._directly | self.indirectly
-        self._conversations = {conversations.numbered(tx, n).id for n in {each.conversation for each in said} if n}
+        self._conversations = conversations.ids_of(tx, sorted({each.conversation or 0 for each in said}))
         versions = {fact.position for fact in facts}
         for event in log.of_kinds(tx, [Kind.HANDOFF], first):
             if "notes" in tx.decode(event.body):
