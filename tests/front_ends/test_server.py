@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from http.client import HTTPResponse
 from itertools import islice
@@ -13,10 +14,12 @@ from urllib.parse import quote
 
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 
 from tests.support.basics import assistant, user, wait_until
 from tests.support.serving import KEY, Served, events
 from turnkeeper import Keeper
+from turnkeeper.server import create_app
 from turnkeeper.testing import MockOpenAIServer
 
 WORDS = [f"w{number} " for number in range(1, 21)]
@@ -301,3 +304,21 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         command += ["--exclude-path-regex", "begin$"]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert (run.returncode, "Traceback" in served.output) == (0, False), run.stdout[-5000:] + served.output[-3000:]
+
+
+def test_a_full_server_says_so_at_once_and_is_not_ready(tmp_path):
+    release = threading.Event()
+    keeper = Keeper(tmp_path / "a.db", model=lambda _: release.wait(20) and "Hello", max_turns=1)
+    with TestClient(create_app(keeper, api_key="k"), headers={"Authorization": "Bearer k"}) as client:
+        running = keeper.user("ada").conversation("c").stream("Hi")
+        native = client.post("/v1/users/bob/conversations/c/turns", json={"content": "Hi"})
+        anonymous = client.post("/v1/chat/completions", json={"messages": [{"role": "user", "content": "Hi"}]})
+        for refused in (native, anonymous):
+            assert (refused.status_code, refused.json()["code"], refused.headers["retry-after"]) == (
+                503,
+                "overloaded",
+                "1",
+            )
+        assert client.get("/readyz").json() == {"status": "overloaded"}
+        release.set()
+        assert (running.reply.text, client.get("/readyz").status_code) == ("Hello", 200)

@@ -6,6 +6,7 @@ said to it, as a paraphrase that no search for words could find.
 
 import random
 import re
+from itertools import permutations
 
 import pytest
 
@@ -24,6 +25,7 @@ class Life:
         self.keeper = Keeper(database, model=self.parrot, memory_model=self.mind, background=False, budget=1200)
         self.ada, self.chats, self.transcripts = self.keeper.user("ada"), ["c0"], []
         self.things, self.markers = self.chance.sample(THINGS, len(THINGS)), {}
+        self.spellings = permutations("bdfgklmnprt", 3)
         self.forgotten, self.deleted, self.erased, self.replaced, self.counted = set(), set(), set(), set(), 0
 
     def parrot(self, messages):
@@ -38,7 +40,7 @@ class Life:
         return self.ada.conversation(self.chance.choice(self.chats[-3:]))
 
     def marker(self, thing):
-        self.markers[marker := f"Zq{''.join(self.chance.choices('bdfgklmnprt', k=3))}x"] = thing
+        self.markers[marker := f"Zq{''.join(next(self.spellings))}x"] = thing
         return marker
 
     def fact(self):
@@ -85,7 +87,6 @@ class Life:
         """A client keeps a copy of some chat, and sends one of its old copies under a new id."""
         self.transcripts.append([message.text for message in self.chat().messages()])
         old = self.chance.choice(self.transcripts)
-        # Nothing is left to know an erased user's words by, so they do reach the model, in that conversation alone.
         if old and len(old) % 2 == 0:
             self.counted += 1
             resend(self.keeper, self.ada.conversation(f"copy{self.counted}"), *old, "What did you recall?")
@@ -126,6 +127,8 @@ class Life:
             kind.update(markers)
 
     def check(self):
+        """An erasure leaves replies in their own conversation, and a client's copy in its own. Forgetting does not."""
+
         def found(text, markers):
             return [marker for marker in markers if marker in text or marker[::-1].lower() in text]
 

@@ -92,6 +92,7 @@ def cut(tx: Tx, conversation: ConversationRow, head: int) -> list[int]:
     conversation.preamble = min(conversation.preamble, head)
     conversation.answered = min(conversation.answered, head)
     conversation.private_from *= conversation.private_from <= head
+    tx.update("tk_conversations", "number = ? AND private_from > ?", conversation.number, head, private_from=0)
     sql = "DELETE FROM tk_branches WHERE owner = ? AND conversation = ? AND position > ? RETURNING position"
     return [position for (position,) in tx.read(sql, conversation.number, head)]
 

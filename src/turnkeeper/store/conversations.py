@@ -101,19 +101,23 @@ def create(tx: Tx, identity: str, project: str | None, agent: str | None, memory
 
 
 def save(tx: Tx, row: ConversationRow) -> None:
-    tx.update(
-        "tk_conversations",
-        "id = ?",
-        row.id,
-        head=row.head,
-        preamble=row.preamble,
-        answered=row.answered,
-        turn=row.turn,
-        anchor=row.window_start,
-        frame=row.frame,
-        noted=row.summary_cursor,
-        private_from=row.private_from,
+    """`private_from` is never cleared here, since an erasure may set it while a turn holds a copy of the row."""
+    sql = (
+        "UPDATE tk_conversations SET head = ?, preamble = ?, answered = ?, turn = ?, anchor = ?, frame = ?, noted = ?, "
+        "private_from = CASE WHEN private_from > 0 THEN private_from ELSE ? END WHERE owner = ? AND id = ?"
     )
+    values = row.head, row.preamble, row.answered, row.turn, row.window_start, row.frame, row.summary_cursor
+    tx.raw.write(sql, *values, row.private_from, tx.identity.key, row.id)
+
+
+def keep_private(tx: Tx, messages: list[int]) -> None:
+    """From these messages on, the replies on every branch that holds one feed neither memory nor recall."""
+    sql = "SELECT conversation, position FROM tk_branches WHERE owner = ? AND position IN [?]"
+    firsts: dict[int, int] = dict(sorted(tx.read(sql, messages), reverse=True))
+    for number, first in firsts.items():
+        tx.update(
+            "tk_conversations", "number = ? AND private_from NOT BETWEEN 1 AND ?", number, first, private_from=first
+        )
 
 
 def settle_head(tx: Tx, row: ConversationRow) -> None:

@@ -13,6 +13,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.invariants.faults.fleet import LEASE, Fleet
+from tests.invariants.faults.worker import MEMORY, fact_for
 from turnkeeper import Keeper
 
 USERS, CHATS, IN_FLIGHT = 6, 4, 12
@@ -119,12 +120,14 @@ class Trial:
 
     def _check(self):
         stored = {}
-        with Keeper(self.database, model=lambda _: "Still here", wait=LEASE * 5) as keeper:
+        with Keeper(self.database, model=lambda _: "Still here", wait=LEASE * 5, **MEMORY) as keeper:
+            keeper.settle()
             for user, name in itertools.product(range(USERS), range(CHATS)):
                 chat = keeper.user(f"u{user}").conversation(f"c{name}")
                 self._check_conversation(chat, stored)
                 chat.send("Is this conversation stuck?")
             self.problems += keeper.verify()
+            self._check_memories(keeper)
         for key, told in self.replies.items():
             if told != {stored.get(key)}:
                 self.problems.append(f"{key} was acknowledged as {told}, but the log has {stored.get(key)}")
@@ -134,6 +137,13 @@ class Trial:
         ]
         self.counts["turns acknowledged"] = len(self.replies)
         self.counts["effects repeated under the same key"] = sum(len(keys) - 1 for keys in self.charges.values())
+
+    def _check_memories(self, keeper):
+        """Each acknowledged question must have become exactly one fact."""
+        found = Counter(each.content for user in range(USERS) for each in keeper.user(f"u{user}").memories(None))
+        self.problems += [f"{key} made {n} facts" for key in self.replies if (n := found[fact_for(key)]) != 1]
+        self.problems += [f"A job was left {job.status}" for job in keeper.jobs() if job.status == "parked"]
+        self.counts["facts extracted"] = found.total()
 
     def _check_conversation(self, chat, stored):
         messages, events = chat.messages(), chat.events()

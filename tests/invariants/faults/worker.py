@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.support.minds import lines_of
 from turnkeeper import DatabaseUnavailable, Keeper, ModelUnavailable, TurnkeeperError
 
 
@@ -25,6 +26,30 @@ def model(messages, seed=0):
     if chance.random() < 0.05:
         raise ModelUnavailable("The model failed on purpose.")
     yield f" number {seed}"
+
+
+def mind(messages):
+    """A memory model that makes one fact of each question, agrees with every check, and sometimes fails."""
+    shown = json.loads(messages[-1]["content"])
+    if random.random() < 0.05:
+        raise ModelUnavailable("The memory model failed on purpose.")
+    if "checks" in shown:
+        return json.dumps({"verdicts": [{"n": check["n"], "verdict": "yes"} for check in shown["checks"]]})
+    if "operations" not in messages[0]["content"]:
+        return json.dumps({"items": []})
+    asked = {name: text for name, text in lines_of(shown).items() if text.startswith("Question")}
+    made = [
+        {"op": "add", "message": name, "quote": text, "text": fact_for(text.split()[1].rstrip("."))}
+        for name, text in asked.items()
+    ]
+    return json.dumps({"operations": made})
+
+
+def fact_for(key):
+    return f"Raised the matter {key}"
+
+
+MEMORY = {"memory_model": mind, "memory_delay": 0.2, "backoff": (0.05,) * 50}
 
 
 def run(keeper, request):
@@ -53,7 +78,7 @@ def serve(keeper, request):
 def main(database, lease):
     while True:
         try:
-            keeper = Keeper(database, model=model, lease=float(lease), budget=1000)
+            keeper = Keeper(database, model=model, lease=float(lease), budget=1000, **MEMORY)
             break
         except DatabaseUnavailable:
             time.sleep(0.1)

@@ -242,6 +242,7 @@ def _confine_echoes(tx: Tx, versions: Sequence[Version], erased: set[int]) -> No
     ]
     if exposed := tuple(at for at in (*replies.withheld, *repeating) if abs(at) not in erased):
         change_log.record(tx, Hidden(0, Reason.EXPOSED, (), exposed=exposed))
+        conversations.keep_private(tx, list(map(abs, exposed)))
 
 
 def _keep_secrets_screened(tx: Tx, erased: Collection[int]) -> None:

@@ -11,6 +11,7 @@ from turnkeeper.domain.cache import OwnerCache
 from turnkeeper.domain.messages import calls_of, text_of
 from turnkeeper.domain.plan import Exclusion, Reason
 from turnkeeper.engine import stale_filter
+from turnkeeper.engine.core.events import is_undated
 from turnkeeper.engine.prompt.runtime import PromptRuntime
 from turnkeeper.memory import tombstones
 from turnkeeper.memory.tombstones import Statement
@@ -54,7 +55,8 @@ def without_forgotten(
         if not is_reply:
             question, question_hints = each.position, reading.hinted_until
         reason = stale_filter.why_hidden(hidden, each.position, question * is_reply)
-        if reason is Reason.EXPOSED:
+        # Nothing says what a reply in a client's old transcript saw.
+        if reason is Reason.EXPOSED or (is_reply and is_undated(each.said_at)):
             touched_until = max(touched_until, reading.hinted_until, question_hints)
         touched_until = max(touched_until, reading.stated_until)
         if reason is Reason.DELETED:
