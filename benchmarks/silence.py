@@ -37,8 +37,9 @@ async def stream(port, user, conversation, text, until):
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     body = json.dumps({"content": text, "stream": True})
     writer.write(
-        f"POST /v1/users/{user}/conversations/{conversation}/turns HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {KEY}\r\n"
-        f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode()
+        f"POST /v1/users/{user}/conversations/{conversation}/turns HTTP/1.1\r\nhost: x\r\n"
+        f"authorization: Bearer {KEY}\r\ncontent-type: application/json\r\n"
+        f"content-length: {len(body)}\r\n\r\n{body}".encode()
     )
     await reader.readuntil(until)
     return writer

@@ -7,7 +7,6 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.minds import lines_of
 from turnkeeper import DatabaseUnavailable, Keeper, ModelUnavailable, TurnkeeperError
 
 
@@ -37,7 +36,7 @@ def mind(messages):
         return json.dumps({"verdicts": [{"n": check["n"], "verdict": "yes"} for check in shown["checks"]]})
     if "operations" not in messages[0]["content"]:
         return json.dumps({"items": []})
-    asked = {name: text for name, text in lines_of(shown).items() if text.startswith("Question")}
+    asked = {name: text for day in shown["messages"].values() for name, _, text in day if text.startswith("Question")}
     made = [
         {"op": "add", "message": name, "quote": text, "text": fact_for(text.split()[1].rstrip("."))}
         for name, text in asked.items()
