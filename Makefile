@@ -10,7 +10,7 @@ chat: .venv/.product
 	@$(BIN)/turnkeeper chat $(ARGS)
 
 test: .venv/.development
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/.development
 	$(BIN)/ruff check .

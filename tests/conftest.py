@@ -1,6 +1,6 @@
 import os
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -43,8 +43,16 @@ def postgres_url():
         yield server.url
 
 
+@pytest.fixture(scope="session")
+def reused_schema(postgres_url):
+    with closing(postgres.Reused(postgres_url)) as schema:
+        yield schema
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def database(request, tmp_path):
+    if request.param == "postgres" and not request.node.get_closest_marker("changes_the_schema"):
+        return request.getfixturevalue("reused_schema").emptied()
     return new_database(request, tmp_path)
 
 

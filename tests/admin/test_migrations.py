@@ -46,6 +46,7 @@ def check_whole(keeper, mind, made_as):
 
 
 @pytest.mark.parametrize(("kind", "key"), [("plain", None), ("encrypted", KEY)])
+@pytest.mark.changes_the_schema
 def test_a_database_of_schema_1_is_migrated(database, open_keeper, mind, clock, kind, key):
     if postgres := database.startswith("postgres"):
         with psycopg.connect(database, autocommit=True) as connection:
@@ -59,6 +60,7 @@ def test_a_database_of_schema_1_is_migrated(database, open_keeper, mind, clock, 
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.changes_the_schema
 def test_a_migrated_user_is_indexed_again_in_the_background(database, open_keeper, clock):
     Path(database).write_bytes(fixture("sqlite-plain.db"))
     keeper = open_keeper(background=False, clock=clock)

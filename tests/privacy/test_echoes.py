@@ -13,6 +13,7 @@ ECHOES = [
     ("My password is sunshine.", "Sunshine"),
     ("My SSN is 536-22-1234.", "536221234"),
     ("My password is hunter2x.", "hunter2x"),
+    ("My password is S3cr3t!pass", "http://router/?u=admin&p=S3cr3t!pass&go=1"),
     ("내 비밀번호는 9157이야.", "9157"),
 ]
 
@@ -106,3 +107,17 @@ def test_a_correction_does_not_carry_the_rest_of_an_agents_fact_out_of_it(ada):
     ada.conversation("plain").send("Actually my appointment is on Friday, not Tuesday.")
     assert "Zorblax" not in shown(ada.conversation("y", agent="shop"), "When is my appointment?")
     assert "Friday" in shown(ada.conversation("z", agent="doctor"), "When is my appointment?")
+
+
+@pytest.mark.parametrize("source", [{"memory": False}, {"agent": "doctor"}])
+def test_what_was_handed_to_one_conversation_does_not_leave_it_by_an_echo(ada, chat, model, source):
+    ada.conversation("source", **source).handoff(chat, uncertainties=["The therapist is Zorblax"])
+    model.replies = ["Hello.", "Your therapist is Zorblax."]
+    chat.edit(chat.send("Hi").plan.current_ids[0], "Who is my therapist?")
+    assert "Zorblax" not in shown(ada.conversation("new"), "What did you say about my therapist?")
+
+
+def test_a_password_is_known_as_the_answer_to_a_message_that_was_sent_with_it(ada, chat):
+    chat.send("Hello")
+    chat.send([user("Here comes my wifi password:"), user("Zebra7Quartz")])
+    assert "Zebra7Quartz" not in flat([hit.text for hit in ada.recall("Zebra7Quartz wifi")])

@@ -2,9 +2,19 @@
 
 import pytest
 
-from tests.support.basics import assistant, exported_apart_from_messages, facts, flat, result, shown, texts, user
+from tests.support.basics import (
+    assistant,
+    exported_apart_from_messages,
+    facts,
+    flat,
+    result,
+    shown,
+    texts,
+    traces,
+    user,
+)
 from tests.support.minds import add, answer
-from turnkeeper import Keeper
+from turnkeeper import Keeper, ModelUnavailable
 from turnkeeper.testing import tool_call
 
 SALARY, PARAPHRASE = "My salary is 85,000 dollars.", "On eighty-five grand a year you could rent a flat."
@@ -129,13 +139,14 @@ def test_no_copy_stays_in_the_notice_of_a_keeper_with_no_model(database):
         assert "Zorblax" not in flat(list(ada.export()))
 
 
-def test_a_tool_calls_arguments_and_its_result_leave_the_window(ada, chat):
-    fact = ada.remember(ADDRESS)
+def test_a_tool_calls_arguments_and_its_result_leave_the_window(ada, chat, forget):
+    ada.remember(ADDRESS)
     with chat.turn("Order a pizza") as turn:
         turn.add([call := tool_call("order", {"to": "12 Zorblax Street"}), result("sent", call["tool_calls"][0]["id"])])
         turn.commit("Done.")
-    ada.forget(fact.id)
+    forget("address")
     assert "Zorblax" not in shown(chat, "Thanks")
+    assert not (ada.erase_forgotten() and "Zorblax" in flat(list(ada.export())))
 
 
 def test_a_reply_that_saw_an_erased_message_is_quoted_nowhere_else(ada, chat, model):
@@ -155,3 +166,35 @@ def test_erasing_one_source_of_a_replaced_fact_keeps_the_other(ada):
     ada.conversation("c").rewind(None)
     assert facts(ada) == ["I live in Seoul"]
     assert ada.recall("Seoul")
+
+
+def test_a_part_of_it_in_a_handoff_goes_too(ada, chat, forget):
+    chat.send(ADDRESS)
+    chat.handoff(courier := ada.conversation("b", agent="courier"), issues=["Parking on Zorblax Street is hard"])
+    forget("address")
+    assert "Zorblax" not in shown(courier, "Go on")
+    ada.erase_forgotten()
+    assert "Zorblax" not in exported_apart_from_messages(ada)
+
+
+def test_another_mention_in_korean_goes_too(ada, chat):
+    chat.append([user("저는 부산에 살아요"), user("부산은 요즘 비 많이 와")])
+    ada.forget(ada.memories()[0].id)
+    assert ada.recall("부산 비") == []
+
+
+def test_a_regeneration_or_a_retry_does_not_send_it_again(ada, chat, model, forget):
+    chat.send(SALARY)
+    model.replies = [ModelUnavailable("down")]
+    with pytest.raises(ModelUnavailable):
+        (other := ada.conversation("other")).send(SALARY, idempotency_key="k")
+    forget("salary")
+    model.prompts.clear()
+    chat.regenerate()
+    other.send(SALARY, idempotency_key="k")
+    assert (len(model.prompts), "85,000" in flat(model.prompts)) == (2, False)
+
+
+def test_a_fact_that_was_never_in_a_message_leaves_no_byte_behind(database, ada):
+    ada.forget(ada.remember(ADDRESS).id)
+    assert traces(database, "Zorblax") == []

@@ -90,3 +90,9 @@ def test_an_erased_yes_is_kept_out_of_its_own_transcript_and_no_other(ada, model
     assert '"yes"' not in flat(model.prompts[-1])
     send("unrelated", "Shall I?", "Do you confirm?", "yes", "Done.", "What did I say?")
     assert '"yes"' in flat(model.prompts[-1])
+
+
+def test_a_safety_fact_outlasts_what_may_be_only_a_first_trim(ada, send):
+    old = converse(partial(send, "c"), "Hello", "I am allergic to peanuts.", "three")
+    send("c", *old[:2], *old[4:], "four")
+    assert facts(ada) == ["I am allergic to peanuts"]

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from tests.support.basics import assistant, calls, exchanges, flat, reasons, result, texts, traces, user
+from tests.support.minds import Mind
 from turnkeeper import InvalidInput, Keeper, SensitiveData
 from turnkeeper.privacy.screens import screens
 from turnkeeper.testing import ScriptedModel, tool_call
@@ -83,7 +84,7 @@ def test_detection_takes_time_in_proportion_to_the_text(piece):
 
 
 def test_a_secret_stays_in_the_conversation_where_it_was_typed(open_keeper):
-    extractor, embedded = ScriptedModel(*['{"operations": []}'] * 20), []
+    extractor, embedded = Mind(), []
     keeper = open_keeper(memory_model=extractor, embedder=lambda given: embedded.extend(given) or [[1.0]] * len(given))
     ada, model = keeper.user("ada"), ScriptedModel("Xk42plum is a strong choice.")
     chat = ada.conversation("bank")
@@ -98,7 +99,7 @@ def test_a_secret_stays_in_the_conversation_where_it_was_typed(open_keeper):
         [hit.text for query in ("card password Busan strong", "Xk42plum") for hit in ada.recall(query)],
         [(memory.content, memory.quote) for memory in ada.memories(None)],
         chat.summary().text,
-        extractor.prompts,
+        [extractor.prompts, extractor.verifications],
         [text for text in embedded if text != "Xk42plum"],
     ]
     assert [(CARD in flat(each), "Xk42plum" in flat(each)) for each in elsewhere] == [(False, False)] * 6

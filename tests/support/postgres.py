@@ -13,6 +13,8 @@ from pathlib import Path
 
 import psycopg
 
+from turnkeeper import Keeper
+
 PASSWORD = "test-only-s3cret"
 # PostgreSQL and PgBouncer refuse to run as root.
 AS_USER = {"user": "nobody", "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
@@ -35,6 +37,30 @@ def new_schema(url):
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute(f"CREATE SCHEMA {name}")
     return f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3D{name}"
+
+
+class Reused:
+    """One migrated schema, emptied for each test, which is ten times quicker than migrating a new one.
+
+    It gets a new name each time, so that a keeper which an earlier test left open cannot reach it.
+    """
+
+    def __init__(self, url):
+        self._connection, self._url = psycopg.connect(url, autocommit=True), new_schema(url)
+        Keeper(self._url, background=False).close()
+
+    def emptied(self):
+        base, _, old = self._url.rpartition("%3D")
+        name, run = f"test_{uuid.uuid4().hex}", self._connection.execute
+        tables = {table for (table,) in run("SELECT tablename FROM pg_tables WHERE schemaname = %s", [old])}
+        emptying = "".join(f"DELETE FROM {name}.{table};" for table in tables - {"tk_schema", "tk_encryption"})
+        unencrypted = f"UPDATE {name}.tk_encryption SET salt = NULL, master = NULL, complete = 0"
+        run(f"ALTER SCHEMA {old} RENAME TO {name}; {emptying} {unencrypted}")
+        self._url = f"{base}%3D{name}"
+        return self._url
+
+    def close(self):
+        self._connection.close()
 
 
 class Server:

@@ -50,6 +50,7 @@ def write_turns(number, barrier, database):
         return [chat.send(f"{number} says {turn}").id for turn in range(50)]
 
 
+@pytest.mark.changes_the_schema
 def test_twelve_processes_migrate_and_write_to_a_new_database_at_once(database, open_keeper):
     in_processes(write_turns, 12, database)
     keeper = open_keeper()

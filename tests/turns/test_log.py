@@ -149,6 +149,7 @@ def test_a_new_file_is_private(tmp_path):
         assert {os.stat(path).st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
 
 
+@pytest.mark.changes_the_schema
 def test_a_newer_schema_is_refused(open_keeper, database):
     open_keeper().close()
     sql(database, "INSERT INTO tk_schema VALUES (99)")

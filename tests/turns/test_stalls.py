@@ -78,6 +78,18 @@ def test_a_prompt_is_compiled_again_if_another_worker_corrects_a_fact_meanwhile(
     assert texts(chat) == ["Where?", "Reply 1"]
 
 
+def test_an_erasure_waits_for_another_users_slow_prompt_and_does_not_fail(slow_to_count, monkeypatch):
+    gate, keeper = slow_to_count
+    monkeypatch.setattr("turnkeeper.store.dialects.sqlite.SCRUB_WAIT", 0.2)
+    ada, bob = (keeper.user(name).conversation("c") for name in ("ada", "bob"))
+    ada.send("Hi"), bob.send("Hi")
+    with ThreadPoolExecutor(1) as thread:
+        with gate.holding(lambda: bob.send("Second", system="Slow")):
+            erasing = thread.submit(ada.delete)
+            time.sleep(0.4)
+        assert erasing.result()
+
+
 def test_a_refusal_stores_nothing(ada, chat):
     chat.send("First")
     before = list(ada.export())

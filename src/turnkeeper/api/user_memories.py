@@ -12,7 +12,7 @@ from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import Forbidden, InvalidInput, NotConfigured
 from turnkeeper.domain.memory import ExtractionCost, ForgetRequest, Memory, Method, Scope, Status
 from turnkeeper.domain.records import Message
-from turnkeeper.engine.admin import forget
+from turnkeeper.engine.admin import erase, forget
 from turnkeeper.engine.ingest import extract_by_model
 from turnkeeper.engine.lifecycle import Engine
 from turnkeeper.engine.memory import edit, forget_requests, propose, read, sharing, write
@@ -133,8 +133,10 @@ class UserMemories:
         if group:
             with self._writing(group) as tx:
                 forget.forget(tx, self._changeable(tx, id))
+            erase.finish(self._engine.db, [tx.identity])
         else:
             self._engine.db.long_write(self._identity, lambda tx: forget.forget(tx, self._changeable(tx, id)))
+            erase.finish(self._engine.db, [self._identity])
 
     def forget_requests(self) -> list[ForgetRequest]:
         """What the user has asked, in chats, to have forgotten. It is hidden from models until you erase it."""

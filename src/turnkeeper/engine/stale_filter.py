@@ -48,8 +48,8 @@ def restates(tx: Tx, text: str, tombstone: Tombstone) -> bool:
 def says_any(tx: Tx, text: str, said_at: int, position: int, against: Sequence[Tombstone]) -> bool:
     """Whether the text states the fact of any of these tombstones, which need not be stored yet."""
     wanted = frozenset().union(*(tombstone.value for tombstone in against))
-    if any(position in tombstone.sources for tombstone in against):
-        return True
+    if not against or any(position in tombstone.sources for tombstone in against):
+        return bool(against)
     each = Statement(position, said_at, *_clauses_of_a_long_text(tx, text, wanted))
     return any(tombstones.stale_parts(each, tombstone) for tombstone in against)
 

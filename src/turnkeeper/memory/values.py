@@ -43,7 +43,9 @@ def phrases_of(fact: str, stated_value: str = "") -> list[frozenset[str]]:
     """The stems of each name or number that gives a fact away by itself: a long one, or the only one that it has."""
     texts = [found[0] for kind, found in values(fact) if kind in ("name", "number")]
     found = [frozenset(wording.content_stems(text)) for text in (*texts, stated_value)]
-    only_name = len(texts) == 1 and not texts[0][0].isdigit() and found[0]
+    # A script with no capitals does not mark its names, so there the stated value counts as one.
+    names = texts or [stated_value] * (not stated_value.isascii())
+    only_name = len(names) == 1 and not names[0][0].isdigit() and found[0]
     return [
         stems
         for stems in dict.fromkeys(found)

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from turnkeeper.privacy.detectors import Span, looks_secret
 from turnkeeper.text import english
 
 _WORD = re.compile(r"[A-Za-z0-9](?:[!#-&*+\--9<-Z^_a-z~]*[A-Za-z0-9])|[^\W\d_A-Za-z]{3,}")
 _PART = re.compile(r"[A-Za-z0-9]{3,}")
+_FIELD = re.compile(r"[^=&?/:@]+")
 _NUMBER = re.compile(r"\d(?:[ .,\-‐-―]{0,3}\d){2,}+")
 _CODE = re.compile(
     r"\d{9,}(?<!000)|[A-Za-z]{1,3}\d{6,}[A-Za-z]?"
@@ -37,6 +39,10 @@ def forms_in(text: str, start: int, end: int) -> Iterator[tuple[str, Span]]:
         yield _form(word[0]), word.span()
         if not word[0].isalnum():
             yield from ((_form(part[0]), part.span()) for part in _PART.finditer(text, *word.span()))
+            # In a URL or a setting, a password with symbols lies between delimiters, and may hold one itself.
+            fields = [field.span() for field in _FIELD.finditer(text, *word.span())]
+            spans = [*fields, *((left[0], right[1]) for left, right in pairwise(fields))] if len(fields) > 1 else []
+            yield from ((_form(text[first:last]), (first, last)) for first, last in spans)
     for number in _NUMBER.finditer(text, start, end):
         if not number[0].isdigit():
             yield re.sub(r"\D", "", number[0]), number.span()

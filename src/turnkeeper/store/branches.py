@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from turnkeeper.domain.messages import INSTRUCTION_ROLES
-from turnkeeper.store.conversations import ConversationRow
+from turnkeeper.store.conversations import ALWAYS, ConversationRow
 from turnkeeper.store.database import Row
 from turnkeeper.store.log import COLUMNS, IS_LIVE, EventRow
 from turnkeeper.store.transaction import Tx
@@ -91,8 +91,8 @@ def cut(tx: Tx, conversation: ConversationRow, head: int) -> list[int]:
     conversation.head = head
     conversation.preamble = min(conversation.preamble, head)
     conversation.answered = min(conversation.answered, head)
-    conversation.private_from *= conversation.private_from <= head
-    tx.update("tk_conversations", "number = ? AND private_from > ?", conversation.number, head, private_from=0)
+    conversation.private_from *= conversation.private_from <= (kept := max(head, ALWAYS))
+    tx.update("tk_conversations", "number = ? AND private_from > ?", conversation.number, kept, private_from=0)
     sql = "DELETE FROM tk_branches WHERE owner = ? AND conversation = ? AND position > ? RETURNING position"
     return [position for (position,) in tx.read(sql, conversation.number, head)]
 
@@ -116,4 +116,4 @@ def copy(tx: Tx, source: ConversationRow, target: ConversationRow, upto: int) ->
     target.head = upto
     target.preamble = min(source.preamble, upto)
     target.answered = min(source.answered, upto)
-    target.private_from = source.private_from * (source.private_from <= upto)
+    target.private_from = source.private_from * (source.private_from <= max(upto, ALWAYS))

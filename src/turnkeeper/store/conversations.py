@@ -10,6 +10,8 @@ from turnkeeper.store.transaction import Tx
 
 # A waiting caller who has not polled for this many seconds is taken to be gone.
 _WAITER_TIMEOUT = 2.0
+ALWAYS = 1
+"""As a `private_from`, it outlasts every rewind. No message has this position."""
 
 
 class Access(IntEnum):
@@ -115,9 +117,12 @@ def keep_private(tx: Tx, messages: list[int]) -> None:
     sql = "SELECT conversation, position FROM tk_branches WHERE owner = ? AND position IN [?]"
     firsts: dict[int, int] = dict(sorted(tx.read(sql, messages), reverse=True))
     for number, first in firsts.items():
-        tx.update(
-            "tk_conversations", "number = ? AND private_from NOT BETWEEN 1 AND ?", number, first, private_from=first
-        )
+        set_private_from(tx, number, first)
+
+
+def set_private_from(tx: Tx, number: int, position: int) -> None:
+    where = "number = ? AND private_from NOT BETWEEN 1 AND ?"
+    tx.update("tk_conversations", where, number, position, private_from=position)
 
 
 def settle_head(tx: Tx, row: ConversationRow) -> None:

@@ -31,8 +31,7 @@ def known(tx: Tx) -> Known:
     found = Known(frozenset(word for word, _ in rows), by_conversation := dict[int | None, set[int]]())
     for word, conversation in rows:
         by_conversation.setdefault(conversation, set()).add(word)
-    # A transaction whose writes are held back cannot see the secrets that gave it its version.
-    if not tx.is_deferred or tx.owner.index_version == tx.index_version_at_start:
+    if tx.sees_its_index_version:
         _known.put(tx.identity.key, None, (version, found), min(1 + len(rows), _known.capacity))
     return found
 

@@ -90,7 +90,7 @@ class Tx:
         self.owner = Owner(*self._loaded)
         self.committed = self.owner.position
         """Events past this position were logged by this transaction, and may yet be rolled back."""
-        self.index_version_at_start = self.owner.index_version
+        self._index_version_at_start = self.owner.index_version
         self._unlock()
 
     def beside(self, identity: Identity) -> Tx:
@@ -100,6 +100,11 @@ class Tx:
     @property
     def is_deferred(self) -> bool:
         return isinstance(self.raw, Deferred)
+
+    @property
+    def sees_its_index_version(self) -> bool:
+        """False if writes that are still held back have changed it. Nothing may then be cached under it."""
+        return not self.is_deferred or self.owner.index_version == self._index_version_at_start
 
     def need_the_lock(self) -> None:
         """Call this before work that reads what it has written."""

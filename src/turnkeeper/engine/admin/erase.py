@@ -8,10 +8,12 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from turnkeeper.domain import cache, pacing
 from turnkeeper.domain.errors import Erased, InvalidInput
 from turnkeeper.domain.memory import Hidden, Status
-from turnkeeper.domain.messages import text_of
+from turnkeeper.domain.messages import calls_of, text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.engine import stale_filter
@@ -144,13 +146,7 @@ def _forgotten(runtime: IngestRuntime, tx: Tx) -> int:
     count = len(forget_requests.requests(tx))
     versions, hidden_messages = forget_requests.covered(tx, [decision for _, decision in forget_requests.decisions(tx)])
     replies = log.replies_to(tx, [message.position for message in hidden_messages if message.role == "user"])
-    echoes = [
-        event
-        for event in (log.of_kinds(tx, [Kind.MESSAGE]) if versions else ())
-        for text in [tx.text(event)]
-        if event.role == "assistant"
-        and stale_filter.without_hidden_facts(tx, text, event.said_at, event.position, event.role) != text
-    ]
+    echoes = _echoes(tx) if versions else []
     # These messages may also state facts that the user wants kept. Those are stored again below, with no source.
     others = [
         v for v in memories.citing(tx, [message.position for message in hidden_messages]) if v.status is Status.ACTIVE
@@ -166,10 +162,29 @@ def _forgotten(runtime: IngestRuntime, tx: Tx) -> int:
     return count
 
 
+def _echoes(tx: Tx) -> list[EventRow]:
+    """The replies, calls and results that repeat a hidden fact. A mere name counts only in one that saw the fact."""
+    against = [tombstone for fact_id, tombstone in stale_filter.tombstones_of(tx).all if fact_id and tombstone.hints]
+    strict, hidden_ones = [replace(each, phrases=()) for each in against], stale_filter.hidden_of(tx)
+    found = []
+    for event in (each for each in log.of_kinds(tx, [Kind.MESSAGE]) if each.role in ("assistant", "tool")):
+        body = tx.decode(event.body)
+        text = "\n".join([text_of(body), *map(str, calls_of(body))])
+        earlier = [
+            each for each in (against if event.position in hidden_ones else strict) if event.said_at < each.before
+        ]
+        if earlier and stale_filter.says_any(tx, text, event.said_at, event.position, earlier):
+            found.append(event)
+    return found
+
+
 def facts(tx: Tx, versions: Sequence[Version]) -> None:
     """Erase these memories, and their copies in handoffs."""
+    asked = [each for v in versions if (each := memories.tombstone_at(tx, v.position)) and each.hints]
     erase_memories.erase(tx, versions)
-    copies.remove(tx, copies.Going(versions))
+    copies.remove(
+        tx, copies.Going(versions, is_said_in=lambda text, said_at: stale_filter.says_any(tx, text, said_at, 0, asked))
+    )
 
 
 def finish(db: Transactions, owners: Collection[Identity]) -> None:

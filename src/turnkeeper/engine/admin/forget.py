@@ -1,18 +1,18 @@
 """Forgets a memory for good. Messages stay in the log, but every copy goes, and no model sees the fact again."""
 
+import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from msgspec.structs import replace
 
-from turnkeeper.domain.memory import Hidden, Status, Tombstone
+from turnkeeper.domain.memory import Hidden, Method, Status, Tombstone
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.engine import stale_filter
 from turnkeeper.engine.admin import copies, erase_memories
 from turnkeeper.engine.memory import change_log, edit, exposure, supersede
 from turnkeeper.engine.session import stored_state
-from turnkeeper.memory import values
-from turnkeeper.memory.rules import statements
 from turnkeeper.store import conversations, jobs, log, memories
 from turnkeeper.store.memories import Version
 from turnkeeper.store.transaction import Tx
@@ -25,7 +25,7 @@ def forget(tx: Tx, version: Version) -> None:
     versions = {each.position: each for each in edit.versions_to_forget(tx, version)}
     others = [each for each in memories.every_version(tx) if each.position not in versions]
     before = max(tx.now, tx.owner.last_said_at + 1)
-    tombstones = {at: _tombstone(tx, each, others, before) for at, each in versions.items()}
+    tombstones = supersede.tombstones_on_request(tx, list(versions.values()), before)
     against = list(filter(None, tombstones.values()))
 
     def is_said_in(text: str, said_at: int, position: int = 0) -> bool:
@@ -62,27 +62,22 @@ def forget(tx: Tx, version: Version) -> None:
     jobs.revoke_leases(tx)
 
 
-def _tombstone(tx: Tx, version: Version, others: Sequence[Version], before: int) -> Tombstone | None:
-    """A name that a remaining fact holds gives nothing away, and other sentences about it should stay."""
-    if version.claim.verdict is Status.REJECTED:
-        return None
-    stated = statements.fact_in(version.claim.content)
-    phrases = values.phrases_of(version.claim.content, stated.value if stated else "")
-    kept = [set(wording.content_stems(each.claim.content)) for each in others if phrases and each.status in _CURRENT]
-    telling = (frozenset(map(tx.keyed_hash, each)) for each in phrases if not any(each <= words for words in kept))
-    return replace(supersede.tombstone_on_request(tx, version, before), phrases=tuple(telling))
-
-
 def _unquote(tx: Tx, version: Version, against: Sequence[Tombstone], hints: frozenset[int]) -> None:
     """Another fact's quote may be the very sentence, and its search words may have been taken from it."""
     claim = version.claim
+
+    def hints_at_it(word: str) -> bool:
+        return not hints.isdisjoint(stale_filter.words_of(tx, word))
+
     if claim.quote and stale_filter.says_any(tx, claim.quote, 0, 0, against):
-        clauses = (each for each in wording.clauses(claim.quote) if not stale_filter.says_any(tx, each, 0, 0, against))
         own = set(wording.content_stems(claim.content))
-        claim = replace(
-            claim, quote=max(clauses, key=lambda each: len(own & set(wording.content_stems(each))), default=None)
+        runs = (
+            "".join(run).strip() for gone, run in groupby(re.findall(r"\S+\s*", claim.quote), hints_at_it) if not gone
         )
-    found_by = [word for word in claim.found_by.split() if hints.isdisjoint(stale_filter.words_of(tx, word))]
+        quote = max(runs, key=lambda run: len(own.intersection(wording.content_stems(run))), default=None)
+        # With nothing left to quote, it stands as a fact that the user has chosen to keep.
+        claim = replace(claim, quote=quote, method=claim.method if quote or claim.vouched else Method.USER_CONFIRMED)
+    found_by = [word for word in claim.found_by.split() if not hints_at_it(word)]
     if len(found_by) < len(claim.found_by.split()):
         claim = replace(claim, found_by=" ".join(found_by))
     erase_memories.reword(tx, version, claim)

@@ -64,8 +64,8 @@ class ConversationRef(NamedTuple):
             branches.advance(conversation, events[-1])
         log.add(tx, *events)
         branches.add(tx, conversation, events)
-        for event, draft in zip(events, drafts, strict=True):
-            record_secrets(tx, event, draft.body)
+        for number, (event, draft) in enumerate(zip(events, drafts, strict=True)):
+            record_secrets(tx, event, draft.body, events[max(number - 2, 0) : number])
         return events
 
     def new_message(
@@ -93,19 +93,21 @@ class ConversationRef(NamedTuple):
         )
 
 
-def record_secrets(tx: Tx, message: EventRow, body: Json) -> None:
+def record_secrets(tx: Tx, message: EventRow, body: Json, just_before: Sequence[EventRow] = ()) -> None:
+    """`just_before` were logged with it, and may not be readable yet."""
     tx.redactor.record_secrets(
-        tx, message.position, body["role"], text_of(body), partial(_previous_exchange, tx, message)
+        tx, message.position, body["role"], text_of(body), partial(_previous_exchange, tx, [*just_before, message])
     )
 
 
-def _previous_exchange(tx: Tx, message: EventRow) -> str:
-    """The ends of the two messages before this one, to see whether they asked for a secret or gave one.
+def _previous_exchange(tx: Tx, newest: Sequence[EventRow]) -> str:
+    """The ends of the two messages before the newest, to see whether they asked for a secret or gave one.
 
     It takes two because a correction ("sorry, it's …") comes after the reply to the message that it corrects.
     """
-    rows = branches.newest(tx, message.conversation or 0, 0, message.position - 1, 2)
-    return " ".join(text_of(tx.decode(row[2]))[-150:] for row in rows)
+    rows = branches.newest(tx, newest[0].conversation or 0, 0, newest[0].position - 1, 3 - len(newest))
+    bodies = [*(row[2] for row in rows), *(each.body for each in newest[:-1])]
+    return " ".join(text_of(tx.decode(body))[-150:] for body in bodies)
 
 
 def recall_scope_of(tx: Tx, conversation: ConversationRow) -> int:

@@ -27,13 +27,9 @@ def hide(tx: Tx, request: EventRow, facts: Iterable[Version], messages: Iterable
     }
     cited = (s.position for sources in memories.sources(tx, list(versions)).values() for s in sources if s.is_message)
     positions = sorted({request.position, *messages, *cited})
-    tombstones = {
-        at: supersede.tombstone_on_request(tx, version, request.said_at + 1) for at, version in versions.items()
-    }
+    tombstones = supersede.tombstones_on_request(tx, list(versions.values()), request.said_at + 1)
     replies = exposure.replies_that_saw(tx, list(versions.values()), set(positions))
-    change_log.record(
-        tx, Hidden(request.position, Reason.FORGOTTEN, tuple(positions), dict(tombstones), by_rule, *replies)
-    )
+    change_log.record(tx, Hidden(request.position, Reason.FORGOTTEN, tuple(positions), tombstones, by_rule, *replies))
     conversations.set_overview(tx, log.conversations_of(tx, [*positions, *replies.withheld]), None)
     stored_state.realign_all(tx)
 

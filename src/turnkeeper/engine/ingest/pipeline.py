@@ -90,9 +90,9 @@ def run(runtime: IngestRuntime, identity: Identity, finish: Callable[[Tx, bool],
         with runtime.db.write(identity, Mode.WRITE, existing=True) as tx:
             more = _extract(runtime, tx) or (runtime.summary and _summarise(tx, conversations.unsummarised(tx)))
             if not (more and steps_left):
-                return finish(tx, more)
+                finish(tx, more)
+                break
         pacing.give_way()
-    return None
 
 
 def _finish(runtime: IngestRuntime, committed: Tx, conversation: int) -> None:

@@ -9,9 +9,11 @@ from turnkeeper.domain.plan import Reason
 from turnkeeper.engine import stale_filter
 from turnkeeper.engine.search import memory_index
 from turnkeeper.memory import compare, tombstones, values
+from turnkeeper.memory.rules import statements
 from turnkeeper.store import memories
 from turnkeeper.store.memories import Version
 from turnkeeper.store.transaction import Tx
+from turnkeeper.text import wording
 
 
 def tombstone_for(tx: Tx, version: Version, reason: Reason, before: int, successor: str = "") -> Tombstone:
@@ -21,12 +23,21 @@ def tombstone_for(tx: Tx, version: Version, reason: Reason, before: int, success
     return tombstones.new(reason, old, new, before, [source.position for source in sources], quoted)
 
 
-def tombstone_on_request(tx: Tx, version: Version, before: int) -> Tombstone:
-    """For a fact that the user asked to forget. Unlike others, it applies to the window too."""
-    tombstone, content = tombstone_for(tx, version, Reason.FORGOTTEN, before), version.claim.content
-    # With no words of its own, it still needs a hint to show that it was asked for.
-    hints = tombstone.terms | {tx.keyed_hash(form) for form in ("", *values.short_forms(content))}
-    return replace(tombstone, hints=hints)
+def tombstones_on_request(tx: Tx, versions: Sequence[Version], before: int) -> dict[int, Tombstone | None]:
+    """By position, for versions that the user asked to forget. Unlike others, these apply to the window too."""
+    found: dict[int, Tombstone | None] = {version.position: None for version in versions}
+    current = memories.everything(tx, [Status.ACTIVE.value, Status.UNCERTAIN.value]) if versions else []
+    kept = [set(wording.content_stems(each.claim.content)) for each in current if each.position not in found]
+    for version in (each for each in versions if each.claim.verdict is not Status.REJECTED):
+        tombstone, content = tombstone_for(tx, version, Reason.FORGOTTEN, before), version.claim.content
+        # With no words of its own, it still needs a hint to show that it was asked for.
+        hints = tombstone.terms | {tx.keyed_hash(form) for form in ("", *values.short_forms(content))}
+        stated = statements.fact_in(content)
+        phrases = values.phrases_of(content, stated.value if stated and stated.exclusive else "")
+        # A name that a remaining fact holds gives nothing away, and other sentences about it should stay.
+        telling = (frozenset(map(tx.keyed_hash, each)) for each in phrases if not any(each <= words for words in kept))
+        found[version.position] = replace(tombstone, hints=hints, phrases=tuple(telling))
+    return found
 
 
 def activate_latest(tx: Tx, fact_id: int, newcomers: Sequence[Version]) -> None:

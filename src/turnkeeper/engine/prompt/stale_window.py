@@ -48,7 +48,9 @@ def without_forgotten(
     question, question_hints, touched_until = question_rows[0][0] if question_rows else 0, 0, 0
     found, excluded = [], []
     for each in entries:
-        if each.position > boundary or each.role not in ("user", "assistant", "tool"):
+        # A turn that is retried or regenerated may have input from before the forgetting.
+        is_new = each.position > boundary and each.said_at >= tx.owner.last_retired_at
+        if is_new or each.role not in ("user", "assistant", "tool"):
             found.append(each)
             continue
         reading, is_reply = _read(tx, each), each.role != "user"

@@ -84,7 +84,8 @@ def _get(runtime: SearchRuntime, tx: Tx, space: int | None) -> Any:
 def _put(runtime: SearchRuntime, tx: Tx, space: int | None, cached: _CachedIndex | Vectors) -> None:
     """The size is capped at the cache's capacity, so that a huge index evicts all others rather than go uncached."""
     version, size = (tx.owner.secret, tx.owner.index_version), min(cached.nbytes + 2000, runtime.indexes.capacity)
-    runtime.indexes.put(tx.identity.key, space, (version, cached), size)
+    if tx.sees_its_index_version:
+        runtime.indexes.put(tx.identity.key, space, (version, cached), size)
 
 
 def _hash_of(message: EventRow) -> int:

@@ -18,8 +18,8 @@ from turnkeeper.engine.core.events import append_event, day_of
 from turnkeeper.engine.memory import read
 from turnkeeper.engine.session import stored_state, summary_writer
 from turnkeeper.memory import eligibility, word_check
-from turnkeeper.store import branches, log, memories, summary_items
-from turnkeeper.store.conversations import ConversationRow
+from turnkeeper.store import branches, conversations, log, memories, summary_items
+from turnkeeper.store.conversations import ALWAYS, Access, ConversationRow
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.transaction import Tx
 from turnkeeper.text.patterns import says
@@ -62,6 +62,13 @@ def hand_over(
     append_event(tx, source.number, Kind.HANDOFF, {"id": identity, "to": target.id})
     summary_items.attach(tx, target.number, event, attached_to)
     summary_writer.keep(tx, target, items)
+    if (
+        source.private_from
+        or source.memory != Access.FEED
+        or (source.project, source.agent) != (target.project, target.agent)
+    ):
+        # The items were given to this one conversation, so its replies must not spread them.
+        conversations.set_private_from(tx, target.number, attached_to or ALWAYS)
     return event
 
 

@@ -15,6 +15,7 @@ from turnkeeper.engine import stale_filter
 from turnkeeper.engine.core.events import is_undated
 from turnkeeper.engine.memory import change_log, rederive
 from turnkeeper.engine.session.marks import marks_of
+from turnkeeper.memory import eligibility
 from turnkeeper.session import transcripts
 from turnkeeper.store import branches, conversations, hidden, log, memories, reply_hashes
 from turnkeeper.store.conversations import ConversationRow
@@ -88,7 +89,10 @@ def deletions(tx: Tx, conversation: ConversationRow, earlier: Sequence[bytes], l
 
 
 def delete(tx: Tx, changes: Deletions) -> None:
-    """Hide the deleted messages, and the facts that rest on them alone. It is undone if the client brings them back."""
+    """Hide the deleted messages, and the facts that rest on them alone. It is undone if the client brings them back.
+
+    Safety facts stay, since the first trim of a client that keeps the opening looks just like a deletion.
+    """
     before = hidden.deletions(tx)
     undone = {before[position] for position in changes.undone if position in before}
     for decision in sorted(undone):
@@ -98,7 +102,11 @@ def delete(tx: Tx, changes: Deletions) -> None:
         rederive.follow_branch(tx, [], changes.undone)
     positions = {*changes.new, *(at for at, decision in before.items() if decision in undone)} - set(changes.undone)
     if positions:
-        cited = [each for each in memories.citing(tx, sorted(positions)) if not each.claim.vouched]
+        cited = [
+            each
+            for each in memories.citing(tx, sorted(positions))
+            if not (each.claim.vouched or eligibility.is_safety(each.claim))
+        ]
         sources, gone = memories.sources(tx, [each.position for each in cited]), positions | hidden.deletions(tx).keys()
         facts = [
             each.position

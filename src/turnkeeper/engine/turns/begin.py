@@ -58,7 +58,9 @@ def unsaved_input(
     """For a preview: the opening, all of the input, and the part of the input that is not stored."""
     stored = _unanswered(runtime, tx, conversation, request)
     unsaved = [
-        history.new_entry(runtime.prompt, tx.owner.position + number, draft.id or f"{_UNSAVED}:{number}", draft.body)
+        history.new_entry(
+            runtime.prompt, tx.owner.position + number, draft.id or f"{_UNSAVED}:{number}", draft.body, branches.END
+        )
         for number, draft in enumerate(request.drafts[len(stored) :], 1)
     ]
     return _opening(tx, conversation.head, stored + unsaved), stored + unsaved, unsaved

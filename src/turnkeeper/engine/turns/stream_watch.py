@@ -4,7 +4,7 @@ import threading
 import time
 from typing import Protocol
 
-from turnkeeper.domain.errors import without_text
+from turnkeeper.domain.errors import DatabaseUnavailable, without_text
 from turnkeeper.engine.core.executor import Executor
 from turnkeeper.engine.core.telemetry import logger
 from turnkeeper.engine.core.transactions import Transactions
@@ -66,8 +66,12 @@ class StreamWatch:
                 logger.warning("Could not check the running streams, and will try again: %s", without_text(error))
 
     def _look_over(self, streams: dict[int, Watched]) -> None:
-        with self._db.raw(Mode.READ) as raw:
-            wanted = turns.still_wanted(raw, list(streams))
+        try:
+            with self._db.raw(Mode.READ) as raw:
+                wanted = turns.still_wanted(raw, list(streams))
+        except DatabaseUnavailable as error:
+            logger.warning("Could not look for cancelled streams, and will try again: %s", error)
+            wanted = set(streams)
         with self._lock:
             for lease, stream in streams.items():
                 if (lease not in wanted or stream.needs_care()) and stream.owner not in self._being_tended:
@@ -87,4 +91,7 @@ class StreamWatch:
                 streams = self._due.pop(owner := next(iter(self._due)))
                 self._being_tended.add(owner)
             for stream in streams:
-                stream.tend()
+                try:
+                    stream.tend()
+                except Exception as error:
+                    logger.warning("Could not end a stream: %s", without_text(error))

@@ -127,10 +127,10 @@ class StreamWriter:
     def tend(self) -> None:
         text = self._text(self._stored)
         try:
-            if self._wanted and self._store(text):
-                self._end(None)
-            elif self._is_silent():
+            if self._is_silent():
                 self._end(ModelUnavailable("The model went silent for longer than its timeout. Retry the turn."))
+            elif self._wanted and self._store(text):
+                self._end(None)
         except DatabaseUnavailable as error:
             logger.warning("Could not store a stream's text, and will try again: %s", error)
         except Exception as error:

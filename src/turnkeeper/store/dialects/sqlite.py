@@ -18,7 +18,7 @@ from turnkeeper.store.database import Database, Mode, RawTransaction, Row
 from turnkeeper.store.dialects.sqlite_connections import APPLICATION_ID, LOCK_WAIT, Connection, Connections
 from turnkeeper.store.dialects.sqlite_copy import OwnerCopy
 
-SCRUB_WAIT = 10.0
+SCRUB_WAIT, _FOR_OUR_READERS = 10.0, 12
 # If another worker writes the same owner during each of this many runs on a copy, the work is done under the lock.
 _RUNS_ON_A_COPY = 3
 # Closing any descriptor of a file drops the process's locks on it, so no thread may open it meanwhile.
@@ -82,9 +82,10 @@ class SqliteDatabase(Database):
 
     def scrub(self, *, rewrite: bool = False) -> None:
         """Empty the WAL. `secure_delete` zeroes deleted content, but the WAL keeps older copies of those pages."""
-        deadline = time.monotonic() + SCRUB_WAIT
+        began = time.monotonic()
         while not self._empty_wal(rewrite):
-            if time.monotonic() > deadline:
+            # Our own readers are sure to end, so they are waited for longer than another process's.
+            if time.monotonic() - began > SCRUB_WAIT * (_FOR_OUR_READERS if self._connections.in_use else 1):
                 raise DatabaseUnavailable(
                     f"The data is deleted, but a reader of {self.path} keeps a copy in its WAL. Retry."
                 )

@@ -44,6 +44,10 @@ class Connections:
         self._lent = 0
         self._paused = self._closed = False
 
+    @property
+    def in_use(self) -> bool:
+        return self._lent > 0
+
     @contextmanager
     def lend(self) -> Iterator[Connection]:
         with self._changed:
