@@ -20,6 +20,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    def is_a_repeat(item):
+        return item.get_closest_marker("sqlite_only") and item.callspec.params["database"] == "postgres"
+
+    items[:] = [item for item in items if not ("database" in item.fixturenames and is_a_repeat(item))]
+
+
 @pytest.fixture(autouse=True)
 def no_outside_models(monkeypatch):
     for name in list(os.environ):

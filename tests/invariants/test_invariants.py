@@ -166,6 +166,7 @@ def test_a_correction_removes_a_fact_that_has_no_key(minded, start, script, budg
 @given(histories, budgets, windows)
 @example([], 9, "contiguous")
 @example([user("long fern story. " * 900), assistant("ok")], 300, "contiguous")
+@pytest.mark.sqlite_only
 def test_trimming_is_deterministic_within_budget_and_keeps_the_newest(keepers, history, budget, window):
     history = [{**message, "id": f"m{number}"} for number, message in enumerate(history)]
     previews = []

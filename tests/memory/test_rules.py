@@ -12,6 +12,8 @@ from tests.support.scenes import elsewhere
 from turnkeeper.memory.rules import statements
 from turnkeeper.text import patterns
 
+pytestmark = pytest.mark.sqlite_only
+
 
 @pytest.mark.parametrize(
     ("said", "remembered"),

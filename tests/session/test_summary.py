@@ -37,6 +37,7 @@ class Summariser(Mind):
 
 
 @pytest.mark.parametrize("with_model", [False, True])
+@pytest.mark.sqlite_only
 def test_a_thousand_turns_keep_an_early_constraint_and_only_the_reversal_of_a_decision(open_keeper, with_model):
     summariser = Summariser(("The user said that Porto is booked", DECISION, {"kind": "decision"}))
     keeper = open_keeper(budget=2000, memory_model=with_model and summariser, background=False)
@@ -241,6 +242,7 @@ def test_summaries_can_be_turned_off(open_keeper):
     assert CONSTRAINT not in scenes.prompt(chat)
 
 
+@pytest.mark.sqlite_only
 def test_most_of_each_prompt_is_a_prefix_of_the_last(open_keeper, model):
     chat = open_keeper(budget=2000).user("ada").conversation("c")
     for number in range(200):

@@ -23,7 +23,9 @@ from turnkeeper.domain.cache import _caches
 
 ROOT = Path(__file__).parents[2]
 TOKENIZERS = ("o200k_base", "cl100k_base")
-SPAWN = multiprocessing.get_context("spawn")
+# A new process would spend over a second on imports, so they are forked from a clean one that has done those.
+SPAWN = multiprocessing.get_context("forkserver")
+SPAWN.set_forkserver_preload([__name__, "turnkeeper.recall.ranker", "turnkeeper.store.dialects.postgres"])
 
 
 def user(text, **fields):

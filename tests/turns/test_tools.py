@@ -11,6 +11,7 @@ from turnkeeper.testing import prompt_problems, tool_call
 THINKING = [{"type": "thinking", "thinking": "Let me look.", "signature": "c2ln"}]
 
 
+@pytest.mark.sqlite_only
 def test_parallel_calls_are_wholly_in_or_out_at_every_budget(chat):
     group = [calls("a", "b", "c"), *(result(f"result {id} " * 20, id) for id in "abc")]
     ids = {message.id for message in chat.append([user("Look up three"), *group, assistant("Done")])[1:5]}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from turnkeeper.domain import pacing
 from turnkeeper.session import transcripts
 from turnkeeper.store import conversations, log
 from turnkeeper.store.log import EventRow
@@ -15,7 +16,7 @@ def marks_of(tx: Tx, messages: Sequence[EventRow], conversation_id: str | None =
     ids = {number: conversation_id or conversations.numbered(tx, number).id for number in numbers}
     return {
         tx.keyed_hash(mark)
-        for message in messages
+        for message in pacing.paced(messages)
         for parent in [parents.get(message.parent or 0)]
         for mark in transcripts.marks(
             tx.decode(message.body), tx.decode(parent.body) if parent else None, ids[message.conversation or 0]

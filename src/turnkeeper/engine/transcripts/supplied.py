@@ -4,7 +4,7 @@ It may be a few-shot example, or an old copy of what has since been corrected, f
 its conversation's window alone, and as said before everything else.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from turnkeeper.domain.inputs import from_micros
@@ -25,8 +25,8 @@ from turnkeeper.store.transaction import Tx
 
 class Additions(NamedTuple):
     drafts: list[Draft]
-    forgotten: set[str]
-    """The ids of the drafts that are copies of what the user asked to have forgotten."""
+    hidden: Mapping[str, Reason] = {}
+    """By id, the drafts that are copies of messages which are forgotten, or which saw something that is gone."""
 
 
 class Deletions(NamedTuple):
@@ -41,7 +41,7 @@ def additions(
 ) -> Additions:
     """Drafts for the messages after the first `known`, which take the place of the stored ones at `replaced`."""
     if known == len(earlier):
-        return Additions([], set())
+        return Additions([])
     # After an edit the client sends the rest of the branch again. Those messages keep their dates and their standing.
     originals = log.at_positions(tx, replaced[: len(earlier) - known])
     is_an_edit = [each.role for each in originals] == [each["role"] for each in earlier[known:]]
@@ -56,19 +56,27 @@ def additions(
         for at in range(known, len(earlier))
     }
     erased = reply_hashes.erased(tx, [mark for each in marks.values() for mark in each])
-    positions = [at for at, reason in stale_filter.hidden_of(tx).items() if reason is Reason.FORGOTTEN]
-    forgotten = marks_of(tx, log.at_positions(tx, positions))
+    copies: dict[str, Reason] = {}
+    for reason in (Reason.EXPOSED, Reason.FORGOTTEN):
+        positions = [at for at, its in stale_filter.hidden_of(tx).items() if its is reason]
+        theirs = marks_of(tx, log.at_positions(tx, positions))
+        copies |= {f"{prefix}{at:x}": reason for at in marks if not theirs.isdisjoint(marks[at])}
     drafts = [
         _draft(earlier[at], f"{prefix}{at:x}", originals[at - known] if is_an_edit else None)
         for at in marks
         if erased.isdisjoint(marks[at])
     ]
-    return Additions(drafts, {f"{prefix}{at:x}" for at in marks if not forgotten.isdisjoint(marks[at])})
+    return Additions(drafts, copies)
 
 
-def hide_forgotten(tx: Tx, added: Additions, stored: Sequence[EventRow]) -> None:
-    if copies := tuple(event.position for event in stored if event.id in added.forgotten):
-        change_log.record(tx, Hidden(0, Reason.FORGOTTEN, (), withheld=copies))
+def hide_copies(tx: Tx, added: Additions, stored: Sequence[EventRow]) -> None:
+    withheld, exposed = (
+        tuple(event.position for event in stored if added.hidden.get(event.id) is reason)
+        for reason in (Reason.FORGOTTEN, Reason.EXPOSED)
+    )
+    if withheld or exposed:
+        change_log.record(tx, Hidden(0, Reason.FORGOTTEN, (), withheld=withheld, exposed=exposed))
+        conversations.keep_private(tx, list(exposed))
 
 
 def deletions(tx: Tx, conversation: ConversationRow, earlier: Sequence[bytes], last: int) -> Deletions:

@@ -74,7 +74,7 @@ def request_for(
             with when_free(runtime, ref) as (tx, _):
                 supplied.delete(tx, deletions)
         if abandoned_reply:
-            _realign(runtime, ref, abandoned_reply, Additions([], set()))
+            _realign(runtime, ref, abandoned_reply, Additions([]))
         elif added.drafts or (dropped and not (new and dropped[0]["role"] == "user")):
             head = (
                 (stored[reading.keep - 1][0] if reading.keep else conversation.preamble if conversation else 0)
@@ -192,6 +192,6 @@ def _realign(runtime: TurnRuntime, ref: ConversationRef, head: int | None, added
             if head is not None:
                 branching.rewind(tx, conversation, head)
             stored = append.append(runtime, tx, ref, conversation, drafts)
-            supplied.hide_forgotten(tx, added, stored)
+            supplied.hide_copies(tx, added, stored)
             for event in stored[-1:]:
                 reply_hashes.add(tx, event.position, tx.keyed_hash(signature(drafts[-1].body)))
