@@ -210,3 +210,42 @@ def test_an_export_of_one_tenant_holds_no_other(keeper, tmp_path):
         keeper.user("ada", tenant=tenant).remember(f"Of the {tenant}")
     keeper.export(path := tmp_path / "out.jsonl", tenant="second")
     assert ("first" in path.read_text(), "Of the second" in path.read_text()) == (False, True)
+
+
+def claude_message(name, sender, minute, text, parent=None):
+    at = f"2024-10-17T03:{minute:02}:00Z"
+    return {"uuid": name, "sender": sender, "created_at": at, "text": text, "parent_message_uuid": parent}
+
+
+def imported(ada, tmp_path, data, **layout):
+    (path := tmp_path / "conversations.json").write_text(json.dumps(data, **layout))
+    assert ada.import_chats(path).problems == []
+    return [message.text for message in ada.conversations()[0].messages()]
+
+
+def test_claudes_messages_are_put_in_time_order_without_its_thinking(ada, tmp_path):
+    messages = [
+        claude_message("c", "human", 9, "What does <antThinking> mean?"),
+        claude_message("b", "assistant", 1, "<antThinking>They greet me.</antThinking>\nHello!"),
+        claude_message("a", "human", 1, "Hi"),
+    ]
+    expected = ["Hi", "Hello!", "What does <antThinking> mean?"]
+    assert imported(ada, tmp_path, [{"uuid": "x", "chat_messages": messages}]) == expected
+
+
+def test_claudes_branch_is_the_one_that_was_last_seen(ada, tmp_path):
+    messages = [
+        claude_message("a", "human", 1, "Hi"),
+        claude_message("b", "assistant", 2, "First try", "a"),
+        claude_message("c", "assistant", 3, "Second try", "a"),
+    ]
+    chat = {"uuid": "x", "chat_messages": messages, "current_leaf_message_uuid": "b"}
+    assert imported(ada, tmp_path, [chat]) == ["Hi", "First try"]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_chatgpts_wrapped_export_is_read_without_citation_markers(ada, tmp_path, indent):
+    text = 'Try \ue200entity\ue202["city","Faro","Portugal"]\ue201. '
+    text += '\ue200cite\ue202turn0search0\ue201 Warm【3†source】 【注】' node = {"message": {"author": {"role": "assistant"},
+    "content": {"parts": [text]}}} chats = {"conversations": [{"id": "x", "mapping": {"a": node}, "current_node": "a"}]}
+    assert imported(ada, tmp_path, chats, indent=indent) == ["Try Faro. Warm 【注】"]

@@ -4,7 +4,7 @@ import msgspec
 
 from turnkeeper.context.tags import without_imitations
 from turnkeeper.context.tokens import CountTokens
-from turnkeeper.domain.messages import Json, attachments_of, calls_of, is_blank, text_of
+from turnkeeper.domain.messages import Json, attachments_of, calls_of, is_blank, text_of, transcript_of
 
 # A chat template spends three to five tokens on a message's role and delimiters.
 MESSAGE_TOKENS = 5
@@ -97,6 +97,9 @@ def _sendable(body: Json) -> Json:
     if isinstance(content, list):
         content = [part for part in content if part["type"] != "text" or part["text"].strip()] or ""
     if body["role"] == "assistant" and not (content.strip() if isinstance(content, str) else content):
-        content = message.pop("refusal", None)
+        content = message.pop("refusal", None) or transcript_of(body) or None
+    if transcript_of(body):
+        # A provider keeps a reply's audio only for a short while, and refuses its id after that.
+        del message["audio"]
     message["content"] = content
     return message

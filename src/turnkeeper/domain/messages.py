@@ -35,7 +35,15 @@ def text_of(message: Json) -> str:
     content = message.get("content")
     if isinstance(content, list):
         content = "\n".join(part["text"] for part in content if part["type"] == "text")
-    return content or message.get("refusal") or ""
+    return content or message.get("refusal") or transcript_of(message)
+
+
+def transcript_of(message: Json) -> str:
+    """The words of a spoken reply."""
+    match message.get("audio"):
+        case {"transcript": str(transcript)}:
+            return transcript
+    return ""
 
 
 def attachments_of(message: Json) -> list[Json]:

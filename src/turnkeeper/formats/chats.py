@@ -1,5 +1,7 @@
 """Reads chats from ChatGPT's and Claude's exports, and from OpenAI-format JSON Lines."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from hashlib import blake2b
@@ -9,11 +11,15 @@ from typing import Any, NamedTuple
 import msgspec
 
 from turnkeeper.domain.errors import InvalidInput
-from turnkeeper.domain.inputs import check_json
+from turnkeeper.domain.inputs import check_json, check_moment
 from turnkeeper.domain.messages import Json
 from turnkeeper.formats.files import END, Value
 
 _SPOKEN = ("text", "multimodal_text")
+# ChatGPT's page draws these as links and cards. In an entity, the second field is the name that it shows.
+_ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
+_CITATION = re.compile(r" ?(?:\ue200[^\ue200\ue201]*\ue201|【[\d:]+†[^【】]*】)|[\ue203\ue204\ue206]")
+_THINKING = re.compile(r"(?s)<antThinking>.*?(?:</antThinking>\s*|\Z)")
 
 
 class Chat(NamedTuple):
@@ -26,7 +32,7 @@ class Chat(NamedTuple):
 def gathered(values: Iterable[Value]) -> Iterator[Value]:
     """Group consecutive bare messages, in an array or one to a line, into one chat."""
     run: list[Value] = []
-    for value in chain(values, [Value("", END)]):
+    for value in chain(chain.from_iterable(map(_unwrapped, values)), [Value("", END)]):
         if isinstance(value.data, dict) and "role" in value.data:
             run.append(value)
             continue
@@ -35,6 +41,13 @@ def gathered(values: Iterable[Value]) -> Iterator[Value]:
             run = []
         if value.data is not END:
             yield value
+
+
+def _unwrapped(value: Value) -> Iterable[Value]:
+    match value.data:
+        case {"conversations": [{"mapping": _} | {"chat_messages": _} | {"messages": _}, *_] as chats}:
+            return (Value(f"{value.where}, chat {number}", chat) for number, chat in enumerate(chats, 1))
+    return [value]
 
 
 def name_of(value: Value) -> str:
@@ -84,6 +97,8 @@ def _chatgpt(chat: Json) -> Chat:
         ):
             # A voice message's words are in a part of their own.
             parts = (part if isinstance(part, str) else (part or {}).get("text") for part in content.get("parts") or ())
+            if role == "assistant":
+                parts = (part and _CITATION.sub("", _ENTITY.sub(r"\1", part)) for part in list(parts))
             messages += _message(f"{identity}:{node}", role, parts, at)
     return Chat(identity, messages, not chat.get("is_do_not_remember"))
 
@@ -92,16 +107,23 @@ def _claude(chat: Json) -> Chat:
     """Attachments are documents and not the user's words, so they are left out, as are thinking and tool use."""
     identity, messages = f"claude:{chat['uuid']}", []
     given = {each.get("uuid") or str(number): each for number, each in enumerate(chat["chat_messages"])}
-    parents = {name: each.get("parent_message_uuid") for name, each in given.items()}
-    branched = any(parent in given for parent in parents.values())
-    for name in (
-        _path({n: p if p in given else None for n, p in parents.items()}, next(reversed(given))) if branched else given
-    ):
+    # The file's order is not the chat's, and a question and its reply may have the same time.
+    if all(each.get("created_at") for each in given.values()):
+        times = {name: check_moment(_moment(each["created_at"]), "time of a message") for name, each in given.items()}
+        tied = Counter(times.values())
+        is_the_reply = {name: tied[times[name]] == 2 and each["sender"] != "human" for name, each in given.items()}
+        given = dict(sorted(given.items(), key=lambda pair: (times[pair[0]], is_the_reply[pair[0]])))
+    parents = {name: p if (p := each.get("parent_message_uuid")) in given else None for name, each in given.items()}
+    last = leaf if (leaf := chat.get("current_leaf_message_uuid")) in given else next(reversed(given), None)
+    for name in _path(parents, last) if any(parents.values()) else given:
         message = given[name]
         blocks = [block.get("text") for block in message.get("content") or () if block.get("type") == "text"]
         role = {"human": "user", "assistant": "assistant"}[message["sender"]]
         at = message.get("created_at") or chat.get("created_at")
-        messages += _message(f"{identity}:{name}", role, blocks if any(blocks) else [message.get("text")], at)
+        parts = blocks if any(blocks) else [message.get("text")]
+        if role == "assistant":
+            parts = [part and _THINKING.sub("", part) for part in parts]
+        messages += _message(f"{identity}:{name}", role, parts, at)
     return Chat(identity, messages)
 
 

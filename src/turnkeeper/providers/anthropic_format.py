@@ -8,6 +8,8 @@ import msgspec
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.messages import INSTRUCTION_ROLES, Json, calls_of, text_of
 
+# Anthropic allows four. One is left for the `cache_control` option, which counts too.
+_MOST_CACHE_MARKS = 3
 _DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,")
 _THINKING = ("thinking", "redacted_thinking")
 _NATIVE = ("tool_use", "tool_result", "image", *_THINKING)
@@ -35,7 +37,9 @@ def to_anthropic(messages: Sequence[Json], tools: Sequence[Json] = ()) -> Json:
         turns[-1]["content"] += _blocks(message, call_ids)
     if not turns or turns[-1]["role"] == "assistant":
         turns.append({"role": "user", "content": [_text(_CUE)]})
-    request = {"system": "\n\n".join(system), "messages": turns, "tools": [_tool(tool) for tool in tools]}
+    definitions = [_tool(tool) for tool in tools]
+    _keep_newest_cache_marks(turns, _MOST_CACHE_MARKS - sum("cache_control" in tool for tool in definitions))
+    request = {"system": "\n\n".join(system), "messages": turns, "tools": definitions}
     return {name: value for name, value in request.items() if value}
 
 
@@ -51,6 +55,16 @@ def from_anthropic(message: Json) -> list[Json]:
         return list(_converted({"role": "assistant"} if is_response else message, blocks))
     except (KeyError, TypeError) as error:
         raise InvalidInput(f"A content block in Anthropic's format is incomplete: {error}.") from None
+
+
+def _keep_newest_cache_marks(turns: list[Json], most: int) -> None:
+    """A client marks its newest message each time, so the marks pile up in the stored history."""
+    for turn in reversed(turns):
+        for block in reversed(turn["content"]):
+            inner = block.get("content") if block["type"] == "tool_result" else None
+            for each in (block, *reversed(inner if isinstance(inner, list) else ())):
+                if "cache_control" in each and (most := most - 1) < 0:
+                    del each["cache_control"]
 
 
 def _converted(message: Json, blocks: list[Json]) -> Iterator[Json]:
@@ -104,7 +118,7 @@ def _block(part: Json) -> Json:
             return {"type": "document", "source": _source(url)}
         case {"type": "file" | "input_audio" as kind}:
             return _text(f"[An attachment of type {kind} that this model cannot read]")
-    return part
+    return dict(part)
 
 
 def _source(url: str) -> Json:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from importlib.util import find_spec
+from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 # In seconds. It is short because a turn waits for its query's vector, and can go on without it.
 _TIMEOUT = 20.0
+# Gemini's compatible endpoint refuses more.
+_MOST_IN_A_REQUEST = 100
 _MOST_TOKENS, _AT_ONCE = 256, 16
 
 
@@ -52,8 +55,9 @@ class OpenAIEmbedder(Embedder):
 
         client = self._given or self._own_client
         with translated(openai, self.name, client.base_url, [{"content": text} for text in texts]):
-            answer = client.embeddings.create(model=self._model, input=texts)
-        return [each.embedding for each in sorted(answer.data, key=lambda each: each.index)]
+            batches = batched(texts, _MOST_IN_A_REQUEST, strict=False)
+            answers = [client.embeddings.create(model=self._model, input=list(batch)) for batch in batches]
+        return [each.embedding for answer in answers for each in sorted(answer.data, key=lambda each: each.index)]
 
     @cached_property
     def _own_client(self) -> openai.OpenAI:

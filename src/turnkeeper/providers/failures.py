@@ -38,7 +38,11 @@ def translated(sdk: ModuleType, name: str, url: Any, messages: Sequence[Json]) -
         message += _detail(error, messages)
         if status == 413 or (status != 429 and _TOO_LONG.search(f"{error.message} {error.body}")):
             raise PromptTooLong(message) from error
-        raise (ModelUnavailable if status in (200, 408, 409, 429) or status >= 500 else ModelError)(message) from error
+        # An account that is out of credit gets 429 too, but waiting does not help it.
+        passing = (status in (200, 408, 409, 429) or status >= 500) and getattr(
+            error, "code", ""
+        ) != "insufficient_quota"
+        raise (ModelUnavailable if passing else ModelError)(message) from error
     except (InvalidInput, ValueError) as error:
         raise ModelError(f"{where} answered with something that is not a chat reply. Check the URL.") from error
     except Exception as error:

@@ -7,13 +7,18 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
-from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.errors import InvalidInput, ModelUnavailable
 from turnkeeper.domain.inputs import check_count, check_json
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.records import Usage
 from turnkeeper.providers.anthropic_format import from_anthropic
 
-_CUT_OFF = {"length": "length", "max_tokens": "length", "content_filter": "content_filter", "refusal": "content_filter"}
+_CUT_OFF = {
+    **dict.fromkeys(("length", "max_tokens", "model_length", "model_context_window_exceeded", "pause_turn"), "length"),
+    **dict.fromkeys(("content_filter", "refusal"), "content_filter"),
+}
+# With these, the provider says that it failed partway. They come with HTTP 200 and the text so far.
+_BROKEN_OFF = "error", "abort", "insufficient_system_resource", "schema_enforcement_failed"
 
 
 class Completion(NamedTuple):
@@ -112,12 +117,16 @@ def read_completion(answer: object) -> Completion:
         case str():
             return Completion({"role": "assistant", "content": data})
         case {"choices": [{"message": dict(message), **choice}, *_]}:
-            ending = choice.get("finish_reason")
+            ending = "error" if choice.get("error") else choice.get("finish_reason")
+        case {"error": {"code": 408 | 429 | 500 | 502 | 503 | 504}}:
+            message, ending = {}, "error"
         case {"role": "assistant"} | {"content": _} | {"tool_calls": _}:
             message = {field: value for field, value in data.items() if field != "usage"}
             ending = data.get("stop_reason")
         case _:
             raise InvalidInput("A reply must be a string, an assistant message or a provider's response.")
+    if ending in _BROKEN_OFF:
+        raise ModelUnavailable(f"The provider broke off its reply, and gave the reason {ending!r}. Retry the turn.")
     if message.setdefault("role", "assistant") != "assistant":
         raise InvalidInput("The role of a reply must be 'assistant'.")
     usage = read_usage(data.get("usage"))

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from turnkeeper.domain.errors import ModelError, ModelUnavailable, NotConfigured
@@ -91,7 +92,8 @@ class OpenAIModel(Model):
 
     def _gather(self, chunks: Iterable[Json], listener: Listener) -> Completion:
         message: Json = {"role": "assistant", "content": None}
-        calls: dict[int, Json] = {}
+        calls: list[tuple[int, Json]] = []
+        latest: dict[int | None, Json] = {}
         usage = finished = None
         for chunk in chunks:
             usage = chunk.get("usage") or usage
@@ -100,17 +102,20 @@ class OpenAIModel(Model):
                     continue
                 delta = choice.get("delta") or {}
                 for fragment in delta.pop("tool_calls", None) or ():
-                    index = fragment.pop("index", None)
-                    if index is None:  # Gemini's endpoint sends whole calls with no index.
-                        index = len(calls) if fragment.get("id") or not calls else len(calls) - 1
-                    _merge(calls.setdefault(index, {"type": "function", "function": {"arguments": ""}}), fragment)
+                    # Gemini's endpoints send whole calls with no index, or all with the same one.
+                    call = latest.get(index := fragment.pop("index", None))
+                    given = fragment.get("id")
+                    if call is None or (given and (index is None or call.get("id") not in (None, given))):
+                        call = latest[index] = {"type": "function", "function": {"arguments": ""}}
+                        calls.append((index or 0, call))
+                    _merge(call, fragment)
                 _merge(message, delta)
                 listener.emit(text if isinstance(text := delta.get("content") or delta.get("refusal"), str) else "")
                 finished = finished or choice.get("finish_reason")
         if not finished:
             raise ModelUnavailable(f"The model {self.name} ended its stream before its reply. Retry the turn.")
         if calls:
-            message["tool_calls"] = [calls[index] for index in sorted(calls)]
+            message["tool_calls"] = [call for _, call in sorted(calls, key=itemgetter(0))]
         return read_completion({"choices": [{"message": message, "finish_reason": finished}], "usage": usage})
 
 

@@ -33,6 +33,7 @@ _STATUSES: dict[type, int] = {
     errors.DatabaseUnavailable: 503,
     TurnkeeperError: 409,
 }
+_WAITS = "retry-after", "retry-after-ms"
 _CODES = {400: errors.InvalidInput.code, 404: errors.NotFound.code, 413: errors.LimitExceeded.code}
 
 
@@ -47,15 +48,23 @@ def problem(error: TurnkeeperError, status: int | None = None) -> dict[str, Any]
 def respond(body: dict[str, Any], headers: dict[str, str] | None = None) -> Response:
     """Send a problem with `x-should-retry`, since OpenAI's SDKs otherwise retry every 409 and 5xx."""
     headers = {**(headers or {}), "x-should-retry": str(body["retryable"]).lower()}
-    headers |= {"retry-after": "1"} if body["retryable"] else {}
+    headers = {"retry-after": "1"} | headers if body["retryable"] else headers
     headers |= {"www-authenticate": "Bearer"} if body["status"] == 401 else {}
     return as_json(body, body["status"], headers, MEDIA_TYPE)
 
 
 def handle(app: FastAPI) -> None:
     @app.exception_handler(TurnkeeperError)
-    async def ours(_: Request, error: TurnkeeperError) -> Response:
-        return respond(problem(error))
+    async def ours(request: Request, error: TurnkeeperError) -> Response:
+        body, cause = problem(error), error.__cause__
+        upstream = getattr(cause, "response", None) if isinstance(error, errors.ModelError) else None
+        if upstream is None:
+            return respond(body)
+        if upstream.status_code == 429 and "/v1/users/" not in request.url.path:
+            # A provider's own client expects the provider's status and code, to raise its own class of error.
+            body = _problem(429, error.code, str(error), error.retryable)
+            body["error"]["code"] = getattr(cause, "code", None) or error.code
+        return respond(body, {name: upstream.headers[name] for name in _WAITS if name in upstream.headers})
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> Response:

@@ -18,6 +18,8 @@ from turnkeeper.providers.model import read_messages
 from turnkeeper.store.transaction import Tx
 
 Documents = str | Iterable[str | Mapping[str, Any]] | None
+# Servers count the room that a request keeps for its reply against the window, so a limit is learnt for each amount.
+_CHANGING_THE_WINDOW = "model", "max_tokens", "max_completion_tokens", "extra_body"
 
 
 class PromptArguments(TypedDict, total=False):
@@ -116,8 +118,8 @@ def check_request(
 
     key = inputs.optional_id(idempotency_key, "idempotency key")
     wait = None if wait is None else inputs.check_number(wait, "wait", 0)
-    # The caller's own model may differ from one conversation to the next, and an option may name another.
-    model = ref.key if own_model else str((options or {}).get("model"))
+    # The caller's own model may differ from one conversation to the next.
+    model = ref.key if own_model else tuple(str((options or {}).get(name)) for name in _CHANGING_THE_WINDOW)
     compiler = Compiler(runtime.prompt, ref, settings, settings.budget).within(runtime.limits.of(model))
     replaces = inputs.optional_id(replaces, "message id")
     return TurnRequest(turn_id(ref, key), key, drafts, compiler, wait, options or {}, replaces, regenerate, model)
