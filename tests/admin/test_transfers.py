@@ -246,6 +246,7 @@ def test_claudes_branch_is_the_one_that_was_last_seen(ada, tmp_path):
 @pytest.mark.parametrize("indent", [None, 2])
 def test_chatgpts_wrapped_export_is_read_without_citation_markers(ada, tmp_path, indent):
     text = 'Try \ue200entity\ue202["city","Faro","Portugal"]\ue201. '
-    text += '\ue200cite\ue202turn0search0\ue201 Warm【3†source】 【注】' node = {"message": {"author": {"role": "assistant"},
-    "content": {"parts": [text]}}} chats = {"conversations": [{"id": "x", "mapping": {"a": node}, "current_node": "a"}]}
+    text += "\ue200cite\ue202turn0search0\ue201 Warm【3†source】 【注】"
+    node = {"message": {"author": {"role": "assistant"}, "content": {"parts": [text]}}}
+    chats = {"conversations": [{"id": "x", "mapping": {"a": node}, "current_node": "a"}]}
     assert imported(ada, tmp_path, chats, indent=indent) == ["Try Faro. Warm 【注】"]
