@@ -54,7 +54,7 @@ from turnkeeper.domain.records import (
 from turnkeeper.domain.session import Handoff, Overview, State, Summary, SummaryItem
 from turnkeeper.providers.anthropic import AnthropicModel
 from turnkeeper.providers.embedders import OpenAIEmbedder
-from turnkeeper.providers.openai import OpenAIModel
+from turnkeeper.providers.openai import OpenAIModel, ResponsesModel
 from turnkeeper.session.search_tool import SEARCH_MEMORY_TOOL
 from turnkeeper.session.tool_digests import FETCH_RESULT_TOOL
 
@@ -104,6 +104,7 @@ __all__ = [
     "RateLimited",
     "Reason",
     "Reply",
+    "ResponsesModel",
     "SchemaTooNew",
     "SensitiveData",
     "State",

@@ -9,7 +9,6 @@ import pytest
 from tests.support.basics import assistant, exchanges, flat, is_cached, result, sql, together, user, wait_until
 from turnkeeper import Keeper
 from turnkeeper.api.completions import Completions, Transcript
-from turnkeeper.providers.anthropic import AnthropicModel
 from turnkeeper.testing import Response, tool_call
 
 TOOLS = [{"type": "function", "function": {"name": "water", "parameters": {"type": "object"}}}]
@@ -232,9 +231,3 @@ def test_a_placeholder_that_was_never_filled_in_is_refused(served):
     with pytest.raises(openai.BadRequestError, match="placeholder"):
         say(served.sdk("{{LIBRECHAT_USR_ID}}"), user("hi"))
     assert [model["id"] for model in served.http.get("/v1/models").json()["data"]] == ["mock"]
-
-
-def test_parameters_are_put_in_anthropics_terms():
-    given = {"max_completion_tokens": 9, "stop": "END", "tool_choice": "required", "presence_penalty": 0, "top_k": 3}
-    wanted = {"max_tokens": 9, "stop_sequences": ["END"], "tool_choice": {"type": "any"}, "top_k": 3}
-    assert AnthropicModel("any").options_for(given) == wanted

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from turnkeeper.server import schemas
+from turnkeeper.server.gateway import bodies
 from turnkeeper.server.value_limit import ValueCounter
 
 TEXT = st.text('"\\,[]{} a한')
@@ -31,7 +32,7 @@ def test_values_are_counted_exactly_wherever_the_chunks_end(data, size, spaced):
     assert counter.values == values_in(data)
 
 
-@pytest.mark.parametrize("body", [*BODIES, schemas.Completion])
+@pytest.mark.parametrize("body", [*BODIES, bodies.Completion])
 def test_a_body_fails_at_its_first_bad_item_and_unknown_field(body):
     lists = {name: [1] * 50 for name, field in body.model_fields.items() if "list[" in str(field.annotation)}
     with pytest.raises(ValidationError) as raised:

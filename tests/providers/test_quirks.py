@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 from tests.support.basics import assistant, count_of, exchanges, user
 from tests.support.providers import garden
 from turnkeeper import Keeper, ModelUnavailable, OpenAIEmbedder, OpenAIModel
-from turnkeeper.providers.anthropic_format import to_anthropic
+from turnkeeper.protocols.anthropic.messages import to_anthropic
 from turnkeeper.server import create_app
 
 pytestmark = pytest.mark.sqlite_only

@@ -31,7 +31,7 @@ from turnkeeper.engine.turns.request import (
     check_request,
     read_drafts,
 )
-from turnkeeper.providers.model import read_completion, read_usage
+from turnkeeper.providers.reading import read_completion, read_usage
 from turnkeeper.recall.filters import check_filters
 from turnkeeper.session.state import applied, check_change, check_fits
 from turnkeeper.store import branches, log
@@ -125,7 +125,7 @@ class Conversation(ConversationState):
     def preview(self, content: Content, **arguments: Unpack[PromptArguments]) -> Preview:
         """The prompt and plan that a turn would get now. Writes nothing."""
         prompt = run.preview(
-            self._engine.turns, self._request(content, own_model=not self._engine.turns.model, **arguments)
+            self._engine.turns, self._request(content, own_model=not self._engine.turns.models.own, **arguments)
         )
         return Preview(prompt.messages, prompt.plan)
 

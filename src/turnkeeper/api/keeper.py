@@ -24,7 +24,7 @@ from turnkeeper.engine.config import Config
 from turnkeeper.engine.lifecycle import Engine
 from turnkeeper.memory.extraction_prompt import check_domain
 from turnkeeper.privacy.screens import Detectors, Rules, screens
-from turnkeeper.providers.choose import ModelChoice
+from turnkeeper.providers.choose import ModelChoice, ModelChoices, Models
 from turnkeeper.providers.embedders import EmbedderChoice, embedder_for
 from turnkeeper.store import jobs
 from turnkeeper.store.database import Mode
@@ -37,7 +37,8 @@ class Keeper:
 
     Args:
         database: A SQLite file's path, or a `postgresql://` URL.
-        model: `"openai:NAME"`, `"anthropic:NAME"`, or a callable from messages to a string or a message.
+        model: `"openai:NAME"`, `"responses:NAME"`, `"anthropic:NAME"`, or a callable from messages to a reply.
+        models: Other models that a turn may name: a list, or a dict by the names to use.
         memory_model: Extracts and summarises in the background. By default `model`, unless that is a callable.
             False is none.
         memory_instructions: What else the memory model should record, or leave out.
@@ -76,6 +77,7 @@ class Keeper:
         database: str | os.PathLike[str],
         *,
         model: ModelChoice = None,
+        models: ModelChoices = None,
         memory_model: ModelChoice | Literal[False] = None,
         memory_instructions: str | None = None,
         memory_categories: Mapping[str, str] | None = None,
@@ -107,12 +109,14 @@ class Keeper:
         screening = screens(privacy, detectors)
         chat, extractor, verifier, opinion = config.choose_models(model, memory_model, second_opinion)
         model_timeout = inputs.check_number(model_timeout, "model_timeout", 0.05, 86_400)
-        for each in filter(None, (chat, extractor, verifier)):
+        offered = Models(chat, models)
+        called = [each for each in (*offered.listed.values(), extractor, verifier) if each]
+        for each in called:
             each.set_timeout(model_timeout)
         embeds = embedder_for(embedder)
         checked = Config(
             prompt=config.check_prompt(budget, count_tokens, window, system, screening),
-            model=chat,
+            models=offered,
             lease=inputs.check_number(lease, "lease", 0.05, 86_400),
             wait=inputs.check_number(wait, "wait", 0),
             max_turns=inputs.check_count(max_turns, "max_turns"),
@@ -130,7 +134,7 @@ class Keeper:
             retention=check_periods(retention),
             backoff=[inputs.check_number(delay, "backoff", 0, 86_400) for delay in backoff],
             clock=config.check_clock(clock),
-            clients=tuple(each for each in (chat, extractor, verifier, embeds) if each),
+            clients=(*called, embeds) if embeds else tuple(called),
         )
         keys = check_keys(encryption_key)
         self._engine = Engine(open_database(database, create=create, stall=max(lease, 2)), checked)

@@ -18,8 +18,8 @@ from turnkeeper.engine.turns import effects, run
 from turnkeeper.engine.turns.attempt import Answer, Attempt
 from turnkeeper.engine.turns.commit import commit, fail
 from turnkeeper.engine.turns.request import TurnRequest, read_drafts
-from turnkeeper.providers.anthropic_format import to_anthropic
-from turnkeeper.providers.model import read_completion, read_usage
+from turnkeeper.protocols.anthropic.messages import to_anthropic
+from turnkeeper.providers.reading import read_completion, read_usage
 from turnkeeper.session import state
 from turnkeeper.store import branches
 

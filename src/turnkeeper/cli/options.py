@@ -25,7 +25,10 @@ ConversationId = Annotated[
     str | None,
     typer.Option("--conversation", envvar="TURNKEEPER_CONVERSATION", help="By default, the user's most recent."),
 ]
-Model = Annotated[str | None, typer.Option("--model", envvar="TURNKEEPER_MODEL", help="openai:NAME or anthropic:NAME.")]
+Model = Annotated[
+    str | None,
+    typer.Option("--model", envvar="TURNKEEPER_MODEL", help="openai:NAME, responses:NAME or anthropic:NAME."),
+]
 MemoryModel = Annotated[
     str | None,
     typer.Option(

@@ -31,6 +31,10 @@ def serve(
         int, typer.Option(envvar="TURNKEEPER_PORT", min=0, max=65535, help="0 takes any that is free.")
     ] = 8000,
     model: options.Model = None,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(envvar="TURNKEEPER_MODELS", help="Other models that requests may name. Repeat it, or use commas."),
+    ] = None,
     memory_model: options.MemoryModel = None,
     embedder: options.Embedder = None,
     system: options.System = None,
@@ -44,7 +48,7 @@ def serve(
     ] = False,
     log_turns: Annotated[bool, typer.Option("--log-turns", help="Log a line of JSON for each turn.")] = False,
 ) -> None:
-    """Serve the API, an OpenAI-compatible endpoint and the inspector, until SIGTERM or Ctrl-C."""
+    """Serve the API, the OpenAI and Anthropic routes and the inspector, until SIGTERM or Ctrl-C."""
     _require("server", "fastapi", "httptools", "uvicorn")
     import uvicorn
     from uvicorn.supervisors import Multiprocess
@@ -53,6 +57,7 @@ def serve(
         raise InvalidInput("A server needs a file or PostgreSQL, since its keys are kept there.")
     settings = {
         "model": model or None,
+        "models": [name for given in models or () for name in given.split(",") if name.strip()],
         "memory_model": options.memory_model(memory_model),
         "embedder": embedder or None,
         "system": system,

@@ -47,14 +47,17 @@ def assemble(request: Request) -> Prompt:
     return _Assembly(request).prompt()
 
 
-def extend(prompt: Prompt, steps: Sequence[Entry], boundary: int, count: CountTokens) -> Prompt | None:
-    """`prompt` followed by a tool loop's `steps`, with their signed reasoning, or None if they do not fit.
+def extend(
+    prompt: Prompt, steps: Sequence[Entry], boundary: int, count: CountTokens, *, stretch: bool
+) -> Prompt | None:
+    """`prompt` followed by a tool loop's `steps`, or None if they do not fit. With `stretch`, the budget makes room.
 
     A tool loop may span several turns. The plan then counts the messages up to this turn's `boundary` as history.
     """
-    groups, excluded = group([step.signed or step for step in steps], count)
+    groups, excluded = group(steps, count)
     plan, tokens = prompt.plan, _tokens(groups)
-    if plan.tokens + tokens > plan.budget or any(exclusion.reason is Reason.ORPHANED for exclusion in excluded):
+    budget = max(plan.budget, plan.tokens + tokens) if stretch else plan.budget
+    if plan.tokens + tokens > budget or any(exclusion.reason is Reason.ORPHANED for exclusion in excluded):
         return None
     added = _entries(groups)
     new = [step for step in added if step.position > boundary]
@@ -63,6 +66,8 @@ def extend(prompt: Prompt, steps: Sequence[Entry], boundary: int, count: CountTo
     plan = replace(
         plan,
         boundary=boundary,
+        budget=budget,
+        repaired_ids=plan.repaired_ids + _ids(step for step in added if step.repaired),
         tokens=plan.tokens + tokens,
         sections={**plan.sections, "history": plan.sections["history"] + current - own_tokens, "current": own_tokens},
         history_ids=plan.history_ids + ids[: len(ids) - len(own_ids)],
@@ -87,7 +92,10 @@ class _Assembly:
         self.blocks = {section: Block(section, self.count, settings.screen) for section in Section}
         self.system_tokens = _REPLY_TOKENS + (MESSAGE_TOKENS + self.count(settings.system) if settings.system else 0)
         self.tool_tokens = json_tokens(settings.tools, self.count) if settings.tools else 0
-        self.span = self.room = settings.budget - self.system_tokens - self.tool_tokens
+        self.preface_tokens = MESSAGE_TOKENS + self.count(settings.preface) if settings.preface else 0
+        self.room = settings.budget - self.system_tokens - self.tool_tokens - self.preface_tokens
+        self.own_budget = min(settings.own_budget or settings.budget, settings.budget)
+        self.span = min(self.room, self.own_budget)
         groups, self.excluded = group(request.entries, self.count)
         self.excluded += request.knowledge.excluded
         self.required, self.optional = self._split(groups)
@@ -192,8 +200,7 @@ class _Assembly:
         self.room -= profile.tokens
         corrected = self._fit_corrections()
         self._fit_date()
-        # However much there is to remember, the newest history keeps a part of the room.
-        reserve = min(_tokens(self.optional), self.room // 3)
+        reserve = self._reserve()
         settled = corrected | self._already_shown([*knowledge.profile, *knowledge.memories], reserve)
         # Unread messages get room before the facts that they may change, so a tight budget cannot drop only the update.
         self._fill(Section.RECALLED, self._unseen(knowledge.unread), reserve, self.excluded)
@@ -209,12 +216,16 @@ class _Assembly:
         self._fill(Section.UNCERTAIN, knowledge.uncertain, reserve, self.excluded)
         self._fit_excerpts(reserve)
 
+    def _reserve(self) -> int:
+        """However much there is to remember, history keeps a part of the room, and all that a client sent."""
+        return min(_tokens(self.optional), max(self.room // 3, self.room - self.own_budget))
+
     def _fit_documents(self, reserve: int) -> None:
         if self.settings.documents:
             asked = (text_of(entry.message) for entry in _entries(self.required) if entry.role == "user")
             block = self.blocks[Section.CONTEXT]
             block.fill(
-                self.settings.documents, self.settings.budget, self.room - reserve, self.excluded, 0, "\n".join(asked)
+                self.settings.documents, self.own_budget, self.room - reserve, self.excluded, 0, "\n".join(asked)
             )
             self.room -= block.tokens
 
@@ -292,7 +303,7 @@ class _Assembly:
                 self.excluded += self.summary_excluded
                 return chosen
             self.window_start = chosen.kept[0].position if chosen.kept else None
-            self._fit_summary(outside | self.outside_window, min(_tokens(self.optional), self.room // 3))
+            self._fit_summary(outside | self.outside_window, self._reserve())
 
     def _fit_summary(self, outside: set[int], reserve: int) -> None:
         """Refill the summary and digest blocks with the items for the messages at the `outside` positions."""
@@ -335,7 +346,7 @@ class _Assembly:
     ) -> None:
         block = self.blocks[section]
         self.room += block.tokens
-        block.fill(items, self.settings.budget, self.room - reserve, excluded, spare)
+        block.fill(items, self.own_budget, self.room - reserve, excluded, spare)
         self.room -= block.tokens
 
     def _unseen(self, excerpts: Sequence[Item]) -> list[Item]:
@@ -350,7 +361,7 @@ class _Assembly:
 
     def _lay_out(self, groups: list[MessageGroup]) -> list[Json]:
         system = self.settings.system
-        context = "".join(self.blocks[section].render() for section in _BESIDE_CURRENT)
+        context = "".join(self.blocks[section].render() for section in _BESIDE_CURRENT) + self.settings.preface
         earlier = "".join(self.blocks[section].render() for section in _BEFORE_HISTORY)
         # Nothing may come between a call and its results, so the context stays with the question.
         beside = next((group for group in self.required if group.role == "user"), groups[-1] if groups else None)
@@ -377,6 +388,7 @@ class _Assembly:
             **{section.name.lower(): block.tokens for section, block in blocks.items()},
             "current": current_tokens,
         }
+        sections["context"] += self.preface_tokens
         chosen = {section: [item.id for item in block.items] for section, block in blocks.items()}
         disputes = [
             claim_id for section in _FROM_MEMORY for item in blocks[section].items for claim_id in item.uncertain_ids
@@ -400,6 +412,7 @@ class _Assembly:
             conversation_ids=chosen[Section.CONVERSATIONS],
             shortened_ids=_ids(entry for entry in entries if entry.shortened)
             + [item.id for block in blocks.values() for item in block.items if item.cut],
+            repaired_ids=_ids(entry for entry in entries if entry.repaired),
             excluded=list(reversed(reasons.values())),
         )
 

@@ -4,7 +4,20 @@ import msgspec
 
 from turnkeeper.context.tags import without_imitations
 from turnkeeper.context.tokens import CountTokens
-from turnkeeper.domain.messages import Json, attachments_of, calls_of, is_blank, text_of, transcript_of
+from turnkeeper.domain.messages import (
+    NOTE,
+    ORIGINAL_BLOCKS,
+    ORIGINAL_ITEMS,
+    REASONING,
+    SIGNED,
+    Json,
+    attachments_of,
+    calls_of,
+    is_blank,
+    text_of,
+    transcript_of,
+)
+from turnkeeper.protocols.protocol import without
 
 # A chat template spends three to five tokens on a message's role and delimiters.
 MESSAGE_TOKENS = 5
@@ -12,12 +25,9 @@ MESSAGE_TOKENS = 5
 ATTACHMENT_TOKENS = 1600
 _LOW_DETAIL_TOKENS = 85
 
-# Anthropic's signature on these covers everything before them, so they are valid only while the prompt is appended to.
-_SIGNED = "thinking_blocks"
-# Providers want these back beside a tool call, and ignore or refuse them on a finished reply.
-REASONING = ("reasoning", "reasoning_content", "reasoning_details")
-# The items that an API adapter converted into this message, kept so that the adapter can return them unchanged.
-ORIGINALS = "original_items"
+_ORIGINALS = ORIGINAL_ITEMS, ORIGINAL_BLOCKS
+# Encrypted reasoning and search results cost about a token for this many characters.
+_SEALED, _CHARACTERS_OF_SEALED = ("encrypted_content", "signature"), 6
 COUNTED_APART = ("role", "content", "tool_calls", "tool_call_id")
 
 
@@ -30,26 +40,34 @@ class Entry(msgspec.Struct, frozen=True):
     message: Json
     tokens: int
     blank: bool = False
-    signed: Entry | None = None
-    """The same entry with its signed reasoning, if it has any."""
     shortened: bool = False
     said_at: int = 0
+    held: Json = {}
+    """Fields that only some models take back. `fitting` adds them to the message."""
+    writer: str | None = None
+    """The model that wrote it, if it holds anything that another might refuse."""
+    is_plain: bool = False
+    """Whether it is only text, which suits every model."""
+    repaired: bool = False
 
 
 def entry_for(position: int, identity: str, body: Json, count: CountTokens, said_at: int = 0) -> Entry:
-    message = _sendable(body)
+    # Providers want reasoning back beside a tool call, and most ignore or refuse it on a finished reply.
+    withheld = (SIGNED, *_ORIGINALS) if calls_of(body) else (SIGNED, *_ORIGINALS, *REASONING)
+    message = _sendable(without(body, NOTE, *withheld))
     message["content"] = without_imitations(message["content"], body["role"])
-    signed = None
-    if body.get(_SIGNED):
-        whole = {**message, _SIGNED: body[_SIGNED]}
-        signed = Entry(position, identity, body["role"], whole, message_tokens(whole, count))
+    held, writer = {field: body[field] for field in withheld if body.get(field)}, body.get(NOTE, {}).get("writer")
+    is_plain = not held and len(message) == 2 and isinstance(message["content"], str)
     tokens = message_tokens(message, count)
-    return Entry(position, identity, body["role"], message, tokens, is_blank(body), signed, said_at=said_at)
+    return Entry(
+        position, identity, body["role"], message, tokens, is_blank(body), False, said_at, held, writer, is_plain
+    )
 
 
 def reworded(entry: Entry, message: Json, count: CountTokens, *, shortened: bool = False) -> Entry:
     tokens = message_tokens(message, count)
-    return Entry(entry.position, entry.id, entry.role, message, tokens, shortened=shortened or entry.shortened)
+    shortened = shortened or entry.shortened
+    return Entry(entry.position, entry.id, entry.role, message, tokens, shortened=shortened, repaired=entry.repaired)
 
 
 def emptied(entry: Entry, placeholder: str, count: CountTokens) -> Entry:
@@ -75,6 +93,8 @@ def message_tokens(message: Json, count: CountTokens) -> int:
     for field, value in message.items():
         if value and field == "tool_call_id":
             tokens += count(value)
+        elif value and field in _ORIGINALS:
+            tokens += sum(_unseen_tokens(each, count) for each in value)
         elif value and field not in COUNTED_APART:
             tokens += 1 + (count(value) if isinstance(value, str) else json_tokens(value, count))
     return tokens
@@ -85,9 +105,29 @@ def json_tokens(value: object, count: CountTokens) -> int:
     return count(msgspec.json.format(msgspec.json.encode(value), indent=0).decode())
 
 
+def _unseen_tokens(original: Json, count: CountTokens) -> int:
+    """The tokens of an original item or block, unless the message's own text or calls already stand for it."""
+    kind = original.get("type", "message")
+    if kind in ("message", "text", "tool_use", "function_call", "custom_tool_call") or str(kind).endswith("_output"):
+        return 0
+    return _value_tokens(original, "", count)
+
+
+def _value_tokens(value: object, field: str, count: CountTokens) -> int:
+    if isinstance(value, dict):
+        return sum(1 + _value_tokens(item, name, count) for name, item in value.items())
+    if isinstance(value, list):
+        return sum(_value_tokens(item, field, count) for item in value)
+    if not isinstance(value, str):
+        return 1
+    # A generated image comes back as a `result` in base64.
+    sealed = field in _SEALED or (field == "result" and " " not in value)
+    return min(len(value) // _CHARACTERS_OF_SEALED, ATTACHMENT_TOKENS) if sealed else count(value)
+
+
 def _sendable(body: Json) -> Json:
     """The message without what providers refuse: null fields, an empty list of calls, blank parts."""
-    dropped = (_SIGNED, ORIGINALS) if calls_of(body) else (_SIGNED, ORIGINALS, "tool_calls", *REASONING)
+    dropped = () if calls_of(body) else ("tool_calls",)
     message = {
         field: value
         for field, value in body.items()

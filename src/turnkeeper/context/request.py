@@ -7,6 +7,7 @@ import msgspec
 
 from turnkeeper.context.blocks import Item
 from turnkeeper.context.entries import Entry
+from turnkeeper.context.fitting import Reader
 from turnkeeper.context.summary_order import SessionContext
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.context.window import Policy
@@ -25,6 +26,11 @@ class Settings(msgspec.Struct, frozen=True):
     documents: Sequence[Item] = ()
     screen: Callable[[str], str] | None = None
     """Redacts from stored text whatever the model may not see."""
+    reader: Reader = Reader()
+    own_budget: int | None = None
+    """If the budget was raised to hold all that a client sent, the part of it for what Turnkeeper adds."""
+    preface: str = ""
+    """Text that a client put before the user's message for this one call."""
 
 
 class Correction(msgspec.Struct, frozen=True):

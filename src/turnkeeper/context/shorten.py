@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Sequence
 import msgspec
 
 from turnkeeper.context.digests import digest, identifiers, outline
-from turnkeeper.context.entries import COUNTED_APART, REASONING, Entry, message_tokens, reworded
+from turnkeeper.context.entries import COUNTED_APART, Entry, message_tokens, reworded
 from turnkeeper.context.message_groups import MessageGroup, group_of
 from turnkeeper.context.tokens import CountTokens
-from turnkeeper.domain.messages import Json, attachments_of, calls_of, text_of
+from turnkeeper.domain.messages import REASONING, Json, attachments_of, calls_of, text_of
 
 # No natural text has more characters than this per token, so a search need not look further.
 _CHARACTERS_PER_TOKEN = 8

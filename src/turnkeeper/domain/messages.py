@@ -16,6 +16,15 @@ Content = str | Mapping[str, Any] | Iterable[Any] | None
 INSTRUCTION_ROLES = ("system", "developer")
 ROLES = ("user", "assistant", "tool", *INSTRUCTION_ROLES)
 
+# Fields that a message may have beyond those of OpenAI's format.
+SIGNED = "thinking_blocks"
+"""Anthropic's signature on these covers all before them, so they are valid only while the prompt is appended to."""
+REASONING = ("reasoning", "reasoning_content", "reasoning_details")
+ORIGINAL_ITEMS, ORIGINAL_BLOCKS = "original_items", "original_blocks"
+"""The Responses items or Anthropic blocks that it was translated from, if they hold more than it does."""
+NOTE = "turnkeeper"
+"""What Turnkeeper stores with a reply, and shows to no model: its `writer`, and the `details` of the answer."""
+
 
 class Draft(NamedTuple):
     """A checked message that is not stored yet."""
@@ -46,6 +55,21 @@ def transcript_of(message: Json) -> str:
     return ""
 
 
+def reasoning_of(message: Json) -> str:
+    """The reasoning that came with a reply, as far as it is readable."""
+    for field in REASONING:
+        if (text := message.get(field)) and isinstance(text, str):
+            return text
+    thoughts = [block.get("thinking", "") for block in message.get(SIGNED) or ()]
+    items = (item for item in message.get(ORIGINAL_ITEMS) or () if item.get("type") == "reasoning")
+    thoughts += [part.get("text", "") for item in items for part in item.get("summary") or item.get("content") or ()]
+    return "".join(thoughts)
+
+
+def without_note(message: Json) -> Json:
+    return {field: value for field, value in message.items() if field != NOTE} if NOTE in message else message
+
+
 def attachments_of(message: Json) -> list[Json]:
     """The parts that are not text: images, audio and files."""
     content = message.get("content")
@@ -74,6 +98,7 @@ def check_messages(messages: Iterable[Json], now: datetime, *, limited: bool = T
         _check_shape(body, name)
         size = size * limited + len(msgspec.json.encode(body))
         check_size(size)
+        body.pop(NOTE, None)
         identity, at = optional_id(body.pop("id", None), f"id of {name}"), body.pop("at", None)
         if at is not None:
             at = check_moment(at, f"'at' of {name}")
@@ -95,6 +120,9 @@ def _check_shape(message: Json, name: str) -> None:
     for field in ("name", "refusal", "tool_call_id"):
         if not isinstance(message.get(field), str | None):
             raise InvalidInput(f"The '{field}' of {name} must be a string.")
+    for field in (SIGNED, ORIGINAL_ITEMS, ORIGINAL_BLOCKS):
+        if not isinstance(kept := message.get(field) or [], list) or not all(isinstance(each, dict) for each in kept):
+            raise InvalidInput(f"The '{field}' of {name} must be a list of objects.")
     if role == "tool" and message.get("tool_call_id") is None:
         raise InvalidInput(f"The tool result in {name} needs a 'tool_call_id'.")
     calls = calls_of(message)

@@ -28,6 +28,7 @@ class Reason(StrEnum):
     UNVERIFIED = "unverified"
     LOW_CONFIDENCE = "low_confidence"
     OUTRANKED = "outranked"
+    REFUSED = "refused"
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,3 +63,5 @@ class PromptPlan:
     """Whether the provider reported reading only part of this prompt."""
     conversation_ids: list[str] = field(default_factory=list)
     """The conversations whose one-line summaries it holds."""
+    repaired_ids: list[str] = field(default_factory=list)
+    """Messages that lost or changed a part which this model could not take."""

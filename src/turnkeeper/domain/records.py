@@ -58,6 +58,10 @@ class Usage:
     """True if the model reported nothing, and these are Turnkeeper's own counts."""
     cut_off: str | None = None
     """`"length"` or `"content_filter"`, if the provider ended the reply early for that reason."""
+    reasoning_tokens: int = 0
+    """The part of the output tokens that went on reasoning."""
+    model: str | None = field(default=None, compare=False)
+    """The model that answered, by the name that its provider gave."""
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(
@@ -66,6 +70,8 @@ class Usage:
             self.cached_tokens + other.cached_tokens,
             self.estimated or other.estimated,
             self.cut_off or other.cut_off,
+            self.reasoning_tokens + other.reasoning_tokens,
+            self.model or other.model,
         )
 
 
@@ -80,6 +86,12 @@ class Reply:
     cancelled: bool = False
     notice: bool = False
     """True if the text is only a notice that no model is configured. A notice is not part of the history."""
+    details: Json = field(default_factory=dict)
+    """For a request to the gateway, the rest of the provider's answer, such as `logprobs`."""
+
+    @property
+    def model(self) -> str | None:
+        return self.usage.model
 
     @property
     def text(self) -> str:

@@ -8,13 +8,14 @@ from turnkeeper.context.request import Settings
 from turnkeeper.domain.memory import MemoryType
 from turnkeeper.memory.extraction_prompt import Customisation
 from turnkeeper.privacy.screens import Screens
+from turnkeeper.providers.choose import Models
 from turnkeeper.providers.embedders import Embedder
 from turnkeeper.providers.model import Client, Model
 
 
 class Config(NamedTuple):
     prompt: Settings
-    model: Model | None
+    models: Models
     lease: float
     wait: float
     max_turns: int

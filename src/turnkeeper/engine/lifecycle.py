@@ -50,7 +50,7 @@ class Engine:
             self.executor,
             self.prompt,
             self.ingest,
-            config.model,
+            config.models,
             config.lease,
             config.wait,
             capacity or Capacity(config.max_turns),

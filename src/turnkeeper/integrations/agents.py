@@ -9,7 +9,7 @@ from turnkeeper import Conversation
 from turnkeeper.context.tags import without_imitations
 from turnkeeper.domain.inputs import check_json
 from turnkeeper.domain.messages import text_of
-from turnkeeper.integrations.responses import as_items, as_messages
+from turnkeeper.protocols.responses.items import as_items, as_messages, to_input
 
 
 class TurnkeeperSession:
@@ -33,7 +33,7 @@ class TurnkeeperSession:
 
     async def add_items(self, items: list[Any]) -> None:
         if items:
-            await self._chat.aappend(as_messages(check_json(items, "list of items")))
+            await self._chat.aappend(as_messages(check_json(items, "list of items"), exact=True))
 
     async def pop_item(self) -> Any | None:
         """The log keeps it, on a branch that was left."""
@@ -66,7 +66,7 @@ class TurnkeeperSession:
         ).messages
         end = max((at for at, message in enumerate(prompt) if message["role"] == "user"), default=len(prompt))
         system = prompt[0]["content"] if prompt[0]["role"] == "system" else None
-        earlier: list[Any] = [item for message in prompt[bool(system) : end] for item in as_items(message)]
+        earlier: list[Any] = to_input(prompt[bool(system) : end])
         return ModelInputData(input=earlier + list(map(_escaped, items[start:])), instructions=system)
 
 

@@ -6,12 +6,18 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from turnkeeper.domain.errors import ModelUnavailable, NotConfigured
+from turnkeeper.domain.errors import NotConfigured
+from turnkeeper.domain.inputs import check_json
 from turnkeeper.domain.messages import Json
+from turnkeeper.protocols.anthropic.messages import MARK, to_anthropic
+from turnkeeper.protocols.anthropic.parameters import MESSAGES, PREFILL
+from turnkeeper.protocols.anthropic.replies import Events
+from turnkeeper.protocols.parts import text_part
+from turnkeeper.protocols.protocol import only, shaped, without
 from turnkeeper.providers import transport
-from turnkeeper.providers.anthropic_format import to_anthropic
 from turnkeeper.providers.failures import translated
-from turnkeeper.providers.model import Completion, Connection, Listener, Model, read_completion
+from turnkeeper.providers.model import Completion, Listener, ProviderModel
+from turnkeeper.providers.reading import read_completion
 
 if TYPE_CHECKING:
     import anthropic
@@ -19,63 +25,72 @@ if TYPE_CHECKING:
 # The API requires a limit, and every current model allows this one.
 _MAX_TOKENS = 4096
 # Options that are for the SDK or that it requires. The rest go in the request's body as they are.
-_ARGUMENTS = ("model", "max_tokens", "timeout", "extra_headers", "extra_query")
-_RENAMED = {"max_completion_tokens": "max_tokens", "stop": "stop_sequences"}
-# Many clients always send these, and the Messages API refuses them.
-_NO_EFFECT = ("frequency_penalty", "presence_penalty", "seed", "logit_bias", "store", "parallel_tool_calls")
+_ARGUMENTS = ("max_tokens", "timeout", "extra_headers", "extra_query")
+# The events that Anthropic sends, with their fields. The SDK adds events and fields of its own.
+_EVENTS = {
+    "message_start": ("message",),
+    "content_block_start": ("index", "content_block"),
+    "content_block_delta": ("index", "delta"),
+    "content_block_stop": ("index",),
+    "message_delta": (),
+    "message_stop": (),
+}
 
 
-class AnthropicModel(Model):
+class AnthropicModel(ProviderModel):
     """`AnthropicModel("NAME")` is `"anthropic:NAME"`. Pass a `client` to set its URL, key or retries."""
+
+    provider, protocol = "anthropic", MESSAGES
 
     def __init__(self, name: str, *, client: anthropic.Anthropic | None = None) -> None:
         if find_spec("anthropic") is None:
             raise NotConfigured("Anthropic's SDK is not installed. Install Turnkeeper with its [anthropic] extra.")
-        self.name = f"anthropic:{name}"
-        self._model = name
-        self._given = client
+        super().__init__(name, client=client)
 
     def generate(
         self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
     ) -> Completion:
         import anthropic
 
-        body = {**options.get("extra_body", {}), **options}
-        body.pop("extra_body", None)
-        body.pop("stream", None)
-        request: Json = {"model": self._model, "max_tokens": _MAX_TOKENS, **to_anthropic(messages, tools)}
-        request |= {name: body.pop(name) for name in _ARGUMENTS if name in body}
-        client = self._given or self._own_client
+        client = self.client
+        # Unless it is given a timeout, the SDK refuses a large `max_tokens` outside a stream.
+        request = {"max_tokens": _MAX_TOKENS, "timeout": client.timeout} | self._request(messages, tools, options)
         with translated(anthropic, self.name, client.base_url, messages):
             if listener is None:
-                answer = client.messages.create(**request, extra_body=body)
+                answer = client.messages.create(**request)
                 return read_completion(answer if isinstance(answer, anthropic.types.Message) else None)
-            with client.messages.stream(**request, extra_body=body) as stream:
-                listener.attach(Connection(stream.response))
-                finished = False
-                try:
-                    for event in stream:
-                        listener.emit(event.text if isinstance(event, anthropic.TextEvent) else "")
-                        finished = finished or event.type == "message_stop"
-                finally:
-                    listener.attach(None)
+            reader, finished = Events(), False
+            with client.messages.stream(**request) as stream, self._listening(listener, stream.response):
+                for event in stream:
+                    if (fields := _EVENTS.get(event.type)) is not None:
+                        sent = {name: check_json(getattr(event, name), "event") for name in ("type", *fields)}
+                        listener.emit(reader.read(sent))
+                        finished = event.type == "message_stop"
                 if not finished:
-                    raise ModelUnavailable(f"The model {self.name} ended its stream before its reply. Retry the turn.")
+                    raise self._ended_early()
                 return read_completion(stream.get_final_message())
 
-    def options_for(self, parameters: Json) -> Json:
-        options = {_RENAMED.get(name, name): value for name, value in parameters.items() if name not in _NO_EFFECT}
-        if isinstance(stop := options.get("stop_sequences"), str):
-            options["stop_sequences"] = [stop]
-        match options.get("tool_choice"):
-            case str(choice):
-                options["tool_choice"] = {"type": "any" if choice == "required" else choice}
-            case {"function": {"name": name}}:
-                options["tool_choice"] = {"type": "tool", "name": name}
-        return options
+    def count_tokens(self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any]) -> int:
+        import anthropic
+
+        request = without(self._request(messages, tools, options), "max_tokens")
+        with translated(anthropic, self.name, self.client.base_url, messages):
+            return int(self.client.messages.count_tokens(**request).input_tokens)
 
     def structured(self, schema: Json) -> Json:
         return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
+
+    def _request(self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any]) -> Json:
+        """A `system` option that is a list of blocks stands for the system text that it spells, and keeps its marks."""
+        body = without({**options.get("extra_body", {}), **options}, "extra_body", "stream", "model")
+        with shaped("request"):
+            blocks = body.pop("system") if isinstance(body.get("system"), list) else []
+            marks = sum(MARK in each for each in (body, *blocks))
+            prompt = to_anthropic(messages, tools, other_marks=marks, prefill=body.pop(PREFILL, False))
+            if blocks:
+                rest = prompt.get("system", "").removeprefix("\n".join(block["text"] for block in blocks)).strip()
+                prompt["system"] = blocks + [text_part(rest)] * bool(rest)
+        return {"model": self.id, **prompt, **only(body, *_ARGUMENTS), "extra_body": without(body, *_ARGUMENTS)}
 
     @cached_property
     def _own_client(self) -> anthropic.Anthropic:

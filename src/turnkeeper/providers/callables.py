@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from turnkeeper.domain.errors import InvalidInput, ModelError
 from turnkeeper.domain.messages import Json, text_of
-from turnkeeper.providers.model import Completion, Listener, Model, read_completion
+from turnkeeper.providers.model import Completion, Listener, Model
+from turnkeeper.providers.reading import read_completion
 
 if TYPE_CHECKING:
     import asyncio

@@ -8,11 +8,13 @@ from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from turnkeeper.domain.errors import InvalidInput, ModelError, NotConfigured
+from turnkeeper.domain.errors import Forbidden, InvalidInput, ModelError, NotConfigured, NotFound
+from turnkeeper.domain.messages import Json
 from turnkeeper.providers.callables import resolve
+from turnkeeper.providers.choose import OWN, Models
 from turnkeeper.providers.failures import translated
 from turnkeeper.providers.model import Client
-from turnkeeper.providers.openai import client_from_environment
+from turnkeeper.providers.openai import ThroughOpenAI, client_from_environment
 
 if TYPE_CHECKING:
     import openai
@@ -47,17 +49,21 @@ class OpenAIEmbedder(Embedder):
 
     def __init__(self, name: str, *, client: openai.OpenAI | None = None) -> None:
         self.name = f"openai:{name}"
-        self._model = name
+        self.id = name
         self._given = client
 
     def embed(self, texts: list[str]) -> Any:
         import openai
 
-        client = self._given or self._own_client
+        client = self.client
         with translated(openai, self.name, client.base_url, [{"content": text} for text in texts]):
             batches = batched(texts, _MOST_IN_A_REQUEST, strict=False)
-            answers = [client.embeddings.create(model=self._model, input=list(batch)) for batch in batches]
+            answers = [client.embeddings.create(model=self.id, input=list(batch)) for batch in batches]
         return [each.embedding for answer in answers for each in sorted(answer.data, key=lambda each: each.index)]
+
+    @property
+    def client(self) -> openai.OpenAI:
+        return self._given or self._own_client
 
     @cached_property
     def _own_client(self) -> openai.OpenAI:
@@ -102,6 +108,28 @@ class OnnxEmbedder(Embedder):
         tokenizer = Tokenizer.from_file(self._folder / "tokenizer.json")
         tokenizer.padding, tokenizer.truncation = Padding(), Truncation(max_length=_MOST_TOKENS)
         return tokenizer.compile(), onnxruntime.InferenceSession(self._path, providers=["CPUExecutionProvider"])
+
+
+def pass_through(request: Json, embedder: Embedder | None, models: Models, *, listed_only: bool) -> Json:
+    """Send an Embeddings request to the embedder's provider, or else to that of the first OpenAI model."""
+    import openai
+
+    name = request["model"]
+    if isinstance(embedder, OpenAIEmbedder):
+        client = embedder.client
+        if name in (*OWN, embedder.name, embedder.id):
+            name, listed_only = embedder.id, False
+    elif found := next((each for each in models.listed.values() if isinstance(each, ThroughOpenAI)), None):
+        client = found.client
+    else:
+        raise NotFound("This server has no provider of embeddings. Give it an 'openai:' embedder or model.")
+    if listed_only and not (name not in OWN and models.is_listed(name)):
+        raise Forbidden("A user's key reaches only the server's embedder and its listed models.")
+    given = request["input"]
+    texts = [{"content": each} for each in (given if isinstance(given, list) else [given]) if isinstance(each, str)]
+    with translated(openai, name, client.base_url, texts):
+        options: Any = {"security": {"bearer_auth": True}}
+        return dict(client.post("/embeddings", body=request | {"model": name}, cast_to=Json, options=options))
 
 
 EmbedderChoice = str | Embedder | Callable[[list[str]], Any] | None

@@ -1,7 +1,7 @@
 """Turns the SDKs' exceptions into ours."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
@@ -16,6 +16,7 @@ _TOO_LONG = re.compile(
     r"|exceeds the maximum number of tokens|request_too_large|reduce the length",
     re.IGNORECASE,
 )
+_FILTERED = re.compile(r"content.{0,12}(?:filter|policy|management|risk)|flagged|moderation|data_inspection", re.I)
 _SHORTEST_QUOTE = 16
 _MOST_DETAIL = 300
 
@@ -50,6 +51,19 @@ def translated(sdk: ModuleType, name: str, url: Any, messages: Sequence[Json]) -
         if not type(error).__module__.startswith("httpx"):
             raise
         raise ModelUnavailable(f"{where} broke off its reply. Retry the turn.") from error
+
+
+def may_be_about_the_history(error: ModelError, options: Collection[str]) -> bool:
+    """Whether the provider refused the request as it stands, and blamed none of its parameters."""
+    blamed = re.split(r"[.\[]", str(getattr(error.__cause__, "param", None)))[0]
+    status = getattr(error.__cause__, "status_code", None)
+    # The Responses API answers 404 for an item that it no longer holds.
+    refused = status in (400, 415, 422) or (status == 404 and blamed == "input")
+    return refused and not isinstance(error, PromptTooLong) and blamed not in (*options, "model", "tools")
+
+
+def is_a_content_filter(error: ModelError) -> bool:
+    return bool(_FILTERED.search(str(error.__cause__)))
 
 
 def _detail(error: Any, messages: Sequence[Json]) -> str:

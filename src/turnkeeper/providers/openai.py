@@ -1,81 +1,76 @@
-"""The client for OpenAI, and for any server that speaks its Chat Completions protocol."""
+"""The clients for OpenAI's two protocols, and for any server that speaks one."""
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from turnkeeper.domain.errors import ModelError, ModelUnavailable, NotConfigured
-from turnkeeper.domain.messages import INSTRUCTION_ROLES, Json
+from turnkeeper.domain.errors import ModelError, NotConfigured
+from turnkeeper.domain.messages import Json
+from turnkeeper.protocols.chat.messages import CHAT, alternating, to_chat
+from turnkeeper.protocols.chat.replies import Chunks
+from turnkeeper.protocols.protocol import shaped, without
+from turnkeeper.protocols.responses.items import to_input
+from turnkeeper.protocols.responses.parameters import RESPONSES, tool_of
+from turnkeeper.protocols.responses.replies import Events
 from turnkeeper.providers import transport
 from turnkeeper.providers.failures import translated
-from turnkeeper.providers.model import Completion, Connection, Listener, Model, read_completion
+from turnkeeper.providers.model import Completion, Listener, ProviderModel
+from turnkeeper.providers.reading import read_completion
 
 if TYPE_CHECKING:
     import openai
 
-_NOT_IN_NAMES = re.compile(r"[\s<|\\/>]")
-# How the chat templates of Gemma, Mistral and Qwen refuse two user messages in a row or a late system one.
-_STRICT_TEMPLATE = re.compile(r"must alternate|system message must be at the beginning", re.IGNORECASE)
-# Stream fields that are repeated or sent once. All other strings arrive in fragments.
-_WHOLE = ("role", "id", "type", "name")
+
+def _with_roles_in_turn(body: Json) -> Json:
+    return body | {"messages": alternating(body["messages"])}
 
 
-class OpenAIModel(Model):
-    """`OpenAIModel("NAME")` is `"openai:NAME"`. Pass a `client` to set its URL, key, retries or timeout."""
+def _with_the_newer_limit(body: Json) -> Json:
+    most = body.get("max_completion_tokens", body.get("max_tokens"))
+    return without(body, "max_tokens") | {"max_completion_tokens": most}
 
+
+def _with_empty_reasoning(body: Json) -> Json:
+    messages = body["messages"]
+    return body | {"messages": [{"reasoning_content": ""} | m if m["role"] == "assistant" else m for m in messages]}
+
+
+# How some servers refuse a request, and how it is changed for that model from then on.
+_QUIRKS: dict[str, Callable[[Json], Json]] = {
+    # The chat templates of Gemma, Mistral and Qwen, for two user messages in a row or a late system one.
+    r"must alternate|system message must be at the beginning": _with_roles_in_turn,
+    # OpenAI's reasoning models. Many other servers know only `max_tokens`.
+    r"use 'max_completion_tokens' instead": _with_the_newer_limit,
+    # DeepSeek, for a reply that another model wrote.
+    r"reasoning_content.{0,60}must be passed back": _with_empty_reasoning,
+}
+
+
+class ThroughOpenAI(ProviderModel):
     def __init__(self, name: str, *, client: openai.OpenAI | None = None) -> None:
-        self.name = f"openai:{name}"
-        self._model = name
-        self._given = client
-        self._alternating = False
-
-    def generate(
-        self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
-    ) -> Completion:
-        alternating = self._alternating
-        try:
-            return self._request(_alternating(messages) if alternating else messages, tools, options, listener)
-        except ModelError as error:
-            if alternating or not _STRICT_TEMPLATE.search(str(error.__cause__)):
-                raise
-        self._alternating = True
-        return self.generate(messages, tools, options, listener)
-
-    def structured(self, schema: Json) -> Json:
-        return {
-            "response_format": {
-                "type": "json_schema",
-                "json_schema": {"name": "answer", "strict": True, "schema": schema},
-            }
-        }
+        super().__init__(name, client=client)
 
     @cached_property
     def _own_client(self) -> openai.OpenAI:
         return client_from_environment(self.timeout)
 
-    def _request(
-        self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
-    ) -> Completion:
+    def _post(self, path: str, body: Json, prompt: list[Json], listener: Listener | None, reader: Any) -> Completion:
+        """`body` may hold options for the SDK. `reader` gathers a stream's events."""
         import openai
 
-        rest = dict(options)
-        sdk_options: Any = {"headers": rest.pop("extra_headers", {}), "params": rest.pop("extra_query", {})}
+        body = {**body.get("extra_body", {}), **without(body, "extra_body")}
+        sdk_options: Any = {"headers": body.pop("extra_headers", {}), "params": body.pop("extra_query", {})}
         sdk_options["security"] = {"bearer_auth": True}  # As the SDK does for this route: never send an admin key.
-        if "timeout" in rest:
-            sdk_options["timeout"] = rest.pop("timeout")
-        body: Json = {"model": self._model, "stream_options": {"include_usage": True} if listener else None}
-        body |= {**rest.pop("extra_body", {}), **rest}
-        body |= {"messages": [_named(m) for m in messages], "tools": tools or None, "stream": bool(listener) or None}
-        body = {field: value for field, value in body.items() if value is not None}
+        if "timeout" in body:
+            sdk_options["timeout"] = body.pop("timeout")
+        body |= {"model": self.id, "stream": bool(listener) or None}
         # Plain dicts in and out keep unknown fields, and skip the SDK's slow walk over every message.
-        client: Any = self._given or self._own_client
-        with translated(openai, self.name, client.base_url, messages):
-            answer = client.post(
-                "/chat/completions",
-                body=body,
+        with translated(openai, self.name, self.client.base_url, prompt):
+            answer = self.client.post(
+                path,
+                body={field: value for field, value in body.items() if value is not None},
                 options=sdk_options,
                 cast_to=object,
                 stream=bool(listener),
@@ -83,40 +78,68 @@ class OpenAIModel(Model):
             )
             if listener is None:
                 return read_completion(answer if isinstance(answer, dict) else None)
-            with answer:
-                listener.attach(Connection(answer.response))
-                try:
-                    return self._gather(answer, listener)
-                finally:
-                    listener.attach(None)
+            with answer, self._listening(listener, answer.response):
+                for event in answer:
+                    with shaped("stream"):
+                        piece = reader.read(event)
+                    listener.emit(piece)
+            if (whole := reader.answer()) is None:
+                raise self._ended_early()
+            return read_completion(whole)
 
-    def _gather(self, chunks: Iterable[Json], listener: Listener) -> Completion:
-        message: Json = {"role": "assistant", "content": None}
-        calls: list[tuple[int, Json]] = []
-        latest: dict[int | None, Json] = {}
-        usage = finished = None
-        for chunk in chunks:
-            usage = chunk.get("usage") or usage
-            for choice in chunk.get("choices") or ():
-                if choice.get("index"):
-                    continue
-                delta = choice.get("delta") or {}
-                for fragment in delta.pop("tool_calls", None) or ():
-                    # Gemini's endpoints send whole calls with no index, or all with the same one.
-                    call = latest.get(index := fragment.pop("index", None))
-                    given = fragment.get("id")
-                    if call is None or (given and (index is None or call.get("id") not in (None, given))):
-                        call = latest[index] = {"type": "function", "function": {"arguments": ""}}
-                        calls.append((index or 0, call))
-                    _merge(call, fragment)
-                _merge(message, delta)
-                listener.emit(text if isinstance(text := delta.get("content") or delta.get("refusal"), str) else "")
-                finished = finished or choice.get("finish_reason")
-        if not finished:
-            raise ModelUnavailable(f"The model {self.name} ended its stream before its reply. Retry the turn.")
-        if calls:
-            message["tool_calls"] = [call for _, call in sorted(calls, key=itemgetter(0))]
-        return read_completion({"choices": [{"message": message, "finish_reason": finished}], "usage": usage})
+
+class OpenAIModel(ThroughOpenAI):
+    """`OpenAIModel("NAME")` is `"openai:NAME"`. Pass a `client` to set its URL, key, retries or timeout."""
+
+    provider, protocol = "openai", CHAT
+    _quirks: tuple[str, ...] = ()
+
+    def generate(
+        self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
+    ) -> Completion:
+        body: Json = {"stream_options": {"include_usage": True} if listener else None, **options}
+        body |= {"messages": to_chat(messages), "tools": tools or None}
+        for quirk in (known := self._quirks):
+            body = _QUIRKS[quirk](body)
+        try:
+            return self._post("/chat/completions", body, messages, listener, Chunks())
+        except ModelError as error:
+            new = [each for each in _QUIRKS if each not in known and re.search(each, str(error.__cause__), re.I)]
+            if not new or (listener and listener.has_begun):
+                raise
+        self._quirks = (*known, *new)
+        return self.generate(messages, tools, options, listener)
+
+    def sibling(self, name: str) -> Self:
+        other = super().sibling(name)
+        other._quirks = ()
+        return other
+
+    def structured(self, schema: Json) -> Json:
+        shape = {"name": "answer", "strict": True, "schema": schema}
+        return {"response_format": {"type": "json_schema", "json_schema": shape}}
+
+
+class ResponsesModel(ThroughOpenAI):
+    """`ResponsesModel("NAME")` is `"responses:NAME"`, a model behind OpenAI's Responses API.
+
+    Each request holds the whole prompt, so the provider is asked to store nothing.
+    """
+
+    provider, protocol = "responses", RESPONSES
+
+    def generate(
+        self, messages: list[Json], tools: Sequence[Json], options: Mapping[str, Any], listener: Listener | None
+    ) -> Completion:
+        with shaped("request"):
+            body = {"store": False, **options, "input": to_input(messages), "tools": list(map(tool_of, tools)) or None}
+        match body["input"]:
+            case [{"role": "system", "content": str(system)}, *rest] if rest and "instructions" not in body:
+                body |= {"instructions": system, "input": rest}
+        return self._post("/responses", body, messages, listener, Events())
+
+    def structured(self, schema: Json) -> Json:
+        return {"text": {"format": {"type": "json_schema", "name": "answer", "strict": True, "schema": schema}}}
 
 
 def client_from_environment(timeout: float | None) -> openai.OpenAI:
@@ -127,44 +150,3 @@ def client_from_environment(timeout: float | None) -> openai.OpenAI:
         raise NotConfigured("Set OPENAI_API_KEY, or set OPENAI_BASE_URL to a compatible server.")
     # The SDK insists on a key, which local servers do not have.
     return openai.OpenAI(api_key=key or "none", **transport.settings(openai, timeout))
-
-
-def _merge(whole: Json, delta: Json) -> None:
-    for field, value in delta.items():
-        held = whole.get(field)
-        if isinstance(value, dict) and isinstance(held, dict):
-            _merge(held, value)
-        elif isinstance(value, str | list) and type(held) is type(value) and field not in _WHOLE:
-            whole[field] += value
-        elif value is not None and not (held and value == ""):
-            whole[field] = value
-
-
-def _named(message: Json) -> Json:
-    if "name" not in message:
-        return message
-    return {**message, "name": _NOT_IN_NAMES.sub("_", message["name"])[:64] or "_"}
-
-
-def _alternating(messages: list[Json]) -> list[Json]:
-    """The same prompt with one system message at most, and then the user and the assistant in turn."""
-    merged: list[Json] = []
-    for message in messages:
-        last = merged[-1]["role"] if merged else "system"
-        role = message["role"]
-        if role in INSTRUCTION_ROLES:
-            role = "system" if last == "system" else "user"
-        if role == "assistant" and last == "system":
-            merged.append({"role": "user", "content": "[Please begin.]"})
-        if merged and merged[-1]["role"] == role != "tool":
-            message = {**message, "content": _concatenated(merged.pop()["content"], message["content"])}
-        merged.append({**message, "role": role})
-    return merged
-
-
-def _concatenated(*contents: str | list[Json] | None) -> str | list[Json]:
-    texts = [content for content in contents if isinstance(content, str)]
-    if not any(isinstance(content, list) for content in contents):
-        return "\n\n".join(texts)
-    lists = ([{"type": "text", "text": c}] if isinstance(c, str) else c or [] for c in contents)
-    return [part for parts in lists for part in parts]

@@ -16,9 +16,11 @@ from turnkeeper import Keeper
 from turnkeeper.api.completions import Completions
 from turnkeeper.domain.errors import Overloaded, TurnkeeperError
 from turnkeeper.domain.inputs import MAX_REQUEST_BYTES, check_size
-from turnkeeper.server import completions, conversations, memories, problems, turns, users
+from turnkeeper.server import conversations, memories, problems, turns, users
 from turnkeeper.server.callers import Authenticator
 from turnkeeper.server.encoding import as_json
+from turnkeeper.server.gateway import chat, messages, models, responses
+from turnkeeper.server.gateway import conversations as items
 from turnkeeper.server.schemas import Problem
 from turnkeeper.server.value_limit import ValueLimitMiddleware
 
@@ -68,7 +70,7 @@ def create_app(
     )
     app.state.authenticator = Authenticator(keeper, api_key, allow_origins, user_rate, tenant_rate)
     app.state.completions = Completions(keeper)
-    for module in (completions, turns, conversations, memories, users):
+    for module in (chat, responses, items, messages, models, turns, conversations, memories, users):
         app.include_router(module.router)
     app.mount("/inspector", StaticFiles(directory=_INSPECTOR))
     problems.handle(app)
@@ -124,10 +126,9 @@ class _AuthMiddleware:
             scope["path"], request = scope["raw_path"].decode("latin-1"), Request(scope)
             scheme, _, secret = request.headers.get("authorization", "").partition(" ")
             try:
-                request.state.key = await self._authenticator.admit(
-                    request, secret.strip() if scheme.lower() == "bearer" else ""
-                )
+                secret = secret if scheme.lower() == "bearer" else request.headers.get("x-api-key", "")
+                request.state.key = await self._authenticator.admit(request, secret.strip())
                 check_size(int(request.headers.get("content-length") or 0))
             except TurnkeeperError as error:
-                return await problems.respond(problems.problem(error))(scope, receive, with_headers)
+                return await problems.respond_to(request, problems.problem(error))(scope, receive, with_headers)
         return await self._app(scope, receive, with_headers)

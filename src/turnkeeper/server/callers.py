@@ -13,11 +13,12 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from turnkeeper import Conversation, Keeper, User
 from turnkeeper.api.completions import Completions
+from turnkeeper.api.responses import Responses
 from turnkeeper.domain.errors import Forbidden, InvalidInput, RateLimited, Unauthorized
 from turnkeeper.domain.records import ApiKey
 
 _OPERATOR = ApiKey("operator", "default", None, None, datetime.fromtimestamp(0, UTC), None)
-_ACCESS: dict[str, bool | Literal["read"]] = {"on": True, "read": "read", "off": False}
+ACCESS: dict[str, bool | Literal["read"]] = {"on": True, "read": "read", "off": False}
 
 
 class Authenticator:
@@ -44,7 +45,7 @@ class Authenticator:
         operator = self._operator and hmac.compare_digest(secret.encode("latin-1"), self._operator)
         key = _OPERATOR if operator else await self.keeper.keys.acheck(secret) if secret else None
         if key is None:
-            raise Unauthorized("Send a valid key as `Authorization: Bearer KEY`.")
+            raise Unauthorized("Send a valid key as `Authorization: Bearer KEY` or `X-Api-Key: KEY`.")
         if rate := self._rates[key.user_id is not None]:
             # A token bucket that holds a minute's requests, stored as the time at which it will be full again.
             now = time.monotonic()
@@ -63,6 +64,10 @@ class Caller(NamedTuple):
     def completions(self) -> Completions:
         completions: Completions = self.request.app.state.completions
         return completions
+
+    @property
+    def responses(self) -> Responses:
+        return Responses(self.keeper)
 
     def header(self, *names: str) -> str | None:
         given = next(filter(None, map(self.request.headers.get, names)), None)
@@ -132,7 +137,7 @@ async def _chat(
     agent: str | None = None,
     memory: Annotated[Literal["on", "read", "off"], Query(description="Whether it reads and feeds memory.")] = "on",
 ) -> Conversation:
-    return user.conversation(unescaped(conversation_id), project=project, agent=agent, memory=_ACCESS[memory])
+    return user.conversation(unescaped(conversation_id), project=project, agent=agent, memory=ACCESS[memory])
 
 
 async def _id(id: Annotated[str, Path()]) -> str:

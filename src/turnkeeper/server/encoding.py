@@ -23,7 +23,7 @@ def as_json(
 
 
 def with_text(reply: Reply) -> dict[str, Any]:
-    return {**msgspec.to_builtins(reply), "text": reply.text}
+    return {**msgspec.to_builtins(reply), "text": reply.text, "model": reply.model}
 
 
 def page(fetched: Sequence[_Identified], limit: int, shown: Callable[[Any], object] = lambda item: item) -> Response:

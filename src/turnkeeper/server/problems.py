@@ -33,6 +33,16 @@ _STATUSES: dict[type, int] = {
     errors.DatabaseUnavailable: 503,
     TurnkeeperError: 409,
 }
+_ANTHROPICS = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
 _WAITS = "retry-after", "retry-after-ms"
 _CODES = {400: errors.InvalidInput.code, 404: errors.NotFound.code, 413: errors.LimitExceeded.code}
 
@@ -53,32 +63,54 @@ def respond(body: dict[str, Any], headers: dict[str, str] | None = None) -> Resp
     return as_json(body, body["status"], headers, MEDIA_TYPE)
 
 
+def respond_to(
+    request: Request, body: dict[str, Any], error: Exception | None = None, headers: dict[str, str] | None = None
+) -> Response:
+    if "/v1/users/" not in (path := request.scope["path"]):
+        body = for_the_gateway(body, error, anthropic="/v1/messages" in path or "anthropic-version" in request.headers)
+    upstream = getattr(error.__cause__, "response", None) if isinstance(error, errors.ModelError) else None
+    waits = {name: upstream.headers[name] for name in _WAITS if name in upstream.headers} if upstream else {}
+    return respond(body, (headers or {}) | waits)
+
+
+def for_the_gateway(body: dict[str, Any], error: Exception | None, *, anthropic: bool) -> dict[str, Any]:
+    """A provider's own client expects the provider's status and code, to raise its own class of error.
+
+    A 401 is not passed on, since it is about the server's key and not the client's.
+    """
+    cause = error.__cause__ if isinstance(error, errors.ModelError) else None
+    status = getattr(cause, "status_code", 0)
+    if status >= 400 and status != 401:
+        body = body | {"status": status, "title": "Error from the provider"}
+    theirs = {name: value for name in ("type", "code", "param") if isinstance(value := getattr(cause, name, 0), str)}
+    body = body | {"error": body["error"] | theirs}
+    if not anthropic:
+        return body
+    kind = _ANTHROPICS.get(body["status"], "api_error" if body["status"] >= 500 else "invalid_request_error")
+    kind = theirs["type"] if theirs.get("type") in _ANTHROPICS.values() and status != 401 else kind
+    return body | {"type": "error", "error": body["error"] | {"type": kind}}
+
+
 def handle(app: FastAPI) -> None:
     @app.exception_handler(TurnkeeperError)
     async def ours(request: Request, error: TurnkeeperError) -> Response:
-        body, cause = problem(error), error.__cause__
-        upstream = getattr(cause, "response", None) if isinstance(error, errors.ModelError) else None
-        if upstream is None:
-            return respond(body)
-        if upstream.status_code == 429 and "/v1/users/" not in request.url.path:
-            # A provider's own client expects the provider's status and code, to raise its own class of error.
-            body = _problem(429, error.code, str(error), error.retryable)
-            body["error"]["code"] = getattr(cause, "code", None) or error.code
-        return respond(body, {name: upstream.headers[name] for name in _WAITS if name in upstream.headers})
+        return respond_to(request, problem(error), error)
 
     @app.exception_handler(RequestValidationError)
-    async def malformed(_: Request, error: RequestValidationError) -> Response:
+    async def malformed(request: Request, error: RequestValidationError) -> Response:
         faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
-        return respond(problem(errors.InvalidInput(well_formed(f"{'; '.join(faults)}."))))
+        return respond_to(request, problem(errors.InvalidInput(well_formed(f"{'; '.join(faults)}."))))
 
     @app.exception_handler(HTTPException)
-    async def other(_: Request, error: HTTPException) -> Response:
+    async def other(request: Request, error: HTTPException) -> Response:
         code = _CODES.get(error.status_code, HTTPStatus(error.status_code).name.lower())
-        return respond(_problem(error.status_code, code, error.detail, False), dict(error.headers or {}))
+        return respond_to(
+            request, _problem(error.status_code, code, error.detail, False), None, dict(error.headers or {})
+        )
 
     @app.exception_handler(Exception)
-    async def unforeseen(_: Request, error: Exception) -> Response:
-        return respond(problem_of(error))
+    async def unforeseen(request: Request, error: Exception) -> Response:
+        return respond_to(request, problem_of(error))
 
 
 def problem_of(error: Exception) -> dict[str, Any]:

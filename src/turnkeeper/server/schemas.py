@@ -51,6 +51,7 @@ class Turned(Asked):
 
 
 class Sent(Turned):
+    model: str | None = Field(None, description="The model that is to answer, if not the server's own.")
     options: Json | None = Field(None, description="Chat Completions parameters for the model.")
     stream: bool = False
 
@@ -154,19 +155,6 @@ class Ids(Body):
     ids: Items[str] = Field(max_length=5000)
 
 
-class Completion(BaseModel):
-    """A Chat Completions request. Other parameters go to the model as they are."""
-
-    model_config = ConfigDict(extra="allow")
-    messages: Items[Json] = Field(examples=[[{"role": "user", "content": "Hello"}]])
-    model: str | None = Field(None, description="Ignored: the server's own model answers.")
-    user: str | None = None
-    tools: Items[Json] | None = None
-    stream: bool | None = False
-    stream_options: Json | None = None
-    n: Literal[1] | None = None
-
-
 class Page[Item](BaseModel):
     data: list[Item]
     next: str | None = Field(description="Pass it as `after` for the next page.")
@@ -188,6 +176,7 @@ class Prompted(BaseModel):
 @dataclass(frozen=True, slots=True)
 class ReplyWithText(Reply):
     text: str = ""
+    model: str | None = None
 
 
 class Problem(BaseModel):

@@ -8,37 +8,24 @@ from fastapi import APIRouter, Header, Response
 
 from turnkeeper import AsyncStream
 from turnkeeper.domain.errors import InvalidInput, TurnkeeperError
-from turnkeeper.domain.inputs import check_json
+from turnkeeper.domain.inputs import optional_id
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.records import Begun
 from turnkeeper.server import schemas
-from turnkeeper.server.callers import Caller, Calling, TheChat
+from turnkeeper.server.callers import Calling, TheChat
 from turnkeeper.server.encoding import as_json, event, events, with_text
 from turnkeeper.server.problems import problem_of
+from turnkeeper.server.routing import route
 
 router = APIRouter(prefix="/v1/users/{user_id}/conversations/{conversation_id}", tags=["Turns"])
 
 IdempotencyKey = Annotated[str | None, Header(description="A retry with the same key gets the same reply.")]
-# Options that a client may not set. With them it could send the provider's key elsewhere, or pick a costlier model.
-_SERVER_ONLY_OPTIONS = ("model", "messages", "stream", "timeout", "extra_headers", "extra_query", "extra_body", "n")
 _STREAMS: dict[int | str, Json] = {200: {"content": {"text/event-stream": {}}}}
 
 
 def unquoted(key: str | None) -> str | None:
     """Strip the quotes from an Idempotency-Key header. The standard requires them, but most clients leave them out."""
     return key[1:-1] if key and len(key) > 1 and key[0] == key[-1] == '"' else key
-
-
-def options_for(caller: Caller, parameters: Json | None) -> Json:
-    allowed = check_json(
-        {
-            name: value
-            for name, value in (parameters or {}).items()
-            if name not in _SERVER_ONLY_OPTIONS and value is not None
-        },
-        "options",
-    )
-    return caller.completions.options_for(allowed)
 
 
 def failure(error: Exception) -> Json:
@@ -53,10 +40,11 @@ async def send(caller: Calling, chat: TheChat, body: schemas.Sent, idempotency_k
     """Send, edit or regenerate. With `stream`, the events are `start`, each `text`, and then `reply` or `error`."""
     if body.budget is not None:
         caller.require_tenant()
-    arguments: Json = body.given("stream") | {
-        "idempotency_key": unquoted(idempotency_key),
-        "options": options_for(caller, body.options),
-    }
+    options = body.options or {}
+    named = body.model or optional_id(options.get("model"), "model's name")
+    routed = route(caller, named, options | {"tools": body.tools})
+    arguments: Json = body.given("stream") | {"idempotency_key": unquoted(idempotency_key)}
+    arguments |= {"model": routed.name, "options": routed.options, "tools": routed.tools}
     if body.stream:
         return _streamed(await chat.astream(**arguments))
     return as_json(with_text(await chat.asend(**arguments)))

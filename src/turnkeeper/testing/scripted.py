@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from turnkeeper.domain.messages import Json, text_of
-from turnkeeper.providers.model import Completion, Listener, Model, read_completion
+from turnkeeper.providers.model import Completion, Listener, Model
+from turnkeeper.providers.reading import read_completion
 
 
 class ScriptedModel(Model):

@@ -11,8 +11,8 @@ from typing import Any, Self
 from turnkeeper.context.entries import message_tokens
 from turnkeeper.context.tokens import CountTokens, estimate_tokens
 from turnkeeper.domain.messages import Json, calls_of, text_of
-from turnkeeper.providers.model import read_completion
 from turnkeeper.providers.openai import OpenAIModel
+from turnkeeper.providers.reading import read_completion
 from turnkeeper.testing.rules import prompt_problems
 from turnkeeper.testing.scripted import ScriptedModel, in_words
 

@@ -30,7 +30,7 @@ class Trial:
 
     def run(self):
         """Stops after `turns` acknowledged turns and one fault of each kind, or when its time is up."""
-        deadline = time.monotonic() + 120 + self.turns / 10
+        deadline = time.monotonic() + 120 + self.turns / 5
         self.fleet, enough = Fleet(self.database, self.size), threading.Event()
         try:
             with ThreadPoolExecutor(1) as thread:

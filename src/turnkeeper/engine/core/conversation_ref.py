@@ -27,6 +27,8 @@ class ConversationRef(NamedTuple):
     agent: str | None = None
     access: Access = Access.FEED
     org: str | None = None
+    for_one_call: bool = False
+    """Whether `access` limits only this call, so that a conversation which it creates has full access."""
 
     @property
     def key(self) -> tuple[bytes, str]:
@@ -44,9 +46,8 @@ class ConversationRef(NamedTuple):
 
     def open(self, tx: Tx) -> tuple[ConversationRow, Occupancy]:
         row, occupancy = self.find(tx)
-        return row if row.number else conversations.create(
-            tx, self.id, self.project, self.agent, self.access
-        ), occupancy
+        access = Access.FEED if self.for_one_call else self.access
+        return row if row.number else conversations.create(tx, self.id, self.project, self.agent, access), occupancy
 
     def may(self, conversation: ConversationRow, access: Access) -> bool:
         """Whether this access to memory is allowed, both by this ref and by how the conversation was created."""

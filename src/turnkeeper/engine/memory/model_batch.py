@@ -124,7 +124,7 @@ def ask(model: Model, request: Request) -> str:
     options = model.structured(request.schema)
     with telemetry.step("model", model=model.name):
         try:
-            message, usage = model.generate(request.messages, (), options, None)
+            message, usage, _ = model.generate(request.messages, (), options, None)
         except ModelError as error:
             if getattr(error.__cause__, "code", None) == "content_filter":
                 raise UnreadableAnswer(f"The content filter of {model.name} refused the request.") from error
@@ -132,7 +132,7 @@ def ask(model: Model, request: Request) -> str:
             status = getattr(error.__cause__, "status_code", 400)
             if error.retryable or isinstance(error, PromptTooLong) or not options or status not in (400, 404, 422):
                 raise
-            message, usage = model.generate(request.messages, (), {}, None)
+            message, usage, _ = model.generate(request.messages, (), {}, None)
     if usage and usage.cut_off == "length":
         raise PromptTooLong(f"The answer of the memory model {model.name} was cut off at its length limit.")
     return text_of(message)

@@ -1,6 +1,7 @@
 """Reads what a prompt needs in one transaction, and hands it to the assembler."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,10 +10,12 @@ import msgspec
 
 from turnkeeper.context.assembler import assemble, extend
 from turnkeeper.context.entries import Entry
-from turnkeeper.context.request import Knowledge, Prompt, Request, Settings
+from turnkeeper.context.fitting import Level, fitted
+from turnkeeper.context.request import Excerpts, Knowledge, Prompt, Request, Settings
 from turnkeeper.domain import pacing
 from turnkeeper.domain.errors import BudgetExceeded
 from turnkeeper.domain.messages import text_of
+from turnkeeper.domain.plan import Exclusion, Reason
 from turnkeeper.engine.core.conversation_ref import ConversationRef, recall_scope_of, scopes_of
 from turnkeeper.engine.memory import sharing
 from turnkeeper.engine.prompt import history, session_context, stale_window
@@ -35,6 +38,8 @@ class Frame(msgspec.Struct, frozen=True, array_like=True):
     memory_cutoff: int
     window_start: int | None
     digest: bytes = b""
+    budget: int = 0
+    """Set if it depended on what a client sent, which differs at each step."""
 
 
 class Compiled(NamedTuple):
@@ -70,12 +75,15 @@ class Compiler(NamedTuple):
         Within a tool `loop` the last prompt is compiled again and only added to. If it no longer comes out
         the same, as after a correction, or the steps do not fit, the prompt is compiled afresh.
         """
-        prompt = None
-        if loop and _hash((base := self._assemble(tx, conversation, loop, ())).encoded) == loop.digest:
+        prompt = base = None
+        settings = self.settings
+        stretch = bool(settings.own_budget) and settings.budget == self.requested_budget
+        if loop and (base := self._again(tx, conversation, loop, stretch)):
             steps = [*history.between(self.runtime, tx, conversation.number, loop.upto, upto), *unsaved]
-            prompt = extend(base, steps, opening.boundary, self.settings.count)
-        if loop is None or prompt is None:
-            loop = Frame(opening, upto, tx.owner.position, conversation.window_start)
+            steps = fitted(steps, settings.reader, settings.count, opening.boundary, steps=True)
+            prompt = extend(base, steps, opening.boundary, settings.count, stretch=stretch)
+        if loop is None or base is None or prompt is None:
+            loop = Frame(opening, upto, tx.owner.position, conversation.window_start, budget=settings.budget * stretch)
             try:
                 prompt = base = self._assemble(tx, conversation, loop, unsaved)
             except BudgetExceeded as error:
@@ -89,12 +97,25 @@ class Compiler(NamedTuple):
     def within(self, budget: int | None) -> Compiler:
         if budget is None or budget >= self.settings.budget:
             return self
-        return self._replace(settings=msgspec.structs.replace(self.settings, budget=budget))
+        return self.changed(budget=budget)
+
+    def changed(self, **settings: object) -> Compiler:
+        return self._replace(settings=msgspec.structs.replace(self.settings, **settings))
+
+    def _again(self, tx: Tx, conversation: ConversationRow, loop: Frame, stretch: bool) -> Prompt | None:
+        """The prompt that a tool loop began with, if it still compiles the same."""
+        compiler = self.changed(budget=loop.budget) if stretch and loop.budget else self
+        with suppress(BudgetExceeded):
+            base = compiler._assemble(tx, conversation, loop, ())
+            return base if _hash(base.encoded) == loop.digest else None
+        return None
 
     def _assemble(self, tx: Tx, conversation: ConversationRow, frame: Frame, unsaved: Sequence[Entry]) -> Prompt:
         runtime, opening = self.runtime, frame.opening
         entries = history.recent(runtime, tx, conversation, opening, frame.upto, self.settings.budget, unsaved)
         entries, deleted = stale_window.without_forgotten(runtime, tx, conversation.number, entries, opening.boundary)
+        reader = self.settings.reader
+        entries = fitted(entries, reader, self.settings.count, opening.boundary, tx.owner.last_retired_at)
         last_input = max(opening.inputs, default=opening.boundary)
         from_user = [entry for entry in entries if entry.role == "user" and entry.position <= last_input]
         questions = [entry for entry in from_user if entry.position > opening.boundary] or from_user[-1:]
@@ -119,6 +140,8 @@ class Compiler(NamedTuple):
                 embedded=self.embedded,
             )
             knowledge = gather(runtime, tx, retrieval)
+            if reader.repair.level >= Level.QUOTES:
+                knowledge = _without_refused(knowledge, reader.repair.level)
         instructions = history.instructions(runtime, tx, conversation, opening.boundary)
         inputs = frozenset(opening.inputs)
         if excluded := [*excluded, *deleted]:
@@ -135,6 +158,16 @@ def open_loop(conversation: ConversationRow, inputs: Sequence[Entry]) -> Frame |
     if conversation.frame and inputs and all(entry.role == "tool" for entry in inputs):
         return msgspec.msgpack.decode(conversation.frame, type=Frame)
     return None
+
+
+def _without_refused(knowledge: Knowledge, level: Level) -> Knowledge:
+    """A message that a content filter refused may come back as a quote, or as a fact that was drawn from it."""
+    gone, changes = [*knowledge.unread, *knowledge.excerpts.items], dict[str, object](unread=(), excerpts=Excerpts())
+    if level >= Level.FACTS:
+        gone += [*knowledge.profile, *knowledge.memories, *knowledge.uncertain]
+        changes |= dict.fromkeys(("profile", "memories", "uncertain"), ())
+    excluded = [*knowledge.excluded, *(Exclusion(item.id, Reason.REFUSED) for item in gone)]
+    return msgspec.structs.replace(knowledge, **changes, excluded=excluded)
 
 
 def _hash(encoded: bytes) -> bytes:

@@ -1,10 +1,10 @@
-"""Turns a Chat Completions request into a turn: its conversation, what in it is new, and whether it is a retry."""
+"""Turns a gateway request into a turn: its conversation, what in it is new, and whether it is a retry."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cache
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -17,7 +17,7 @@ from turnkeeper.engine.turns import append, branching
 from turnkeeper.engine.turns.queue import when_free
 from turnkeeper.engine.turns.request import TurnRequest, check_request, turn_id
 from turnkeeper.engine.turns.runtime import TurnRuntime
-from turnkeeper.providers.model import read_messages
+from turnkeeper.providers.reading import read_messages
 from turnkeeper.session import transcripts
 from turnkeeper.session.transcripts import Reading, signature
 from turnkeeper.store import branches, conversations, log, reply_hashes, turns
@@ -26,32 +26,68 @@ from turnkeeper.store.database import Mode, Row
 from turnkeeper.store.transaction import Tx
 from turnkeeper.store.turns import TurnRow, TurnStatus
 
+_NOTHING = "The request has no message to answer."
 _MOST_STORED = 5000
 # In microseconds, how long after a turn began a retry is matched to it: 30 minutes for a conversation's latest turn,
 # and one minute for any other. SDKs give up on a call after ten minutes, and retry at once.
 _RETRY_OF_THE_LATEST, _RETRY_OF_ANY = 1_800_000_000, 60_000_000
 
 
+class Sent(NamedTuple):
+    """A client's checked messages."""
+
+    system: str | None
+    earlier: list[Json]
+    new: list[Json]
+    """The messages after the last reply."""
+
+
+def read(runtime: TurnRuntime, messages: object) -> Sent:
+    given = ({f: v for f, v in each.items() if f not in ("id", "at")} for each in read_messages(messages))
+    checked = [draft.body for draft in check_messages(given, runtime.db.now())]
+    system = "\n\n".join(text_of(each) for each in checked if each["role"] in INSTRUCTION_ROLES) or None
+    dialogue = runtime.db.redactor.for_log([each for each in checked if each["role"] not in INSTRUCTION_ROLES])
+    earlier, new = transcripts.split(dialogue)
+    if new and all(map(is_blank, new)):
+        raise InvalidInput(_NOTHING)
+    return Sent(system, earlier, new)
+
+
+def continuation(
+    runtime: TurnRuntime,
+    ref: ConversationRef,
+    sent: Sent,
+    after: str | None,
+    *,
+    key: str | None,
+    retry: bool,
+    **arguments: Any,
+) -> TurnRequest:
+    """The request of a client that sends only what is new. It follows the message `after`, or else the newest."""
+    digest = _digest([ref.id, after, sent.earlier, sent.new])
+    key = key or _key_for(runtime, ref, digest + _digest([sent.system, arguments]), retry)
+    request = check_request(
+        runtime, ref, [*sent.earlier, *sent.new] or None, idempotency_key=key, system=sent.system, **arguments
+    )
+    drafts = [draft._replace(feeds=at >= len(sent.earlier)) for at, draft in enumerate(request.drafts)]
+    return request._replace(transcript=digest, after=after, drafts=drafts)
+
+
 def request_for(
-    runtime: TurnRuntime, ref: ConversationRef, messages: object, *, key: str | None, retry: bool, **arguments: Any
+    runtime: TurnRuntime, ref: ConversationRef, sent: Sent, *, key: str | None, retry: bool, **arguments: Any
 ) -> TurnRequest:
     """Bring the stored conversation in line with the client's transcript, and build the request for its new input.
 
     If `ref.id` is empty, the conversation is found by the transcript. `retry` is whether the client says that it has
     sent this request before.
     """
-    given = ({f: v for f, v in each.items() if f not in ("id", "at")} for each in read_messages(messages))
-    checked = [draft.body for draft in check_messages(given, runtime.db.now())]
-    system = "\n\n".join(text_of(each) for each in checked if each["role"] in INSTRUCTION_ROLES) or None
-    dialogue = runtime.db.redactor.for_log([each for each in checked if each["role"] not in INSTRUCTION_ROLES])
-    earlier, new = transcripts.split(dialogue)
-    if not (system or dialogue) or (new and all(map(is_blank, new))):
-        raise InvalidInput("The request has no message to answer.")
+    system, earlier, new = sent
+    if not any(sent):
+        raise InvalidInput(_NOTHING)
     signatures = list(map(signature, earlier))
-    request = [ref.id, ref.project, ref.agent, signatures, new]
-    digest = blake2b(msgspec.json.encode(request, order="sorted"), digest_size=16).digest()
+    digest = _digest([ref.id, ref.project, ref.agent, signatures, new])
     if key is None:
-        key = _key_for(runtime, ref, digest + msgspec.json.encode([system, arguments], order="sorted"), retry)
+        key = _key_for(runtime, ref, digest + _digest([system, arguments]), retry)
 
     with runtime.db.read(ref.identity) as tx:
         turn = turns.find(tx, turn_id(ref, key))
@@ -90,6 +126,10 @@ def request_for(
         runtime, ref, new or None, idempotency_key=key, system=system, **changes, **arguments
     )
     return checked_request._replace(transcript=digest)
+
+
+def _digest(value: object) -> bytes:
+    return blake2b(msgspec.json.encode(value, order="sorted"), digest_size=16).digest()
 
 
 def _key_for(runtime: TurnRuntime, ref: ConversationRef, request: bytes, retry: bool) -> str:

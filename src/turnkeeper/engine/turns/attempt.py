@@ -4,6 +4,7 @@ from copy import copy
 from typing import NamedTuple
 
 from turnkeeper.context.entries import MESSAGE_TOKENS
+from turnkeeper.context.fitting import Repair
 from turnkeeper.context.request import Prompt
 from turnkeeper.context.tokens import fewest_tokens
 from turnkeeper.domain.messages import Draft, Json, text_of
@@ -33,6 +34,7 @@ class Answer(NamedTuple):
 
     message: Json
     usage: Usage | None = None
+    details: Json | None = None
     wasted: Usage | None = None
     """The usage of calls whose replies were thrown away."""
     notice: bool = False
@@ -91,6 +93,10 @@ class Attempt:
 
     def shrink(self, budget: int) -> None:
         self._recompile(self.compiler.within(max(budget, 1)))
+
+    def repair(self, repair: Repair) -> None:
+        reader = self.compiler.settings.reader._replace(repair=repair)
+        self._recompile(self.compiler.changed(reader=reader))
 
     def truncated_to(self, usage: Usage | None) -> int | None:
         """A smaller budget if the model silently truncated the prompt, or else None.

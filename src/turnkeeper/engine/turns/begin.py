@@ -47,7 +47,7 @@ def store_input(
     if conversation.turn != earlier.id:
         raise TurnOvertaken("This turn failed, and the conversation has since moved on. Send it with a new key.")
     opening = earlier.opening
-    if request.replaces:
+    if request.replaces or (request.after and opening.replaced):
         branching.move(tx, conversation, opening.last, request.turn_id)
     return opening, history.between(runtime.prompt, tx, conversation.number, opening.boundary, opening.last)
 
@@ -85,7 +85,7 @@ def with_query_vector(runtime: TurnRuntime, request: TurnRequest) -> TurnRequest
 def _open(
     runtime: TurnRuntime, tx: Tx, conversation: ConversationRow, request: TurnRequest
 ) -> tuple[Opening, list[Entry]]:
-    replaced, ref = conversation.head, request.ref
+    replaced, ref, moved = conversation.head, request.ref, bool(request.replaces or request.regenerate)
     if request.regenerate:
         opening, inputs = _regenerating(runtime, tx, conversation)
     else:
@@ -94,11 +94,16 @@ def _open(
             if edited.role != "user":
                 raise InvalidInput("Only a user's message can be edited. Regenerate a reply, or rewind past it.")
             branching.move(tx, conversation, edited.parent or 0, request.turn_id)
-        inputs = [] if request.replaces else _unanswered(runtime, tx, conversation, request)
+        elif request.after:
+            branching.move(
+                tx, conversation, branching.message_in(tx, conversation, request.after).position, request.turn_id
+            )
+            moved = conversation.head != replaced
+        inputs = [] if request.replaces or request.after else _unanswered(runtime, tx, conversation, request)
         events = ref.add_messages(tx, conversation, request.drafts[len(inputs) :], request.turn_id)
         inputs += [history.entry_of(runtime.prompt, tx, event) for event in events]
         opening = _opening(tx, conversation.head, inputs)
-    replaced = replaced if request.replaces or request.regenerate else 0
+    replaced = replaced if moved else 0
     return msgspec.structs.replace(opening, replaced=replaced, feeds=ref.access is Access.FEED), inputs
 
 

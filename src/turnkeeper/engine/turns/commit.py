@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from turnkeeper.domain.errors import DatabaseUnavailable, TurnkeeperError, cause_of
-from turnkeeper.domain.messages import calls_of, check_messages, text_of
+from turnkeeper.domain.messages import NOTE, Json, calls_of, check_messages, text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind, Reply, Usage
 from turnkeeper.domain.session import StateChange
@@ -19,6 +19,9 @@ from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.engine.session import stored_state
 from turnkeeper.engine.turns import branching, lease, replies
 from turnkeeper.engine.turns.attempt import Answer, Attempt
+from turnkeeper.protocols.protocol import without
+from turnkeeper.providers.choose import short_name
+from turnkeeper.providers.model import Model
 from turnkeeper.session.transcripts import signature
 from turnkeeper.store import conversations, memories, reply_hashes, turns
 from turnkeeper.store.conversations import ConversationRow
@@ -81,14 +84,29 @@ def _reply_of(attempt: Attempt, answer: Answer) -> Reply:
     # A provider's own id for the message would clash with ours, and is refused when sent back.
     (draft,) = check_messages([{k: v for k, v in answer.message.items() if k not in ("id", "at")}], db.now())
     message = db.redactor.for_log(draft.body)
+    request, details = attempt.request, dict[str, object]()
     if limit := attempt.truncated_to(usage):
-        attempt.runtime.limits.learn(attempt.request.model, limit)
+        attempt.runtime.limits.learn(request.limit_key, limit)
         plan = replace(plan, truncated=True)
-    if usage is None or (usage.cut_off and not usage.input_tokens):
-        written = text_of(message) + "".join(map(str, calls_of(message)))
-        usage = Usage(plan.tokens, attempt.compiler.settings.count(written), 0, True, usage.cut_off if usage else None)
+    if usage is None or ((usage.cut_off or usage.model) and not (usage.input_tokens or usage.output_tokens)):
+        written = attempt.compiler.settings.count(text_of(message) + "".join(map(str, calls_of(message))))
+        usage = replace(usage or Usage(), input_tokens=plan.tokens, output_tokens=written, estimated=True)
     usage += answer.wasted or Usage()
-    return Reply("", attempt.turn.id, message, usage, plan, cancelled=answer.cancelled, notice=answer.notice)
+    usage = replace(usage, model=usage.model or (short_name(request.model) if request.model else None))
+    if request.note is not None:
+        # No screen could find a value among single tokens.
+        given = without(answer.details or {}, *["logprobs"] * bool(db.redactor.screens.log))
+        details = db.redactor.for_log(given | request.note)
+    flags = {"cancelled": answer.cancelled, "notice": answer.notice}
+    return Reply("", attempt.turn.id, message, usage, plan, **flags, details=details)
+
+
+def _with_note(reply: Reply, model: Model | None) -> Json:
+    """The message as it is stored. One that is only text suits every model, and need not name its writer."""
+    message = reply.message
+    is_text = isinstance(message.get("content"), str) and not any(without(message, "role", "content").values())
+    note = {"writer": None if is_text or not (model and model.protocol) else model.name, "details": reply.details}
+    return message | {NOTE: kept} if (kept := {name: value for name, value in note.items() if value}) else message
 
 
 def _write(attempt: Attempt, tx: Tx, reply: Reply) -> Reply:
@@ -106,7 +124,7 @@ def _write(attempt: Attempt, tx: Tx, reply: Reply) -> Reply:
         conversation,
         turn,
         after=attempt.last,
-        message=reply.message,
+        message=_with_note(reply, attempt.request.model),
         usage=reply.usage,
         plan=None if reply.plan is attempt.stored_plan else reply.plan,
         frame=msgspec.msgpack.encode(attempt.compiled.frame_with_hash()) if reply.tool_calls else None,

@@ -1,6 +1,6 @@
 """Writes a turn's one reply and one usage record, and reads them back."""
 
-from turnkeeper.domain.messages import Draft, Json, is_blank
+from turnkeeper.domain.messages import NOTE, Draft, Json, is_blank, without_note
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Kind, Reply, Usage
 from turnkeeper.engine.core.conversation_ref import ConversationRef, record_secrets
@@ -55,4 +55,5 @@ def stored(tx: Tx, turn: TurnRow, *, replayed: bool) -> Reply:
     reply, charge = log.at_positions(tx, [turn.reply or 0, (turn.reply or 0) + 1])
     message, usage = tx.decode(reply.body), tx.decode(charge.body, Usage)
     flags = bool(reply.cancelled), reply.kind == Kind.NOTICE
-    return Reply(reply.id, turn.id, message, usage, turns.unpack_plan(turn.plan), replayed, *flags)
+    plan, details = turns.unpack_plan(turn.plan), message.get(NOTE, {}).get("details", {})
+    return Reply(reply.id, turn.id, without_note(message), usage, plan, replayed, *flags, details)

@@ -1,25 +1,28 @@
 """Checks the arguments of a turn, before anything is stored."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple, TypedDict
 
 import msgspec
 
 from turnkeeper.context.blocks import Item
+from turnkeeper.context.fitting import Reader
 from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import InvalidInput
-from turnkeeper.domain.messages import Content, Draft, check_messages, is_blank
+from turnkeeper.domain.messages import Content, Draft, Json, check_messages, is_blank
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.prompt.compiler import Compiler
 from turnkeeper.engine.turns.runtime import TurnRuntime
-from turnkeeper.providers.model import read_messages
+from turnkeeper.protocols.pieces import Piece
+from turnkeeper.providers.model import Model
+from turnkeeper.providers.reading import read_messages
 from turnkeeper.store.transaction import Tx
 
 Documents = str | Iterable[str | Mapping[str, Any]] | None
 # Servers count the room that a request keeps for its reply against the window, so a limit is learnt for each amount.
-_CHANGING_THE_WINDOW = "model", "max_tokens", "max_completion_tokens", "extra_body"
+_CHANGING_THE_WINDOW = "max_tokens", "max_completion_tokens", "max_output_tokens", "extra_body"
 
 
 class PromptArguments(TypedDict, total=False):
@@ -38,6 +41,8 @@ class TurnArguments(PromptArguments, total=False):
 
 
 class ModelArguments(TurnArguments, total=False):
+    model: str | None
+    """The name of the model that is to answer, if not the keeper's own."""
     options: Mapping[str, Any] | None
     """Passed to the model, as in `{"temperature": 0}`."""
 
@@ -51,13 +56,20 @@ class TurnRequest(NamedTuple):
     options: Mapping[str, Any]
     replaces: str | None
     regenerate: bool
-    model: object
+    model: Model | None
+    limit_key: object
     """The key under which this model's prompt limit is learnt."""
     transcript: bytes = b""
     """A digest of the client's transcript, if the request came as one.
 
     It serves as the fingerprint, since a retry of the same transcript may yield other drafts once some are stored.
     """
+    after: str | None = None
+    """The id of the message that the turn follows, if the client named one. The branch moves there."""
+    note: Json | None = None
+    """What the gateway wants stored in the reply's details."""
+    relay: Callable[[Piece], object] | None = None
+    """Gets every piece of a streamed reply, on the model's thread."""
 
     @property
     def ref(self) -> ConversationRef:
@@ -84,6 +96,7 @@ def check_request(
     *,
     idempotency_key: str | None = None,
     wait: float | None = None,
+    model: str | None = None,
     options: Mapping[str, Any] | None = None,
     replaces: str | None = None,
     regenerate: bool = False,
@@ -114,15 +127,22 @@ def check_request(
             raise InvalidInput("The tools must be a list of definitions in OpenAI's format.")
     if context:
         changes["documents"] = _documents(context)
+    options = options or {}
+    chosen = (
+        None if own_model else runtime.models.named(inputs.optional_id(model or options.get("model"), "model's name"))
+    )
+    if chosen and chosen.protocol:
+        repair = runtime.refusals.of((ref.key, chosen.name))
+        changes["reader"] = Reader(chosen.protocol, chosen.name, bool(tools), repair=repair)
     settings = msgspec.structs.replace(runtime.prompt.settings, **changes)
 
     key = inputs.optional_id(idempotency_key, "idempotency key")
     wait = None if wait is None else inputs.check_number(wait, "wait", 0)
     # The caller's own model may differ from one conversation to the next.
-    model = ref.key if own_model else tuple(str((options or {}).get(name)) for name in _CHANGING_THE_WINDOW)
-    compiler = Compiler(runtime.prompt, ref, settings, settings.budget).within(runtime.limits.of(model))
+    limit_key = (chosen.name, *(str(options.get(name)) for name in _CHANGING_THE_WINDOW)) if chosen else ref.key
+    compiler = Compiler(runtime.prompt, ref, settings, settings.budget).within(runtime.limits.of(limit_key))
     replaces = inputs.optional_id(replaces, "message id")
-    return TurnRequest(turn_id(ref, key), key, drafts, compiler, wait, options or {}, replaces, regenerate, model)
+    return TurnRequest(turn_id(ref, key), key, drafts, compiler, wait, options, replaces, regenerate, chosen, limit_key)
 
 
 def turn_id(ref: ConversationRef, key: str | None) -> str:

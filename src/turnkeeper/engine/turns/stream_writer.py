@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from typing import Any
 
 from turnkeeper.domain.errors import DatabaseUnavailable, ModelUnavailable
 from turnkeeper.domain.inputs import MAX_TEXT_BYTES, check_text, well_formed
@@ -20,6 +21,7 @@ from turnkeeper.engine.turns.request import TurnRequest
 from turnkeeper.engine.turns.runtime import TurnRuntime
 from turnkeeper.engine.turns.stream_reader import Finished, Source
 from turnkeeper.privacy.streaming import StreamScreen
+from turnkeeper.protocols.pieces import Fragment, Piece
 from turnkeeper.providers.model import Connection
 from turnkeeper.store import turns
 from turnkeeper.store.database import Mode
@@ -42,6 +44,12 @@ def start(runtime: TurnRuntime, request: TurnRequest) -> Source:
     return writer
 
 
+def _with_text(event: Any, old: str, new: str) -> Any:
+    if isinstance(event, dict):
+        return {name: _with_text(value, old, new) for name, value in event.items()}
+    return new if old and event == old else event
+
+
 class _Stopped(BaseException):
     """Unwinds the model call. It is a BaseException, so that a callable model's `except Exception` lets it pass."""
 
@@ -51,6 +59,7 @@ class StreamWriter:
 
     def __init__(self, attempt: Attempt, slot: Slot) -> None:
         self.id, self.owner, self.length = attempt.turn.token, slot.owner, 0
+        self.has_begun = False
         self._attempt, self._slot = attempt, slot
         self._lock = threading.Lock()
         self._readers: set[Callable[[], object]] = set()
@@ -74,9 +83,10 @@ class StreamWriter:
             self._end(error)
             raise
 
-    def emit(self, text: str) -> None:
+    def emit(self, piece: str | Piece) -> None:
         self._heard = time.monotonic()
-        text, self._half_a_pair = self._half_a_pair + text, ""
+        given = piece if isinstance(piece, str) else piece.text
+        text, self._half_a_pair = self._half_a_pair + given, ""
         # A provider may split an emoji's surrogate pair between two chunks.
         if text and "\ud800" <= text[-1] <= "\udbff":
             text, self._half_a_pair = text[:-1], text[-1]
@@ -89,6 +99,12 @@ class StreamWriter:
                 self.length += len(text)
                 self._ends.append(self.length)
                 self._wake_readers()
+        self.has_begun |= bool(text)
+        if relay := self._attempt.request.relay:
+            relay(passed := self._passed_on(piece, text))
+            self.has_begun |= bool(
+                passed.fragments or "item" in (passed.event or ()) or "index" in (passed.event or ())
+            )
         if self.length > MAX_TEXT_BYTES:
             check_text(self._text(0), "reply")
 
@@ -121,6 +137,9 @@ class StreamWriter:
                 self._readers.discard(wake)
         return self._piece(offset)
 
+    def when_ended(self, call: Callable[[], object]) -> None:
+        self._outcome.add_done_callback(lambda _: call())
+
     def needs_care(self) -> bool:
         return self._stored < self.length or self._is_silent()
 
@@ -135,6 +154,17 @@ class StreamWriter:
             logger.warning("Could not store a stream's text, and will try again: %s", error)
         except Exception as error:
             self._end(error)
+
+    def _passed_on(self, piece: str | Piece, text: str) -> Piece:
+        """Under a `log` rule only screened text is passed on. The rest of the reply follows from the stored message."""
+        if isinstance(piece, str) or self._screen:
+            return Piece([Fragment("text", text)] if text else (), None if isinstance(piece, str) else piece.model)
+        if text == piece.text:
+            return piece
+        # The text began or ended with half of a surrogate pair.
+        said = [Fragment("text", text)] if text else []
+        fragments = [each for each in piece.fragments if each.kind in ("reasoning", "call")] + said
+        return Piece(fragments, piece.model, _with_text(piece.event, piece.text, text))
 
     def _generate(self) -> None:
         answer: Answer | BaseException
@@ -181,7 +211,7 @@ class StreamWriter:
         return turn.cancelling or turn.status is TurnStatus.DONE
 
     def _is_silent(self) -> bool:
-        model = self._attempt.runtime.model
+        model = self._attempt.request.model
         return bool(model and model.timeout and time.monotonic() - self._heard > model.timeout)
 
     def _wake_at_next_piece(self, offset: int, wake: Callable[[], object]) -> bool:

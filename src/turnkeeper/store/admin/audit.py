@@ -107,3 +107,8 @@ def failures(tx: Tx) -> Iterator[tuple[Check, str]]:
 
 def plans(tx: Tx, after: str, limit: int) -> list[tuple[str, bytes]]:
     return tx.read("SELECT id, plan FROM tk_turns WHERE owner = ? AND id > ? ORDER BY id LIMIT ?", after, limit)
+
+
+def owner_with(raw: RawTransaction, key: bytes) -> Identity | None:
+    rows = raw.read("SELECT owner, tenant, name FROM tk_owners WHERE owner = ?", key)
+    return Identity(*rows[0]) if rows else None

@@ -1,0 +1,1 @@
+"""Translates between the wire protocols of models. Chat Completions, which the log keeps, is the common form."""

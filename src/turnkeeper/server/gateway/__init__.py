@@ -1,0 +1,1 @@
+"""The routes that speak providers' protocols, with memory and exactly-once turns."""

@@ -1,0 +1,24 @@
+"""OpenAI's Chat Completions route."""
+
+from fastapi import APIRouter, Response
+
+from turnkeeper.protocols.chat.messages import CHAT
+from turnkeeper.protocols.chat.replies import ChatWriter
+from turnkeeper.server.gateway import bodies
+from turnkeeper.server.gateway.exchange import STREAMS, Exchanging
+
+router = APIRouter(prefix="/v1", tags=["OpenAI"])
+
+
+@router.post("/chat/completions", responses=STREAMS)
+async def complete(exchange: Exchanging, body: bodies.Completion) -> Response:
+    """The user is named by `X-User-Id`, `user` or `safety_identifier`, and the conversation by `X-Conversation-Id`."""
+    routed = exchange.route(body.model, body.parameters("user", "stream_options"), CHAT)
+    place = exchange.place(exchange.named_user(body.user, body.safety_identifier))
+    with_usage = bool((body.stream_options or {}).get("include_usage"))
+    return await exchange.answer(
+        exchange.transcript(body.messages, place, routed),
+        CHAT,
+        lambda address: ChatWriter(address.turn_id, routed.label, native=routed.native, with_usage=with_usage),
+        stream=bool(body.stream),
+    )
