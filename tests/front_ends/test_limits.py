@@ -32,14 +32,14 @@ def test_values_are_counted_exactly_wherever_the_chunks_end(data, size, spaced):
     assert counter.values == values_in(data)
 
 
-@pytest.mark.parametrize("body", [*BODIES, bodies.Completion])
+@pytest.mark.parametrize("body", [*BODIES, bodies.Completion, bodies.Message, bodies.Response, bodies.Opening])
 def test_a_body_fails_at_its_first_bad_item_and_unknown_field(body):
     lists = {name: [1] * 50 for name, field in body.model_fields.items() if "list[" in str(field.annotation)}
     with pytest.raises(ValidationError) as raised:
         body.model_validate(lists | {f"unknown{number}": 1 for number in range(50)})
     places = [error["loc"] for error in raised.value.errors()]
     assert {place[1] for place in places if len(place) > 1} == ({0} if lists else set())
-    assert sum(place[0].startswith("unknown") for place in places) == (body is not schemas.Completion)
+    assert sum(place[0].startswith("unknown") for place in places) == (body in BODIES)
 
 
 def test_the_limit_on_open_files_is_raised():
