@@ -38,7 +38,7 @@ def test_a_body_fails_at_its_first_bad_item_and_unknown_field(body):
     with pytest.raises(ValidationError) as raised:
         body.model_validate(lists | {f"unknown{number}": 1 for number in range(50)})
     places = [error["loc"] for error in raised.value.errors()]
-    assert {place[1] for place in places if len(place) > 1} == ({0} if lists else set())
+    assert {step for place in places for step in place if isinstance(step, int)} == ({0} if lists else set())
     assert sum(place[0].startswith("unknown") for place in places) == (body in BODIES)
 
 
