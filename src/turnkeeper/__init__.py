@@ -36,7 +36,7 @@ from turnkeeper.domain.errors import (
     Unauthorized,
     WrongKey,
 )
-from turnkeeper.domain.memory import ExtractionCost, ForgetRequest, Memory, Status
+from turnkeeper.domain.memory import ExtractionCost, ForgetRequest, Memory, MemoryCounts, Status
 from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
 from turnkeeper.domain.records import (
     ApiKey,
@@ -88,6 +88,7 @@ __all__ = [
     "LeaseLost",
     "LimitExceeded",
     "Memory",
+    "MemoryCounts",
     "Message",
     "ModelError",
     "ModelUnavailable",

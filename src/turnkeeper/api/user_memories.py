@@ -10,15 +10,17 @@ from msgspec.structs import replace
 from turnkeeper.api.async_calls import delegate
 from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import Forbidden, InvalidInput, NotConfigured
-from turnkeeper.domain.memory import ExtractionCost, ForgetRequest, Memory, Method, Scope, Status
+from turnkeeper.domain.memory import ExtractionCost, ForgetRequest, Memory, MemoryCounts, Method, Scope, Status
+from turnkeeper.domain.metadata import Metadata
 from turnkeeper.domain.records import Message
 from turnkeeper.engine.admin import erase, forget
 from turnkeeper.engine.ingest import extract_by_model
 from turnkeeper.engine.lifecycle import Engine
-from turnkeeper.engine.memory import edit, forget_requests, propose, read, sharing, write
+from turnkeeper.engine.memory import edit, forget_requests, listing, propose, read, sharing, write
 from turnkeeper.engine.prompt import explain
 from turnkeeper.memory import dates
 from turnkeeper.memory.claims import MemoryArguments, check_claim, check_content
+from turnkeeper.memory.selection import Order, check_selection
 from turnkeeper.privacy.access import Group
 from turnkeeper.store import log, memories
 from turnkeeper.store.memories import Version
@@ -26,11 +28,6 @@ from turnkeeper.store.owners import Identity
 from turnkeeper.store.transaction import Tx
 
 _SHARED = Scope.PROJECT, Scope.ORG
-_STORED_AS = {
-    Status.EXPIRED: (Status.ACTIVE.value, Status.UNCERTAIN.value),
-    Status.ENDED: (Status.ACTIVE.value,),
-    Status.RETRACTED: (memories.WITHDRAWN,),
-}
 
 
 class UserMemories:
@@ -86,17 +83,37 @@ class UserMemories:
         with self._engine.db.read(self._identity) as tx:
             return read.described(tx, [version])[0]
 
-    def memories(self, status: str | None = Status.ACTIVE, *, as_of: datetime | str | None = None) -> list[Memory]:
-        """Oldest first, shared ones last. `status=None` gives every version; `as_of` those that held at that time."""
-        wanted = set(Status) if status is None else {inputs.check_choice(status, Status, "status")}
-        stored = [*map(str, wanted), *(also for each in wanted for also in _STORED_AS.get(each, ()))]
-        moment = None if as_of is None else inputs.to_micros(inputs.check_moment(as_of, "as_of"))
-        found: list[Memory] = []
-        with self._engine.db.read(self._identity) as own:
-            for tx in (own, *sharing.readable(own, self.org).values()):
-                versions = memories.everything(tx, stored) if moment is None else read.as_of(tx, moment)
-                found += read.described(tx, versions)
-        return [memory for memory in found if moment is not None or memory.status in wanted]
+    def memories(
+        self,
+        status: str | None = Status.ACTIVE,
+        *,
+        as_of: datetime | str | None = None,
+        search: str | None = None,
+        category: str | None = None,
+        metadata: Metadata | None = None,
+        order: str = Order.OLDEST,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> list[Memory]:
+        """In the order that they were stored, or `order="newest"` first. Shared ones come last.
+
+        `status=None` gives every version, and `as_of` those that held at that time. Each word of `search` must be
+        somewhere in the content, and each pair of `metadata` must match. `after` is the last id of the page before.
+        """
+        selection = check_selection(status, as_of, search, category, metadata, order)
+        after, limit = inputs.optional_id(after, "after"), None if limit is None else inputs.check_count(limit, "limit")
+        with self._readable() as owners:
+            return listing.page(owners, selection, after, limit)
+
+    def memory_counts(self) -> MemoryCounts:
+        """How many memories there are of each status, and how many active ones of each category."""
+        with self._readable() as owners:
+            return listing.counts(owners)
+
+    def memory(self, id: str) -> Memory:
+        """One memory, whatever its status."""
+        with self._owner_of(id) as (_, tx):
+            return read.described(tx, [read.find(tx, id)])[0]
 
     def versions(self, id: str) -> list[Memory]:
         """Every version of the fact that this memory is one of, in the order that they were said."""
@@ -169,6 +186,12 @@ class UserMemories:
         return sharing.writing(self._engine.db, self._identity, self.org, group)
 
     @contextmanager
+    def _readable(self) -> Iterator[list[Tx]]:
+        """One snapshot of the user's rows, and then of each group's that they may read."""
+        with self._engine.db.read(self._identity) as own:
+            yield [own, *sharing.readable(own, self.org).values()]
+
+    @contextmanager
     def _owner_of(self, memory_id: str) -> Iterator[tuple[Group | None, Tx]]:
         """The group that has this memory (None for the user), and a transaction that reads that owner's rows."""
         inputs.check_id(memory_id, "memory id")
@@ -200,6 +223,8 @@ class UserMemories:
     aremember = delegate(remember)
     apropose = delegate(propose)
     amemories = delegate(memories)
+    amemory_counts = delegate(memory_counts)
+    amemory = delegate(memory)
     aversions = delegate(versions)
     asources = delegate(sources)
     aedit = delegate(edit)

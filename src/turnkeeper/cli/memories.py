@@ -1,5 +1,6 @@
 """`turnkeeper memories` and `turnkeeper rebuild`."""
 
+import json
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
@@ -11,10 +12,12 @@ from turnkeeper import InvalidInput, Keeper, Memory, NotFound, User
 from turnkeeper.cli import options
 from turnkeeper.cli.operations import report_jobs
 from turnkeeper.cli.output import say, say_json, say_table
+from turnkeeper.domain.metadata import parse_metadata
 
 
 class Action(StrEnum):
     LIST = "list"
+    COUNTS = "counts"
     SHOW = "show"
     EDIT = "edit"
     CONFIRM = "confirm"
@@ -32,9 +35,15 @@ def memories(
     tenant: options.Tenant = options.DEFAULT_NAME,
     status: Annotated[str, typer.Option(help="Which to list: a status, or 'all'.")] = "active",
     as_of: Annotated[str | None, typer.Option(help="List what held at this ISO time.")] = None,
+    search: Annotated[str | None, typer.Option(help="Only those with these words, or parts of words.")] = None,
+    category: Annotated[str | None, typer.Option(help="Only those of this category.")] = None,
+    metadata: Annotated[str | None, typer.Option(help="Only those with the pairs of this JSON object.")] = None,
+    order: Annotated[str, typer.Option(help="Which come first: 'oldest' or 'newest'.")] = "oldest",
+    after: Annotated[str | None, typer.Option(help="The last id of the page before.")] = None,
+    limit: Annotated[int | None, typer.Option(help="The most to list.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """List a user's memories, show one's versions and sources, or edit, confirm, reject or forget it.
+    """List or count a user's memories, show one's versions and sources, or edit, confirm, reject or forget it.
 
     `requests` lists what the user has asked, in chats, to have forgotten.
     """
@@ -45,12 +54,23 @@ def memories(
         if action is Action.FORGET:
             owner.forget(memory_id)
             return say("Forgotten.")
-        if action in (Action.LIST, Action.REQUESTS):
+        if action in (Action.LIST, Action.COUNTS, Action.REQUESTS):
             note_unread(keeper, owner)
         if action is Action.REQUESTS:
             return say_json(owner.forget_requests()) if as_json else _show_requests(owner)
+        if action is Action.COUNTS:
+            return say_json(owner.memory_counts()) if as_json else _show_counts(owner)
         found = {
-            Action.LIST: lambda: owner.memories(None if status == "all" else status, as_of=as_of),
+            Action.LIST: lambda: owner.memories(
+                None if status == "all" else status,
+                as_of=as_of,
+                search=search,
+                category=category,
+                metadata=parse_metadata(metadata),
+                order=order,
+                after=after,
+                limit=limit,
+            ),
             Action.SHOW: lambda: owner.versions(memory_id),
             Action.EDIT: lambda: [owner.edit(memory_id, text)],
             Action.CONFIRM: lambda: [owner.confirm(memory_id)],
@@ -61,11 +81,7 @@ def memories(
         if action is not Action.SHOW:
             return show_memories(found)
         for version in found:
-            show_memories([version])
-            say(f"  {version.type}, {version.method}, confidence {version.confidence:g}")
-            for source in owner.sources(version.id):
-                quote = " ".join((version.quote or source.text)[:200].split())
-                say(f"  from {source.id} on {source.at.date()}: {quote}")
+            _show_version(owner, version)
     return None
 
 
@@ -107,6 +123,24 @@ def rebuild(
             chat.resummarise()
         keeper.settle()
         report_jobs(keeper)
+
+
+def _show_version(user: User, version: Memory) -> None:
+    show_memories([version])
+    say(f"  {version.type}, {version.method}, confidence {version.confidence:g}")
+    if version.metadata:
+        say(f"  metadata {json.dumps(version.metadata, ensure_ascii=False)}")
+    for source in user.sources(version.id):
+        quote = " ".join((version.quote or source.text)[:200].split())
+        say(f"  from {source.id} on {source.at.date()}: {quote}")
+    for other in map(user.memory, version.conflict_ids):
+        say(f"  conflicts with {other.id} ({other.status}): {' '.join(other.content.split())}")
+
+
+def _show_counts(user: User) -> None:
+    counts = user.memory_counts()
+    groups = {"status": counts.status, "category": counts.category}
+    say_table((group, name, f"{count:,}") for group, counted in groups.items() for name, count in counted.items())
 
 
 def _show_requests(user: User) -> None:

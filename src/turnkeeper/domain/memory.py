@@ -3,6 +3,7 @@
 A `field(name=...)` is the name under which a value is stored. It is part of the format, and cannot change.
 """
 
+import dataclasses
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
@@ -10,6 +11,7 @@ from enum import StrEnum
 import msgspec
 from msgspec import field
 
+from turnkeeper.domain.metadata import Metadata
 from turnkeeper.domain.plan import Reason
 
 
@@ -91,6 +93,8 @@ class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
     """Log positions of the messages, and of the versions of other facts, that it makes out of date."""
     past_words: tuple[str, ...] = ()
     """Words in the user's language, such as "before", that signal a question about the value that it replaced."""
+    metadata: Metadata | None = None
+    """None takes that of the version which it replaces."""
 
     @property
     def vouched(self) -> bool:
@@ -221,6 +225,18 @@ class Memory:
     on: date | None = None
     sensitive: bool = False
     """Whether it enters a prompt only when it is relevant to the message."""
+    metadata: Metadata = dataclasses.field(default_factory=dict)
+    """The application's own. No model sees it."""
+    conflict_ids: list[str] = dataclasses.field(default_factory=list)
+    """The active or uncertain memories that it disputes, that dispute it, or that plainly give another value."""
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryCounts:
+    status: dict[str, int]
+    """How many memories have each status."""
+    category: dict[str, int]
+    """How many active memories each category has, by its name in lower case. Those with none are left out."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from typing import TypedDict
 from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import InvalidInput, LimitExceeded
 from turnkeeper.domain.memory import Claim, MemoryType, Method, Scope
+from turnkeeper.domain.metadata import Metadata, check_metadata
 from turnkeeper.text import wording
 
 _MOST_CHARACTERS = 4000
@@ -26,6 +27,8 @@ class MemoryArguments(TypedDict, total=False):
     expires_at: datetime | str | None
     category: str | None
     """The heading under which it is listed in the profile."""
+    metadata: Metadata | None
+    """A JSON object of your own, to filter by. By default, that of the version which this one replaces."""
 
 
 def check_content(content: str) -> str:
@@ -53,6 +56,7 @@ def check_claim(
     standing: bool | None = None,
     expires_at: datetime | str | None = None,
     category: str | None = None,
+    metadata: Metadata | None = None,
 ) -> Claim:
     content, kind = check_content(content), inputs.check_choice(type, MemoryType, "type")
     if isinstance(source_ids, str) or not isinstance(source_ids, Iterable):
@@ -85,4 +89,5 @@ def check_claim(
         standing=lasting and wording.is_standing(content) if standing is None else bool(standing),
         expires_at=None if expires_at is None else inputs.check_moment(expires_at, "expiry"),
         category=inputs.optional_id(category, "category") or "",
+        metadata=check_metadata(metadata),
     )

@@ -92,6 +92,7 @@ def inheriting(new: Claim, old: Claim) -> Claim:
         safety=(new.standing and eligibility.is_safety(old)) or new.safety,
         sensitive=True if old.sensitive else new.sensitive,
         importance=max(new.importance, old.importance),
+        metadata=old.metadata if new.metadata is None else new.metadata,
     )
     chosen = (old.vouched or old.scope is Scope.SESSION) and old.scope is not Scope.USER
     return replace(new, scope=old.scope, scope_id=old.scope_id) if chosen and new.scope is Scope.USER else new

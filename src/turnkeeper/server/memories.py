@@ -1,10 +1,11 @@
 """Routes for a user's memories."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from turnkeeper.domain.memory import ForgetRequest, Memory
+from turnkeeper.domain.memory import ForgetRequest, Memory, MemoryCounts
+from turnkeeper.domain.metadata import parse_metadata
 from turnkeeper.domain.records import Message
 from turnkeeper.server import schemas
 from turnkeeper.server.callers import Limit, TheId, TheUser
@@ -19,11 +20,37 @@ async def memories(
     user: TheUser,
     status: Annotated[str, Query(description="A status, or `all`.")] = "active",
     as_of: str | None = None,
+    search: Annotated[str | None, Query(description="Words, or parts of words, that the content must have.")] = None,
+    category: str | None = None,
+    metadata: Annotated[str | None, Query(description="A JSON object, whose pairs must all match.")] = None,
+    order: Literal["oldest", "newest"] = "oldest",
     after: str | None = None,
     limit: Limit = 100,
 ) -> Response:
-    """Oldest first, and the shared ones last."""
-    return page(following(await user.amemories(None if status == "all" else status, as_of=as_of), after), limit)
+    """In the order that they were stored, or its reverse. The shared ones come last."""
+    found = await user.amemories(
+        None if status == "all" else status,
+        as_of=as_of,
+        search=search,
+        category=category,
+        metadata=parse_metadata(metadata),
+        order=order,
+        after=after,
+        limit=limit + 1,
+    )
+    return page(found, limit)
+
+
+@router.get("/memories/counts", response_model=MemoryCounts)
+async def memory_counts(user: TheUser) -> Response:
+    """How many memories there are of each status, and how many active ones of each category."""
+    return as_json(await user.amemory_counts())
+
+
+@router.get("/memories/{id}", response_model=Memory)
+async def memory(user: TheUser, id: TheId) -> Response:
+    """One memory, whatever its status. Its `conflict_ids` name the other side of a dispute or a conflict."""
+    return as_json(await user.amemory(id))
 
 
 @router.post("/memories", response_model=Memory)

@@ -123,6 +123,7 @@ class Stated(Edited):
     standing: bool | None = None
     expires_at: str | None = None
     category: str | None = None
+    metadata: Json | None = None
 
 
 class Remembered(Stated):

@@ -159,6 +159,20 @@ def everything(tx: Tx, statuses: Sequence[str]) -> list[Version]:
     return _select(tx, "m.status IN [?] ORDER BY m.position", list(statuses))
 
 
+def claims_after(
+    tx: Tx, statuses: Sequence[str], after: int | None, limit: int, *, newest_first: bool
+) -> list[tuple[int, Status, Claim]]:
+    """(position, status, claim) of the next versions. They bypass the cache, which a long scan would only flush."""
+    beyond, order, start = ("<", "DESC", _NEVER) if newest_first else (">", "ASC", 0)
+    sql = (
+        "SELECT m.position, m.status, (SELECT e.body FROM tk_events e WHERE e.owner = m.owner AND e.position = "
+        f"m.position) FROM tk_memories m WHERE m.owner = ? AND m.position {beyond} ? AND m.status IN [?] "
+        f"ORDER BY m.position {order} LIMIT ?"
+    )
+    rows = tx.read(sql, start if after is None else after, list(statuses), limit)
+    return [(position, _SHOWN_AS[status], tx.decode(body, Stated).claim) for position, status, body in rows]
+
+
 def every_version(tx: Tx) -> list[Version]:
     return _select(tx, "TRUE ORDER BY m.position")
 
@@ -194,6 +208,12 @@ def matching(
     """Positions of the versions that hold most of `terms`, in these scopes or in any."""
     parameters = list(synonyms), tx.identity.key, [*terms, *synonyms], tx.now, scopes is None, list(scopes or ()), limit
     return [row[1] for row in tx.raw.read(_MATCHING, *parameters)]
+
+
+def holding(tx: Tx, terms: Sequence[int]) -> list[tuple[int, int, int]]:
+    """(term, scope, position) for each version that one of these terms finds, in that order."""
+    sql = "SELECT term, scope, memory FROM tk_memory_terms WHERE owner = ? AND term IN [?]"
+    return sorted(tx.read(sql, list(terms))) if terms else []
 
 
 def current(tx: Tx, scopes: Sequence[int], limit: int, ranks: range = PLACED) -> list[Version]:

@@ -1,10 +1,12 @@
 """Looks up memories, their versions, and what held at a past moment."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 from turnkeeper.domain.errors import NotFound
 from turnkeeper.domain.inputs import from_micros
 from turnkeeper.domain.memory import Memory, MemoryType, Status
+from turnkeeper.engine.memory import conflicts
 from turnkeeper.engine.search import memory_index
 from turnkeeper.memory import dates, eligibility
 from turnkeeper.store import log, memories
@@ -22,6 +24,7 @@ def find(tx: Tx, identity: str) -> Version:
 def described(tx: Tx, versions: Sequence[Version]) -> list[Memory]:
     sources = memories.sources(tx, [version.position for version in versions])
     copied_fields = "scope key quote evidence method confidence importance standing expires_at since until on".split()
+    conflict_ids = conflicts.of(tx, versions)
     today = from_micros(tx.now).date()
     return [
         Memory(
@@ -42,6 +45,8 @@ def described(tx: Tx, versions: Sequence[Version]) -> list[Memory]:
             supersedes=version.supersedes,
             created_at=from_micros(version.created),
             updated_at=from_micros(version.updated),
+            metadata=deepcopy(claim.metadata) if claim.metadata else {},
+            conflict_ids=conflict_ids.get(version.position, []),
             **{field: getattr(claim, field) for field in copied_fields},
         )
         for version in versions

@@ -81,6 +81,8 @@ def store(
         fact_id, absorbed = fact_id_of(tx, claim), [*absorbed, *keyless]
     if claim.verdict in (Status.ACTIVE, Status.UNCERTAIN):
         active_versions = memories.of_facts(tx, [fact_id or fact_id_of(tx, claim)])
+        if claim.metadata is None and (before := [*active_versions, *absorbed]):
+            claim = replace(claim, metadata=before[0].claim.metadata)
         if any(compare.outranks(active.claim, claim) for active in active_versions):
             claim = replace(claim, verdict=Status.UNCERTAIN, reason=Reason.OUTRANKED)
         if claim.verdict is Status.ACTIVE:
@@ -169,6 +171,7 @@ def screened(tx: Tx, claim: Claim) -> Claim | None:
         text and redactor.for_memory(tx, redactor.for_log(text), mask=True)
         for text in (claim.quote, claim.found_by, claim.subject)
     )
+    claim = replace(claim, metadata=claim.metadata and redactor.for_log(claim.metadata))
     return replace(claim, content=redactor.for_log(masked), quote=quote, found_by=found_by, subject=subject)
 
 
@@ -230,6 +233,9 @@ def _adds_nothing(claim: Claim, duplicate: Version, now: int) -> bool:
         return False
     if claim.vouched:
         return replace(claim, content=existing.content, source_ids=existing.source_ids) == existing
+    # Only someone who vouches for a fact can change the metadata of one that was vouched for.
+    if claim.metadata not in (None, existing.metadata) and not existing.vouched:
+        return False
     same_days = (claim.until, claim.on) == (existing.until, existing.on) or existing.method is Method.APPLICATION
     return claim.by_rule or (not existing.by_rule and same_days and claim.key in (None, existing.key))
 

@@ -18,6 +18,10 @@ def term_in(tx: Tx, key: int) -> int:
     return tx.keyed_hash(key.to_bytes(4))
 
 
+def topic_term(tx: Tx, topic: str) -> int:
+    return term_in(tx, key_of(f"topic\0{topic}"))
+
+
 def searchable_text(version: Version) -> str:
     claim = version.claim
     return f"{claim.content} {claim.key or ''} {claim.found_by} {claim.subject}"
@@ -28,8 +32,8 @@ def lookup_terms(tx: Tx, text: str, statement: str) -> list[int]:
 
     The topic lets "I moved to Busan" find "I live in Seoul", with which it shares no term.
     """
-    topic = [f"topic\0{fact.topic}"] if (fact := fact_in(statement)) else []
-    return [term_in(tx, key_of(term)) for term in (*terms(text), *topic)]
+    topic = [topic_term(tx, fact.topic)] if (fact := fact_in(statement)) else []
+    return [term_in(tx, key_of(term)) for term in terms(text)] + topic
 
 
 def make_findable(tx: Tx, version: Version) -> None:
