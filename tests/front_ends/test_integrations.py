@@ -2,12 +2,14 @@
 
 import asyncio
 import os
+import re
 import subprocess
 import sys
+from datetime import datetime
 
 import pytest
 
-from tests.support.basics import ROOT, flat, texts, user
+from tests.support.basics import ROOT, assistant, calls, flat, result, texts, user
 from turnkeeper.testing import MockOpenAIServer, tool_call
 
 EXAMPLES = ROOT / "examples"
@@ -164,3 +166,26 @@ def test_a_framework_in_a_turn_gets_memory_and_runs_once(example, tmp_path):
         2,
         True,
     )
+
+
+@pytest.mark.sqlite_only
+def test_the_recipe_moves_a_langgraph_thread_in_once_with_its_times_and_tools(keeper, ada, monkeypatch):
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/integrations.md").read_text(), re.DOTALL)
+    exec(next(block for block in blocks if "def move_in" in block), recipe := {})
+    steps = [calls("call_1"), result("Sunny"), assistant("It is sunny.")]
+    builder = StateGraph(MessagesState).add_node("respond", lambda state: {"messages": steps})
+    graph, thread = builder.add_edge(START, "respond").compile(InMemorySaver()), {"configurable": {"thread_id": "t"}}
+    graph.invoke({"messages": [("system", "Be brief."), user("I live in Lisbon.")]}, thread)
+    recipe["move_in"](graph, "t", ada)
+    steps = [assistant("Noted.")]
+    graph.invoke({"messages": [user("I moved to Faro.")]}, thread)
+    recipe["move_in"](graph, "t", ada)
+    keeper.settle()
+    moved = ada.conversation("t").messages()
+    assert [message.role for message in moved] == ["user", "assistant", "tool", "assistant", "user", "assistant"]
+    assert moved[0].at < moved[4].at < moved[5].at == datetime.fromisoformat(graph.get_state(thread).created_at)
+    assert ["Faro" in memory.content for memory in ada.memories()] == [True]

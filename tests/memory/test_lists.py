@@ -1,7 +1,5 @@
 """Listing, searching, counting and paging memories, and finding the other side of a conflict."""
 
-import json
-
 import pytest
 
 from tests.support.basics import user
@@ -92,18 +90,3 @@ def test_bad_filters_are_refused(ada):
             ada.memories(**bad)
     with pytest.raises(LimitExceeded):
         ada.memories(search="a" * 1001)
-
-
-def test_http_lists_counts_and_gets_memories(served, name):
-    http, url = served.http, f"/v1/users/{name}/memories"
-    bodies = [{"content": f"Note {n}", "category": "work", "metadata": {"odd": n % 2 == 1}} for n in range(6)]
-    stored = [http.post(url, json=body).json() for body in bodies]
-    filters = {"search": "NOT", "category": "work", "metadata": json.dumps({"odd": True}), "order": "newest"}
-    first = http.get(url, params=filters | {"limit": 2}).json()
-    assert first == {"data": [stored[5], stored[3]], "next": stored[3]["id"]}
-    assert http.get(url, params=filters | {"after": first["next"]}).json() == {"data": [stored[1]], "next": None}
-    counts = http.get(f"{url}/counts").json()
-    assert (counts["status"]["active"], counts["category"]) == (6, {"work": 6})
-    assert http.get(f"{url}/{stored[0]['id']}").json() == stored[0]
-    assert http.get(f"/v1/users/{name}x/memories/{stored[0]['id']}").status_code == 404
-    assert {http.get(url, params={"metadata": bad}).json()["code"] for bad in ("{", "[1]")} == {"invalid_input"}

@@ -194,9 +194,12 @@ class Conversation(ConversationState):
         since: date | str | None = None,
         until: date | str | None = None,
         category: str | None = None,
+        metadata: Json | None = None,
     ) -> list[Hit]:
         """Like `user.recall`, but only what this conversation's prompts may hold. Give an agent this one."""
-        return recall.recall(self._engine.search, self._ref, query, limit, check_filters(since, until, category))
+        return recall.recall(
+            self._engine.search, self._ref, query, limit, check_filters(since, until, category, metadata)
+        )
 
     def record(self, /, kind: str, data: object = None, **fields: object) -> Event:
         """Log an approval, an error or any event of the application's. It enters no prompt."""

@@ -16,12 +16,13 @@ from turnkeeper.context.window import Policy
 from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.records import ImportReport, Job, Violation
-from turnkeeper.engine.admin import backup, export, rebuild, restore, verify
+from turnkeeper.engine.admin import backup, export, import_memories, rebuild, restore, verify
 from turnkeeper.engine.admin.encrypt import check_keys, rotate, unlock
 from turnkeeper.engine.admin.owners import everyone
 from turnkeeper.engine.admin.retention import check_periods
 from turnkeeper.engine.config import Config
 from turnkeeper.engine.lifecycle import Engine
+from turnkeeper.formats import mem0
 from turnkeeper.memory.extraction_prompt import check_domain
 from turnkeeper.privacy.screens import Detectors, Rules, screens
 from turnkeeper.providers.choose import ModelChoice, ModelChoices, Models
@@ -222,6 +223,10 @@ class Keeper:
         """Read an export from either kind of database. Each user goes in whole or not at all."""
         return restore.restore(self._engine.ingest, path, progress)
 
+    def import_memories(self, source: mem0.Source, *, tenant: str = "default") -> ImportReport:
+        """Like `user.import_memories`, but each of mem0's memories goes to the user whom its `user_id` names."""
+        return import_memories.for_everyone(self._engine.db, inputs.check_id(tenant, "tenant"), source)
+
     def apply_retention(self) -> dict[str, int]:
         """Erase what is past its retention period, and count it. Background work does this every hour."""
         return self._worker.apply_retention()
@@ -243,6 +248,7 @@ class Keeper:
     averify = delegate(verify)
     arebuild = delegate(rebuild)
     aexport = delegate(export)
+    aimport_memories = delegate(import_memories)
     arestore = delegate(restore)
     aapply_retention = delegate(apply_retention)
     arotate_key = delegate(rotate_key)

@@ -64,18 +64,19 @@ class User(UserMemories):
         since: date | str | None = None,
         until: date | str | None = None,
         category: str | None = None,
+        metadata: Json | None = None,
     ) -> list[Hit]:
         """Active memories and past messages, from every scope, best first.
 
-        `since` and `until` are days, both included. A `category` leaves only its memories. With either and no words,
-        it lists the newest.
+        `since` and `until` are days, both included. A `category` or `metadata` leaves only the memories that have it.
+        With a filter and no words, it lists the newest.
         """
         return recall.recall(
             self._engine.search,
             ConversationRef(self._identity, self._zone, "", org=self.org),
             query,
             limit,
-            check_filters(since, until, category),
+            check_filters(since, until, category, metadata),
         )
 
     def message(self, id: str) -> Message:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from datetime import datetime, tzinfo
+from datetime import date, datetime, tzinfo
 from typing import Unpack
 
 from msgspec.structs import replace
@@ -12,14 +12,15 @@ from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import Forbidden, InvalidInput, NotConfigured
 from turnkeeper.domain.memory import ExtractionCost, ForgetRequest, Memory, MemoryCounts, Method, Scope, Status
 from turnkeeper.domain.metadata import Metadata
-from turnkeeper.domain.records import Message
-from turnkeeper.engine.admin import erase, forget
+from turnkeeper.domain.records import ImportReport, Message
+from turnkeeper.engine.admin import erase, forget, import_memories
 from turnkeeper.engine.ingest import extract_by_model
 from turnkeeper.engine.lifecycle import Engine
 from turnkeeper.engine.memory import edit, forget_requests, listing, propose, read, sharing, write
 from turnkeeper.engine.prompt import explain
+from turnkeeper.formats import mem0
 from turnkeeper.memory import dates
-from turnkeeper.memory.claims import MemoryArguments, check_claim, check_content
+from turnkeeper.memory.claims import MemoryArguments, check_claim, check_content, check_said_at
 from turnkeeper.memory.selection import Order, check_selection
 from turnkeeper.privacy.access import Group
 from turnkeeper.store import log, memories
@@ -48,22 +49,31 @@ class UserMemories:
         *,
         method: str = Method.USER_CONFIRMED,
         source_ids: Iterable[str] = (),
+        at: date | str | None = None,
         **arguments: Unpack[MemoryArguments],
     ) -> Memory:
-        """Store a fact that the user confirmed or, with `method="application"`, that you vouch for."""
+        """Store a fact that the user confirmed or, with `method="application"`, that you vouch for.
+
+        `at` is when it was said, if that was before now. It then replaces only what was said earlier.
+        """
         if method not in (Method.USER_CONFIRMED, Method.APPLICATION):
             raise InvalidInput("The method must be 'user-confirmed' or 'application'. Other claims go to propose.")
         claim = check_claim(content, Method(method), source_ids, 1.0, None, self.org, **arguments)
         if not self._trusted and claim.method is Method.APPLICATION:
             raise Forbidden("Only the application can vouch for a memory. Use a tenant's key.")
         if not self._trusted and claim.key:
-            self._check_unvouched(each.method for each in self.memories() if each.key == claim.key)
-        today = self._engine.db.now().astimezone(self._zone).date()
-        claim = replace(claim, dates=dates.resolve(claim.content, today))
+            with self._readable() as owners:
+                self._check_unvouched(each.method for each in listing.active_claims(owners) if each.key == claim.key)
+        now = self._engine.db.now()
+        said = None if at is None else check_said_at(at, now, self._zone, "time in `at`")
+        claim = replace(claim, dates=dates.resolve(claim.content, (said or now).astimezone(self._zone).date()))
+        moment = inputs.to_micros(said) if said and said < now else None
         with self._writing(Group(claim.scope, claim.scope_id or "") if claim.scope in _SHARED else None) as tx:
             if claim.source_ids and tx.identity != self._identity:
                 raise InvalidInput("A shared memory cites no messages, since those stay private.")
-            return read.described(tx, [write.remember(tx, claim)])[0]
+            if not self._trusted:
+                self._check_unvouched(v.claim.method for v in memories.of_facts(tx, [write.fact_id_of(tx, claim)]))
+            return read.described(tx, [write.remember(tx, claim, at=moment)])[0]
 
     def propose(
         self,
@@ -82,6 +92,14 @@ class UserMemories:
         version = propose.propose(self._engine.memory, self._identity, claim, inputs.optional_id(replaces, "memory id"))
         with self._engine.db.read(self._identity) as tx:
             return read.described(tx, [version])[0]
+
+    def import_memories(self, source: mem0.Source, *, from_user: str | None = None) -> ImportReport:
+        """Import what mem0's `get_all` returned, or a file of it. Each memory is `uncertain` until it is confirmed.
+
+        It takes only those whose `user_id` is this user's id, or else `from_user`.
+        """
+        named = inputs.optional_id(from_user, "from_user") or self.id
+        return import_memories.for_one_user(self._engine.db, self._identity, self._zone, source, named)
 
     def memories(
         self,
@@ -222,6 +240,7 @@ class UserMemories:
     ashare = delegate(share)
     aremember = delegate(remember)
     apropose = delegate(propose)
+    aimport_memories = delegate(import_memories)
     amemories = delegate(memories)
     amemory_counts = delegate(memory_counts)
     amemory = delegate(memory)

@@ -7,6 +7,7 @@ import typer
 from turnkeeper import InvalidInput
 from turnkeeper.cli import options
 from turnkeeper.cli.output import say, say_json
+from turnkeeper.domain.metadata import parse_metadata
 
 
 def search(
@@ -18,16 +19,22 @@ def search(
     since: Annotated[str | None, typer.Option(help="The first day, such as 2026-03-01.")] = None,
     until: Annotated[str | None, typer.Option(help="The last day.")] = None,
     category: Annotated[str | None, typer.Option(help="Only memories of this category.")] = None,
+    metadata: Annotated[str | None, typer.Option(help="Only memories with the pairs of this JSON object.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show what each signal added to a score.")] = False,
     embedder: options.Embedder = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Search a user's memories and past messages, as a turn does."""
-    if not (query or since or until or category):
-        raise InvalidInput("Give words to look for, or --since, --until or --category.")
+    if not (query or since or until or category or metadata):
+        raise InvalidInput("Give words to look for, or --since, --until, --category or --metadata.")
     with options.existing(db, embedder=embedder or None) as keeper:
         hits = keeper.user(user, tenant=tenant).recall(
-            " ".join(query or ()), limit=limit, since=since, until=until, category=category
+            " ".join(query or ()),
+            limit=limit,
+            since=since,
+            until=until,
+            category=category,
+            metadata=parse_metadata(metadata),
         )
     if as_json:
         return say_json(hits)

@@ -14,6 +14,9 @@ from msgspec import field
 from turnkeeper.domain.metadata import Metadata
 from turnkeeper.domain.plan import Reason
 
+IMPORT = "import"
+"""The evidence of a memory that came from another product, and so cites no message."""
+
 
 class Status(StrEnum):
     ACTIVE = "active"
@@ -100,6 +103,11 @@ class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
     def vouched(self) -> bool:
         """Whether the user confirmed it or the application stated it, so that it needs no verification."""
         return self.method in (Method.USER_CONFIRMED, Method.APPLICATION)
+
+    @property
+    def unreviewed(self) -> bool:
+        """Whether it is another product's memory, as it was imported. Nobody's words stand behind it."""
+        return self.evidence == IMPORT
 
 
 class Tombstone(msgspec.Struct, frozen=True, array_like=True):
@@ -202,7 +210,7 @@ class Memory:
     source_ids: list[str]
     quote: str | None
     evidence: str
-    """Whose word it rests on: `"user"`, `"tool"`, `"assistant"` or `"application"`."""
+    """Whose word it rests on: `"user"`, `"tool"`, `"assistant"`, `"application"` or `"import"`."""
     method: Method
     confidence: float
     importance: float

@@ -1,6 +1,6 @@
 """Metadata: a small JSON object that an application attaches to a record, and filters by. No model sees it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -30,6 +30,16 @@ def parse_metadata(text: str | None) -> Metadata | None:
         return None if text is None else check_metadata(msgspec.json.decode(text))
     except msgspec.DecodeError, RecursionError, UnicodeError:
         raise InvalidInput('The metadata must be a JSON object, such as {"source": "crm"}.') from None
+
+
+def screened_metadata(value: Any, screen: Callable[[Any], Any], key: str = "") -> Any:
+    """Gives `screen` each key and value by itself. Given a whole object, it would spare a message's `id` and `type`."""
+    if isinstance(value, dict):
+        return {screen(name): screened_metadata(item, screen, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [screened_metadata(item, screen, key) for item in value]
+    # A number is recognised with the help of its key.
+    return screen(value) if isinstance(value, str) else screen({key: value})[key]
 
 
 def has_pairs(metadata: Mapping[str, Any] | None, wanted: Mapping[str, Any] | None) -> bool:

@@ -164,9 +164,11 @@ class ImportReport:
     messages: int = 0
     """Messages that were added."""
     known: int = 0
-    """Messages that were stored already."""
+    """Messages or memories that were stored already."""
     problems: list[str] = field(default_factory=list)
-    """One line for each chat or user that was skipped, with the reason."""
+    """One line for each chat, memory or user that was skipped, with the reason."""
+    memories: int = 0
+    """Another product's memories that were added."""
 
 
 @dataclass(frozen=True, slots=True)

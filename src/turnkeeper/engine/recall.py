@@ -68,7 +68,7 @@ def _hits(search: Search, ref: ConversationRef, limit: int, filters: Filters) ->
     listing = not search.query.keys and filters != Filters()
     search.rank(
         [] if listing else [pair for _, pairs in candidates for pair in pairs],
-        upto=0 if filters.category else tx.owner.position,
+        upto=0 if filters.only_memories else tx.owner.position,
         recall_scope=recall_scope,
         size=min(SHORTLIST + 4 * max(limit - 10, 0), _MOST_SHORTLISTED),
         days=filters.days,
@@ -134,7 +134,7 @@ def _memories(
         versions = [
             version
             for version in memories.everything(owner, [Status.ACTIVE.value])
-            if filters.admit(_day_of(version, zone), version.claim.category)
+            if filters.admit(_day_of(version, zone), version.claim)
         ][-_MOST_SHORTLISTED:]
     return [
         (version, similar.get(version.position, 0.0))

@@ -50,7 +50,7 @@ def create_server(user: User, *, project: str | None = None, agent: str | None =
     ) -> dict[str, Any]:
         async def search() -> dict[str, Any]:
             search_tool.read(search_tool.Arguments(words, since, until, category))
-            filters = {"since": since or None, "until": until or None, "category": category or None}
+            filters: dict[str, Any] = {"since": since or None, "until": until or None, "category": category or None}
             return search_tool.page_of(await searched.arecall(words, limit=search_tool.MOST_HITS, **filters), page)
 
         return await _told(search())

@@ -1,7 +1,8 @@
 """Checks the arguments of `remember` and `propose`."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import TypedDict
 
 from turnkeeper.domain import inputs
@@ -12,6 +13,9 @@ from turnkeeper.text import wording
 
 _MOST_CHARACTERS = 4000
 _MOST_SOURCES = 100
+# The day before this one stands for "undated".
+_EARLIEST = datetime(1970, 1, 2, tzinfo=UTC)
+_CLOCK_SKEW = timedelta(days=1)
 
 
 class MemoryArguments(TypedDict, total=False):
@@ -38,6 +42,19 @@ def check_content(content: str) -> str:
     if len(content) > _MOST_CHARACTERS:
         raise LimitExceeded(f"A memory may have {_MOST_CHARACTERS:,} characters. Store each fact by itself.")
     return content
+
+
+def check_said_at(given: date | str, now: datetime, zone: tzinfo, name: str) -> datetime:
+    """When a fact was first said. A plain date is the start of that day in the user's zone."""
+    if isinstance(given, str):
+        with suppress(ValueError):
+            given = date.fromisoformat(given)
+    if isinstance(given, date) and not isinstance(given, datetime):
+        given = datetime.combine(given, time(), zone)
+    moment = inputs.check_moment(given, name)
+    if not _EARLIEST <= moment <= now + _CLOCK_SKEW:
+        raise InvalidInput(f"The {name} must lie between 1970-01-02 and now. It is when the fact was said.")
+    return min(moment, now)
 
 
 def check_claim(

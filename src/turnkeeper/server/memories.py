@@ -1,12 +1,12 @@
 """Routes for a user's memories."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Body, Query, Response
 
 from turnkeeper.domain.memory import ForgetRequest, Memory, MemoryCounts
 from turnkeeper.domain.metadata import parse_metadata
-from turnkeeper.domain.records import Message
+from turnkeeper.domain.records import ImportReport, Message
 from turnkeeper.server import schemas
 from turnkeeper.server.callers import Limit, TheId, TheUser
 from turnkeeper.server.encoding import as_json, following, page
@@ -57,6 +57,16 @@ async def memory(user: TheUser, id: TheId) -> Response:
 async def remember(user: TheUser, body: schemas.Remembered) -> Response:
     """Store a fact that the user confirmed, or that the application vouches for."""
     return as_json(await user.aremember(**body.given()))
+
+
+@router.post("/memories/import", response_model=ImportReport)
+async def import_memories(
+    user: TheUser,
+    body: Annotated[dict[str, Any] | list[Any], Body(examples=[{"results": [{"memory": "Likes jazz"}]}])],
+    from_user: Annotated[str | None, Query(description="This user's `user_id` in mem0, if it differs.")] = None,
+) -> Response:
+    """Import what mem0's `get_all` returned. Each memory is `uncertain` until it is confirmed."""
+    return as_json(await user.aimport_memories(body, from_user=from_user))
 
 
 @router.post("/proposals", response_model=Memory)

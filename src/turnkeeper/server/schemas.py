@@ -104,6 +104,7 @@ class Query(Body):
     since: str | None = Field(None, examples=["2026-03-01"])
     until: str | None = Field(None, examples=["2026-03-31"])
     category: str | None = None
+    metadata: Json | None = Field(None, description="Leaves only the memories that have these pairs.")
 
 
 class ToolCall(Body):
@@ -129,6 +130,7 @@ class Stated(Edited):
 class Remembered(Stated):
     method: Literal["user-confirmed", "application"] = "user-confirmed"
     source_ids: Items[str] = []
+    at: str | None = Field(None, description="When it was said, if that was before now.")
 
 
 class Proposed(Stated):

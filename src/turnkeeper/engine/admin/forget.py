@@ -31,9 +31,10 @@ def forget(tx: Tx, version: Version) -> None:
     def is_said_in(text: str, said_at: int, position: int = 0) -> bool:
         return stale_filter.says_any(tx, text, said_at, position, against)
 
-    # Claims that were refused or withdrawn may hold the same words under another fact's id.
+    # Claims that were refused, withdrawn or imported may hold the same words under another fact's id.
     for other in others:
-        if other.status not in (*_CURRENT, Status.SUPERSEDED) and is_said_in(other.claim.content, 0):
+        unheld = other.claim.unreviewed or other.status not in (*_CURRENT, Status.SUPERSEDED)
+        if unheld and is_said_in(other.claim.content, 0):
             versions[other.position], tombstones[other.position] = other, memories.tombstone_at(tx, other.position)
     mentions = {
         message.position

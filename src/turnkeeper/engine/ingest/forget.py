@@ -28,6 +28,7 @@ def hide(tx: Tx, request: EventRow, facts: Iterable[Version], messages: Iterable
     cited = (s.position for sources in memories.sources(tx, list(versions)).values() for s in sources if s.is_message)
     positions = sorted({request.position, *messages, *cited})
     tombstones = supersede.tombstones_on_request(tx, list(versions.values()), request.said_at + 1)
+    tombstones = dict.fromkeys(each.position for each in supersede.imports_repeating(tx, tombstones)) | tombstones
     replies = exposure.replies_that_saw(tx, list(versions.values()), set(positions))
     change_log.record(tx, Hidden(request.position, Reason.FORGOTTEN, tuple(positions), tombstones, by_rule, *replies))
     conversations.set_overview(tx, log.conversations_of(tx, [*positions, *replies.withheld]), None)

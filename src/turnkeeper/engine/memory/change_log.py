@@ -22,7 +22,6 @@ from turnkeeper.domain.memory import (
 )
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
-from turnkeeper.engine.core.events import append_event
 from turnkeeper.engine.memory import supersede
 from turnkeeper.engine.search import memory_index
 from turnkeeper.memory import eligibility
@@ -32,9 +31,19 @@ from turnkeeper.store.memories import Version
 from turnkeeper.store.transaction import Tx
 
 
-def record(tx: Tx, change: AnyChange) -> EventRow:
-    event = append_event(tx, None, Kind.MEMORY, change)
-    _apply(tx, event, change)
+def record(tx: Tx, change: AnyChange, at: int | None = None) -> EventRow:
+    """`at` dates a change that was made before now."""
+    return record_event(tx, log.new_event(tx, Kind.MEMORY.value, change, at=at), change)
+
+
+def record_event(tx: Tx, event: EventRow, change: AnyChange) -> EventRow:
+    """The change is applied as of its event's time, as a rebuild will apply it."""
+    log.add(tx, event)
+    now, tx.now = tx.now, event.at
+    try:
+        _apply(tx, event, change)
+    finally:
+        tx.now = now
     return event
 
 
@@ -140,8 +149,9 @@ def _add_version(tx: Tx, event: EventRow, change: Stated) -> None:
         Status.SUPERSEDED if eligible else claim.verdict,
         event.said_at if change.said_at is None else change.said_at,
     )
+    updated = max(tx.now, said_at) if event.imported else tx.now
     version = Version(
-        event.position, change.fact_id, status, eligible, said_at, None, tx.now, 0, 0, 0, event.id, event.at, claim
+        event.position, change.fact_id, status, eligible, said_at, None, updated, 0, 0, 0, event.id, event.at, claim
     )
     memories.add(tx, version, eligibility.profile_rank(claim))
     memories.add_sources(tx, version.position, change.sources or [event.position])

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.memory import Forgotten, MemoryType, Method, Rejected, Reported, Status, Tombstone
+from turnkeeper.engine.core.events import is_undated
 from turnkeeper.engine.memory import change_log, write
 from turnkeeper.engine.search import memory_index
 from turnkeeper.memory import eligibility
@@ -26,6 +27,7 @@ def vouch(tx: Tx, version: Version, content: str | None) -> Version:
         reason=None,
         by_rule=False,
         source_ids=(),
+        evidence="user" if version.claim.unreviewed else version.claim.evidence,
     )
     if eligibility.status_at(Status.ACTIVE, claim, tx.now) is Status.EXPIRED:
         claim = replace(claim, expires_at=None, until=None)
@@ -34,7 +36,10 @@ def vouch(tx: Tx, version: Version, content: str | None) -> Version:
         claim = replace(claim, since=None, on=None, safety=claim.safety or None, sensitive=claim.sensitive or None)
     elif live := log.with_ids(tx, version.claim.source_ids, live=True):
         claim = replace(claim, source_ids=tuple(live))
-    return write.remember(tx, claim, version.fact_id)
+    # An import keeps its date, so that reviewing old memories does not put them ahead of what was said since.
+    reviewed = version.claim.unreviewed and version.status is Status.UNCERTAIN and content is None
+    at = version.said_at if reviewed and not is_undated(version.said_at) else None
+    return write.remember(tx, claim, version.fact_id, at)
 
 
 def reject(tx: Tx, version: Version) -> Version:

@@ -49,6 +49,10 @@ def counts(owners: Sequence[Tx]) -> MemoryCounts:
     return MemoryCounts(statuses, dict(sorted(categories.items())))
 
 
+def active_claims(owners: Sequence[Tx]) -> Iterator[Claim]:
+    return (claim for tx in owners for *_, claim in _scan(tx, [Status.ACTIVE], None, newest_first=False))
+
+
 def _place_of(owners: Sequence[Tx], after: str | None) -> tuple[int, int | None]:
     """Which owner has that memory, and at which position. A forgotten memory's empty event still marks its place."""
     if after is None:

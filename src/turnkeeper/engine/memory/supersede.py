@@ -1,6 +1,6 @@
 """Replaces a fact: of its eligible versions, the one that was said last is active, and the others get tombstones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -27,7 +27,8 @@ def tombstones_on_request(tx: Tx, versions: Sequence[Version], before: int) -> d
     """By position, for versions that the user asked to forget. Unlike others, these apply to the window too."""
     found: dict[int, Tombstone | None] = {version.position: None for version in versions}
     current = memories.everything(tx, [Status.ACTIVE.value, Status.UNCERTAIN.value]) if versions else []
-    kept = [set(wording.content_stems(each.claim.content)) for each in current if each.position not in found]
+    others = [each for each in current if each.position not in found]
+    kept = [set(wording.content_stems(each.claim.content)) for each in others if not each.claim.unreviewed]
     for version in (each for each in versions if each.claim.verdict is not Status.REJECTED):
         tombstone, content = tombstone_for(tx, version, Reason.FORGOTTEN, before), version.claim.content
         # With no words of its own, it still needs a hint to show that it was asked for.
@@ -38,6 +39,13 @@ def tombstones_on_request(tx: Tx, versions: Sequence[Version], before: int) -> d
         telling = (frozenset(map(tx.keyed_hash, each)) for each in phrases if not any(each <= words for words in kept))
         found[version.position] = replace(tombstone, hints=hints, phrases=tuple(telling))
     return found
+
+
+def imports_repeating(tx: Tx, against: Mapping[int, Tombstone | None]) -> list[Version]:
+    """The unreviewed imports that state one of these facts. Confirming one would bring the fact back."""
+    known = list(filter(None, against.values()))
+    uncertain = memories.everything(tx, [Status.UNCERTAIN.value]) if known else []
+    return [v for v in uncertain if v.claim.unreviewed and stale_filter.says_any(tx, v.claim.content, 0, 0, known)]
 
 
 def activate_latest(tx: Tx, fact_id: int, newcomers: Sequence[Version]) -> None:
@@ -57,9 +65,10 @@ def activate_latest(tx: Tx, fact_id: int, newcomers: Sequence[Version]) -> None:
         if other.status is Status.ACTIVE:
             replaced = (other.supersedes or replaced) if absorbed else other.id
     for uncertain in memories.of_facts(tx, [fact_id], Status.UNCERTAIN):
-        if uncertain.said_at < latest.said_at or (
-            uncertain.said_at == latest.said_at and newcomers and not latest.claim.by_rule
-        ):
+        decided = uncertain.said_at == latest.said_at and newcomers and not latest.claim.by_rule
+        # An import's evidence is older than the import, and settles it all the same.
+        reviewed = uncertain.claim.unreviewed and uncertain.position < latest.position
+        if uncertain.said_at < latest.said_at or decided or reviewed:
             overruled = latest.claim.vouched and not compare.same_fact(uncertain.claim, latest.claim)
             tombstone = (
                 tombstone_for(tx, uncertain, Reason.SUPERSEDED, latest.said_at, latest.claim.content)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from turnkeeper.domain.errors import NotFound, SensitiveData
 from turnkeeper.domain.memory import Claim, Hidden, MemoryType, Method, Repeated, Scope, Stated, Status, Tombstone
+from turnkeeper.domain.metadata import screened_metadata
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.engine import stale_filter
@@ -22,23 +23,33 @@ from turnkeeper.store.transaction import Tx
 _RELATED = 16
 
 
-def remember(tx: Tx, claim: Claim, fact_id: int | None = None) -> Version:
-    """Store a claim that the user or the application vouches for. `fact_id` names the fact that it replaces."""
+def remember(tx: Tx, claim: Claim, fact_id: int | None = None, at: int | None = None) -> Version:
+    """Store a claim that the user or the application vouches for.
+
+    `fact_id` names the fact that it replaces, and `at` is when it was said, if that was before now.
+    """
     sources = log.with_ids(tx, claim.source_ids, live=True)
     if missing := [identity for identity in claim.source_ids if identity not in sources]:
         raise NotFound(f"This user has no message {missing[0]!r} on a live branch.")
-    if (safe := screened(tx, claim)) is None:
-        raise SensitiveData("The memory holds a credential, a card number or the like, which is never remembered.")
-    return store(tx, safe, list(sources.values()), None, fact_id)
+    claim = safe(tx, claim)
+    if at is not None:
+        own_fact_id = fact_id or fact_id_of(tx, claim, at)
+        # The same call again adds nothing, even if its version is no longer the active one.
+        for version in memories.versions_of(tx, own_fact_id):
+            again = replace(claim, metadata=version.claim.metadata) if claim.metadata is None else claim
+            if version.status is Status.SUPERSEDED and (version.created, version.claim) == (at, again):
+                return version
+        fact_id = own_fact_id if claim.type is MemoryType.EPISODE else fact_id
+    return store(tx, claim, list(sources.values()), None, fact_id, at=at)
 
 
 def admit(tx: Tx, claim: Claim, source: EventRow | None, replaced: Sequence[Version] = ()) -> Version:
     """Store a claim extracted from `source`, in place of the `replaced` facts. Every extractor comes through here."""
-    if (safe := screened(tx, claim)) is None:
+    if (masked := screened(tx, claim)) is None:
         return _unrecorded(tx, replace(claim, verdict=Status.REJECTED, reason=Reason.SENSITIVE))
     if source is None:
-        return store(tx, safe, [], None)
-    claim = replace(safe, method=Method.IMPORTED if source.imported else Method.EXTRACTED)
+        return store(tx, masked, [], None)
+    claim = replace(masked, method=Method.IMPORTED if source.imported else Method.EXTRACTED)
     replaced = [old for old in replaced if compare.may_replace(old.claim, claim)]
     # The claim becomes a version of the first of these. The application's facts sort first, so that a conflict with one
     # is shown as a dispute.
@@ -66,11 +77,13 @@ def store(
     said_at: int | None,
     fact_id: int | None = None,
     absorbed: Sequence[Version] = (),
+    *,
+    at: int | None = None,
 ) -> Version:
     """Log the claim as a repeat or as a new version, and return the version that holds it.
 
-    `said_at` is when the user said it, or None if someone vouches for it now. `absorbed` are versions of other facts
-    that turned out to be this one.
+    `said_at` is when the user said it, or None if someone vouches for it, now or as of `at`. `absorbed` are versions of
+    other facts that turned out to be this one.
     """
     positions, merges = tuple(source.position for source in sources), list[int]()
     keyless = (
@@ -93,14 +106,15 @@ def store(
         if duplicate := next(
             (v for v in duplicates if fact_id in (None, v.fact_id) and _adds_nothing(claim, v, tx.now)), None
         ):
-            change_log.record(tx, Repeated(duplicate.position, positions, said_at))
+            change_log.record(tx, Repeated(duplicate.position, positions, said_at), at)
             return memories.at_positions(tx, [duplicate.position])[0]
         if fact_id is None and not claim.key and (first := next(iter(duplicates or candidates), None)):
             claim, fact_id = compare.inheriting(claim, first.claim), first.fact_id
         fact_id = fact_id or fact_id_of(tx, claim)
         # The memory model names every fact that it changes. A key or an edit names only one, so look for its copies.
         for active in active_versions if claim.verdict is Status.ACTIVE and (claim.key or claim.vouched) else ():
-            candidates += [] if active in duplicates else copies(tx, active, claim.content)
+            replaces = active not in duplicates and (at is None or at >= active.said_at)
+            candidates += copies(tx, active, claim.content) if replaces else []
         merges = [version.fact_id for version in candidates if version.fact_id != fact_id and not version.claim.key]
         if said_at is not None and duplicates:
             # The claim replaces a duplicate, so it inherits the duplicate's sources and importance.
@@ -110,8 +124,11 @@ def store(
                 max(said_at, duplicates[0].said_at),
                 tuple({*positions, *(s.position for s in inherited)}),
             )
+        elif at is not None and duplicates:
+            # The fact was said again after `at`, so this better version of it holds from then too.
+            said_at = max(at, duplicates[0].said_at)
     event = change_log.record(
-        tx, Stated(claim, fact_id or fact_id_of(tx, claim), positions, said_at, tuple(dict.fromkeys(merges)))
+        tx, Stated(claim, fact_id or fact_id_of(tx, claim), positions, said_at, tuple(dict.fromkeys(merges))), at
     )
     if claim.verdict is Status.ACTIVE and claim.corrects:
         _supersede_others(tx, claim, positions, said_at)
@@ -171,13 +188,19 @@ def screened(tx: Tx, claim: Claim) -> Claim | None:
         text and redactor.for_memory(tx, redactor.for_log(text), mask=True)
         for text in (claim.quote, claim.found_by, claim.subject)
     )
-    claim = replace(claim, metadata=claim.metadata and redactor.for_log(claim.metadata))
+    claim = replace(claim, metadata=screened_metadata(claim.metadata, redactor.for_log))
     return replace(claim, content=redactor.for_log(masked), quote=quote, found_by=found_by, subject=subject)
 
 
-def fact_id_of(tx: Tx, claim: Claim) -> int:
+def safe(tx: Tx, claim: Claim) -> Claim:
+    if (masked := screened(tx, claim)) is None:
+        raise SensitiveData("The memory holds a credential, a card number or the like, which is never remembered.")
+    return masked
+
+
+def fact_id_of(tx: Tx, claim: Claim, at: int | None = None) -> int:
     """A hash of the scope and the key or text. An episode's includes the day, so it can recur as a separate fact."""
-    day = f"{tx.now // decay.DAY} {sorted(claim.dates.values())}" if claim.type is MemoryType.EPISODE else ""
+    day = f"{(at or tx.now) // decay.DAY} {sorted(claim.dates.values())}" if claim.type is MemoryType.EPISODE else ""
     content = f"content\0{compare.normalised(claim.content)}\0{day}{claim.on or ''}{claim.subject.casefold()}"
     return tx.keyed_hash(
         f"{memories.scope_of(tx, claim)}\0" + (f"key\0{claim.key}" if claim.key and not day else content)

@@ -147,7 +147,7 @@ def _usable(
     sources = memories.sources(tx, [version.position for version in versions if version.status is Status.UNCERTAIN])
     question, usable = normalise(retrieval.question), {}
     for version in {version.id: version for version in versions}.values():
-        if version.merged or not _in_scope(tx, version, retrieval):
+        if version.merged or version.claim.unreviewed or not _in_scope(tx, version, retrieval):
             continue
         if version.position > retrieval.memory_cutoff and not version.supersedes:
             continue

@@ -127,8 +127,7 @@ def _passages(tx: Tx, event: EventRow) -> list[str]:
         text = stale_filter.for_the_memory_model(tx, [event], ())[0][: _CHARACTERS * _MOST_PASSAGES]
     else:
         change = tx.decode(event.body, AnyChange | None)
-        text = (
-            change.claim.content if isinstance(change, Stated) and change.claim.verdict is not Status.REJECTED else ""
-        )
+        claim = change.claim if isinstance(change, Stated) else None
+        text = claim.content if claim and claim.verdict is not Status.REJECTED and not claim.unreviewed else ""
     text = tx.redactor.for_model(text)
     return [text[start:end] for start, end in passage_spans(text, _CHARACTERS)[:_MOST_PASSAGES]]

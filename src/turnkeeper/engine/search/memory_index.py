@@ -37,6 +37,9 @@ def lookup_terms(tx: Tx, text: str, statement: str) -> list[int]:
 
 
 def make_findable(tx: Tx, version: Version) -> None:
+    # No prompt may hold an unreviewed import, so it must not take a fact's place among the best matches.
+    if version.claim.unreviewed:
+        return
     text = searchable_text(version)
     found_by = lookup_terms(tx, text, version.claim.content)
     stems = stemmers.stems_in(text, stemmers.languages_of(set(search_words(text))))
