@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.basics import facts, shown, traces, user
-from turnkeeper import Keeper
+from turnkeeper import InvalidInput, Keeper
 
 
 def record(text, user_id="ada", **fields):
@@ -157,3 +157,6 @@ def test_the_command_imports_and_lists(run, tmp_path):
     assert (code, out.startswith("Added 3 memories.")) == (0, True)
     _, out, _ = run("memories", "--user", "ada", "--status", "uncertain", "--metadata", '{"mem0_id": "2"}', "--json")
     assert [each["content"] for each in json.loads(out)] == ["Likes jazz"]
+    path.write_text("")
+    with pytest.raises(InvalidInput, match="empty"):
+        ada.import_memories(path)

@@ -53,6 +53,8 @@ def entries(source: Source, problems: list[str]) -> list[Entry]:
     """Each memory with its user. What cannot be read so far is named in `problems`."""
     is_file = isinstance(source, str | os.PathLike)
     given = list(files.values(source)) if isinstance(source, str | os.PathLike) else [Value("", source)]
+    if not given:
+        raise InvalidInput(f"{source} is empty.")
     given = [value for value in given if value.data is not END]
     problems += [f"{value.where}: {value.problem}" for value in given if value.problem]
     found = []

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from turnkeeper.domain import pacing
 from turnkeeper.domain.cache import OwnerCache
 from turnkeeper.domain.inputs import to_micros
 from turnkeeper.domain.memory import Claim, Scope, Stated, Status, Tombstone
@@ -133,7 +134,10 @@ def change(tx: Tx, position: int, **values: object) -> None:
 
 
 def set_terms(tx: Tx, position: int, terms: Iterable[int], expires: int = _NEVER, scope: int = 0) -> None:
-    tx.write("DELETE FROM tk_memory_terms WHERE owner = ? AND memory = ?", position)
+    # Without the subquery, SQLite walks all of the owner's terms rather than use an index that lacks some columns.
+    own = "SELECT term FROM tk_memory_terms WHERE owner = ? AND memory = ?"
+    sql = f"DELETE FROM tk_memory_terms WHERE owner = ? AND memory = ? AND term IN ({own})"
+    tx.write(sql, position, tx.identity.key, position)
     tx.insert("tk_memory_terms", [(term, position, expires, scope) for term in set(terms)])
 
 
@@ -170,7 +174,7 @@ def claims_after(
         f"ORDER BY m.position {order} LIMIT ?"
     )
     rows = tx.read(sql, start if after is None else after, list(statuses), limit)
-    return [(position, _SHOWN_AS[status], tx.decode(body, Stated).claim) for position, status, body in rows]
+    return [(at, _SHOWN_AS[status], tx.decode(body, Stated).claim) for at, status, body in pacing.paced(rows)]
 
 
 def every_version(tx: Tx) -> list[Version]:

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
-from turnkeeper.domain import pacing
 from turnkeeper.domain.errors import NotFound
 from turnkeeper.domain.memory import Claim, Memory, MemoryCounts, Status
 from turnkeeper.domain.records import Kind
@@ -24,7 +23,7 @@ _STORED_AS = {
     Status.RETRACTED: (Status.RETRACTED.value, memories.WITHDRAWN),
 }
 # Rows in one query. The first batch fills a usual page, and later ones grow for a search that matches little.
-_FIRST_BATCH, _LARGEST_BATCH = 128, 4096
+_FIRST_BATCH, _LARGEST_BATCH = 128, 1024
 
 
 def page(owners: Sequence[Tx], selection: Selection, after: str | None, limit: int | None) -> list[Memory]:
@@ -80,7 +79,7 @@ def _scan(
     size = _FIRST_BATCH
     while True:
         rows = memories.claims_after(tx, stored, after, size, newest_first=newest_first)
-        for position, stored_status, claim in pacing.paced(rows):
+        for position, stored_status, claim in rows:
             if (status := eligibility.status_at(stored_status, claim, tx.now)) in wanted:
                 yield position, status, claim
         if len(rows) < size:
