@@ -36,8 +36,9 @@ from turnkeeper.domain.errors import (
     Unauthorized,
     WrongKey,
 )
+from turnkeeper.domain.lists import ConversationInfo, Page, UsageTotal, UserInfo
 from turnkeeper.domain.memory import ExtractionCost, ForgetRequest, Memory, MemoryCounts, Status
-from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason
+from turnkeeper.domain.plan import Exclusion, PromptPlan, Reason, SentMessage, SentPart, SentPrompt
 from turnkeeper.domain.records import (
     ApiKey,
     Begun,
@@ -69,6 +70,7 @@ __all__ = [
     "Closed",
     "Conversation",
     "ConversationBusy",
+    "ConversationInfo",
     "DatabaseError",
     "DatabaseUnavailable",
     "Erased",
@@ -99,6 +101,7 @@ __all__ = [
     "OpenAIModel",
     "Overloaded",
     "Overview",
+    "Page",
     "Preview",
     "PromptPlan",
     "PromptTooLong",
@@ -108,6 +111,9 @@ __all__ = [
     "ResponsesModel",
     "SchemaTooNew",
     "SensitiveData",
+    "SentMessage",
+    "SentPart",
+    "SentPrompt",
     "State",
     "Status",
     "Stream",
@@ -121,7 +127,9 @@ __all__ = [
     "TurnkeeperError",
     "Unauthorized",
     "Usage",
+    "UsageTotal",
     "User",
+    "UserInfo",
     "Violation",
     "WrongKey",
     "estimate_tokens",

@@ -2,16 +2,19 @@
 
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from turnkeeper.api.async_calls import delegate, offload
 from turnkeeper.api.conversation import Conversation
 from turnkeeper.api.keeper import Keeper
+from turnkeeper.api.user import User
 from turnkeeper.context.entries import json_tokens, message_tokens
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.inputs import check_json
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.records import Reply
+from turnkeeper.engine.core import usage
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.lifecycle import Engine
 from turnkeeper.engine.transcripts import allowance, stateless, sync
@@ -21,12 +24,11 @@ from turnkeeper.engine.turns.stream_reader import Source
 from turnkeeper.protocols.pieces import Piece
 from turnkeeper.providers import embedders
 from turnkeeper.providers.anthropic import AnthropicModel
+from turnkeeper.store.owners import ANONYMOUS as ANONYMOUS
 
 # In seconds: after this long with nothing to pass on, a stream gives a sign of life.
 _QUIET = 15.0
 _PAST_THE_END = 2**31
-ANONYMOUS = "anonymous:"
-"""How the name of a user begins who was made for a request that named none. Such a user has no memory."""
 
 
 class Transcript(NamedTuple):
@@ -51,6 +53,8 @@ class Transcript(NamedTuple):
     """Text that the model gets before the user's message. It is not stored."""
     note: Json | None = None
     """To be kept in the reply's details."""
+    payer: User | None = None
+    """For a turn that is not stored, the user in whose totals it counts."""
 
 
 class TurnAddress(NamedTuple):
@@ -77,7 +81,7 @@ class Completions:
 
         def send() -> tuple[TurnAddress, Reply]:
             request = _request_for(engine, ref, transcript)
-            return _address(request, transcript), run.send(engine.turns, request)
+            return _address(request, transcript), self._counted(transcript, run.send(engine.turns, request))
 
         try:
             return await offload(self._engine, send)
@@ -109,7 +113,7 @@ class Completions:
                 return piece
             reply = source.read(_PAST_THE_END)
             assert isinstance(reply, Reply)
-            return reply
+            return await offload(self._engine, lambda: self._counted(transcript, reply)) if transcript.payer else reply
 
         try:
             address, source = await offload(self._engine, start, undo=done)
@@ -167,6 +171,12 @@ class Completions:
 
     def close(self) -> None:
         self._stateless.close(0)
+
+    def _counted(self, transcript: Transcript, reply: Reply) -> Reply:
+        if transcript.payer and not reply.notice:
+            with self._engine.db.write(transcript.payer._identity) as tx:
+                usage.add(tx, replace(reply.usage, purpose="aside"))
+        return reply
 
     def _route(self, transcript: Transcript) -> tuple[Engine, ConversationRef, Callable[[], object]]:
         """Where the turn runs, and what must be called once it has ended."""

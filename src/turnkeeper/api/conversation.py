@@ -11,14 +11,15 @@ from turnkeeper.api.stream import AsyncStream, Stream
 from turnkeeper.api.turn import Turn
 from turnkeeper.domain.errors import InvalidInput, NotFound, TurnNotCommitted
 from turnkeeper.domain.inputs import check_count, check_id, check_payload, optional_id
+from turnkeeper.domain.lists import ConversationInfo
 from turnkeeper.domain.messages import Content, Json
-from turnkeeper.domain.plan import PromptPlan
+from turnkeeper.domain.plan import PromptPlan, SentPrompt
 from turnkeeper.domain.records import Begun, Event, Hit, Kind, Message, Reply
 from turnkeeper.domain.session import StoredState
 from turnkeeper.engine import recall
-from turnkeeper.engine.admin import erase
+from turnkeeper.engine.admin import erase, lists
 from turnkeeper.engine.core.events import append_event, as_event, as_message
-from turnkeeper.engine.prompt import explain
+from turnkeeper.engine.prompt import explain, sent
 from turnkeeper.engine.turns import append, branching, cancel, remote, run, stream_reader, stream_writer
 from turnkeeper.engine.turns.attempt import Answer
 from turnkeeper.engine.turns.commit import commit, fail
@@ -176,11 +177,24 @@ class Conversation(ConversationState):
         """The live branch, oldest first. `after` is the id of the last message of the page before."""
         return self._page(branches.oldest, as_message, after, limit)
 
-    def latest(self, count: int) -> list[Message]:
-        """The last messages of the live branch, oldest first."""
+    def latest(self, count: int, *, before: str | None = None) -> list[Message]:
+        """The last messages of the live branch, or those just `before` the one with this id. Oldest first."""
         with self._engine.db.read(self._ref.identity) as tx:
-            rows = branches.newest(tx, self._ref.find(tx)[0].number, 0, branches.END, check_count(count, "count", 0))
+            row, before = self._ref.find(tx)[0], optional_id(before, "message id")
+            end = branching.message_in(tx, row, before).position - 1 if before else branches.END
+            rows = branches.newest(tx, row.number, 0, end, check_count(count, "count", 0))
             return _as_messages(tx, log.at_positions(tx, [row[0] for row in rows]))
+
+    def info(self) -> ConversationInfo:
+        """Its title, preview, times, metadata and the state of its latest turn."""
+        with self._engine.db.read(self._ref.identity) as tx:
+            return lists.info(tx, self._ref)
+
+    def update(
+        self, *, title: str | None = None, archived: bool | None = None, metadata: Mapping[str, Any] | None = None
+    ) -> ConversationInfo:
+        """An empty `title` brings back the automatic one. `metadata` is merged in, and None removes a key."""
+        return lists.update(self._engine.db, self._ref, title, archived, metadata)
 
     def events(self, *, after: str | None = None, limit: int | None = None) -> list[Event]:
         """Everything that happened here in order, abandoned branches included."""
@@ -211,12 +225,12 @@ class Conversation(ConversationState):
     def plan(self, reply_id: str | None = None) -> PromptPlan:
         """The stored plan behind a reply, by default this conversation's latest."""
         with self._engine.db.read(self._ref.identity) as tx:
-            if reply_id is None:
-                latest = log.last_usage(tx, self._ref.find(tx)[0].number)
-                if latest is None:
-                    raise NotFound(f"The conversation {self.id!r} has no reply yet.")
-                reply_id = latest.id
-            return explain.plan_behind(tx, check_id(reply_id, "reply id"))
+            return explain.plan_behind(tx, self._reply_id(tx, reply_id))
+
+    def prompt(self, reply_id: str | None = None) -> SentPrompt:
+        """The messages that the model was sent for a reply, by default this conversation's latest."""
+        with self._engine.db.read(self._ref.identity) as tx:
+            return sent.rebuild(self._engine.prompt, tx, self._ref.org, self._reply_id(tx, reply_id))
 
     def delete(self) -> bool:
         """Erase this conversation and all that derives from it, even during a turn. Returns whether it existed."""
@@ -240,6 +254,9 @@ class Conversation(ConversationState):
     aevents = delegate(events)
     arecall = delegate(recall)
     arecord = delegate(record)
+    aprompt = delegate(prompt)
+    ainfo = delegate(info)
+    aupdate = delegate(update)
     aplan = delegate(plan)
 
     def astream(
@@ -256,6 +273,13 @@ class Conversation(ConversationState):
 
     def aresume(self, stream_id: str | None = None, *, offset: int = 0) -> AsyncStream:
         return AsyncStream(self._engine, lambda: self.resume(stream_id, offset=offset))
+
+    def _reply_id(self, tx: Tx, given: str | None) -> str:
+        if given is not None:
+            return check_id(given, "reply id")
+        if (latest := log.last_usage(tx, self._ref.find(tx)[0].number)) is None:
+            raise NotFound(f"The conversation {self.id!r} has no reply yet.")
+        return latest.id
 
     def _request(self, content: Content, **arguments: Any) -> TurnRequest:
         return check_request(self._engine.turns, self._ref, content, **arguments)

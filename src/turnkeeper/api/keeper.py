@@ -15,12 +15,14 @@ from turnkeeper.context.tokens import CountTokens
 from turnkeeper.context.window import Policy
 from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.lists import Page, UsageTotal, UserInfo
 from turnkeeper.domain.records import ImportReport, Job, Violation
-from turnkeeper.engine.admin import backup, export, rebuild, restore, verify
+from turnkeeper.engine.admin import backup, export, lists, rebuild, restore, verify
 from turnkeeper.engine.admin.encrypt import check_keys, rotate, unlock
 from turnkeeper.engine.admin.owners import everyone
 from turnkeeper.engine.admin.retention import check_periods
 from turnkeeper.engine.config import Config
+from turnkeeper.engine.core.usage import Days, totals_of
 from turnkeeper.engine.lifecycle import Engine
 from turnkeeper.memory.extraction_prompt import check_domain
 from turnkeeper.privacy.screens import Detectors, Rules, screens
@@ -171,6 +173,19 @@ class Keeper:
             trusted=bool(trusted),
         )
 
+    def users(
+        self, *, tenant: str = "default", search: str = "", after: str | None = None, limit: int = 100
+    ) -> Page[UserInfo]:
+        """A page of the tenant's users, in order of id. `search` is any part of an id."""
+        tenant, limit = inputs.check_id(tenant, "tenant"), inputs.check_count(limit, "limit")
+        return lists.users(self._engine.db, tenant, inputs.check_text(search, "search"), after, limit)
+
+    def usage(
+        self, *, tenant: str = "default", by: str | Iterable[str] = "model", since: Days = None, until: Days = None
+    ) -> list[UsageTotal]:
+        """Totals of the tenant's model calls, by any of "user", "model", "day" and "purpose". Days are in UTC."""
+        return totals_of(self._engine.db, inputs.check_id(tenant, "tenant"), by, since, until)
+
     @property
     def has_memory_model(self) -> bool:
         return self._engine.memory.model is not None
@@ -179,15 +194,15 @@ class Keeper:
         """Return once all background work is done or parked, helping with it meanwhile."""
         self._worker.settle()
 
-    def jobs(self) -> list[Job]:
-        """The background work that is not done yet, for all users."""
+    def jobs(self, *, tenant: str | None = None) -> list[Job]:
+        """The background work that is not done yet, for all users or one tenant's."""
         with self._engine.db.raw(Mode.READ) as raw:
-            return jobs.listed(raw)
+            return jobs.listed(raw, inputs.optional_id(tenant, "tenant"))
 
-    def retry_jobs(self) -> int:
+    def retry_jobs(self, *, tenant: str | None = None) -> int:
         """Queue the parked jobs again, and return how many there were."""
         with self._engine.db.raw(Mode.DURABLE) as raw:
-            count = jobs.unpark(raw)
+            count = jobs.unpark(raw, inputs.optional_id(tenant, "tenant"))
         self._engine.db.announce_jobs()
         return count
 
@@ -237,6 +252,8 @@ class Keeper:
         """
         self._engine.close(inputs.check_number(timeout, "timeout", 0))
 
+    ausers = delegate(users)
+    ausage = delegate(usage)
     asettle = delegate(settle)
     ajobs = delegate(jobs)
     aretry_jobs = delegate(retry_jobs)

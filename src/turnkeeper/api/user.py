@@ -1,30 +1,34 @@
 """One user. Everything reached from here is confined to their rows."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
 from turnkeeper.api.async_calls import delegate
 from turnkeeper.api.conversation import Conversation, new_conversation_id
 from turnkeeper.api.user_memories import UserMemories
 from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import InvalidInput, NotFound
+from turnkeeper.domain.lists import ConversationInfo, Page, UsageTotal, UserInfo
 from turnkeeper.domain.memory import Memory, Scope
 from turnkeeper.domain.messages import Json
-from turnkeeper.domain.plan import PromptPlan
+from turnkeeper.domain.plan import PromptPlan, SentPrompt
 from turnkeeper.domain.records import Explanation, Hit, ImportReport, Kind, Message
 from turnkeeper.engine import recall
-from turnkeeper.engine.admin import erase, export, import_chats
+from turnkeeper.engine.admin import erase, export, import_chats, lists
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.core.events import as_message
+from turnkeeper.engine.core.usage import Days, totals_of
 from turnkeeper.engine.memory import sharing
-from turnkeeper.engine.prompt import explain
+from turnkeeper.engine.prompt import explain, sent
 from turnkeeper.privacy.access import Group, Role
 from turnkeeper.recall.filters import check_filters
 from turnkeeper.store import conversations, log
 from turnkeeper.store import sharing as grants
 from turnkeeper.store.conversations import Access
+from turnkeeper.store.log import EventRow
+from turnkeeper.store.transaction import Tx
 
 _ACCESS = {True: Access.FEED, "read": Access.READ, False: Access.NONE}
 
@@ -56,6 +60,42 @@ class User(UserMemories):
         with self._engine.db.read(self._identity) as tx:
             return [self.conversation(row.id) for row in conversations.newest_first(tx)]
 
+    def list_conversations(
+        self,
+        *,
+        search: str = "",
+        archived: bool | None = False,
+        metadata: Mapping[str, Any] | None = None,
+        after: str | None = None,
+        limit: int = 100,
+    ) -> Page[ConversationInfo]:
+        """A page for a sidebar, the most recently active first. `archived=None` gives both kinds.
+
+        `search` looks in titles, ids and messages. Every pair of `metadata` must match.
+        """
+        ref, limit = ConversationRef(self._identity, self._zone, ""), inputs.check_count(limit, "limit")
+        return lists.page(self._engine.search, ref, search, archived, metadata, after, limit)
+
+    def info(self) -> UserInfo | None:
+        """None if nothing is stored of this user."""
+        with self._engine.db.read(self._identity) as tx:
+            return lists.user(tx)
+
+    def usage(self, *, by: str | Iterable[str] = "model", since: Days = None, until: Days = None) -> list[UsageTotal]:
+        """Totals of the model calls made for this user, by any of "model", "day" and "purpose". Days are in UTC."""
+        return totals_of(self._engine.db, self._identity.key, by, since, until)
+
+    def prompt(self, reply_id: str) -> SentPrompt:
+        """The messages that the model was sent for one of this user's replies."""
+        with self._engine.db.read(self._identity) as tx:
+            return sent.rebuild(self._engine.prompt, tx, self.org, inputs.check_id(reply_id, "reply id"))
+
+    def conversation_of(self, message_id: str) -> Conversation:
+        """The conversation in which a message was written."""
+        with self._engine.db.read(self._identity) as tx:
+            event = _message(tx, message_id)
+            return self.conversation(conversations.numbered(tx, event.conversation or 0).id)
+
     def recall(
         self,
         query: str = "",
@@ -81,10 +121,7 @@ class User(UserMemories):
     def message(self, id: str) -> Message:
         """One of this user's messages, from any conversation or branch."""
         with self._engine.db.read(self._identity) as tx:
-            event = log.with_ids(tx, [inputs.check_id(id, "message id")]).get(id)
-            if event is None or event.kind != Kind.MESSAGE:
-                raise NotFound(f"This user has no message {id!r}.")
-            return as_message(tx, event)
+            return as_message(tx, _message(tx, id))
 
     def plan(self, reply_id: str) -> PromptPlan:
         """The stored plan behind one of this user's replies."""
@@ -145,6 +182,11 @@ class User(UserMemories):
         return erase.user(self._engine.ingest, self._identity)
 
     aconversations = delegate(conversations)
+    alist_conversations = delegate(list_conversations)
+    ainfo = delegate(info)
+    ausage = delegate(usage)
+    aprompt = delegate(prompt)
+    aconversation_of = delegate(conversation_of)
     arecall = delegate(recall)
     amessage = delegate(message)
     aplan = delegate(plan)
@@ -158,3 +200,10 @@ class User(UserMemories):
     aerase_message = delegate(erase_message)
     aerase_forgotten = delegate(erase_forgotten)
     aerase = delegate(erase)
+
+
+def _message(tx: Tx, identity: str) -> EventRow:
+    event = log.with_ids(tx, [inputs.check_id(identity, "message id")]).get(identity)
+    if event is None or event.kind != Kind.MESSAGE:
+        raise NotFound(f"This user has no message {identity!r}.")
+    return event

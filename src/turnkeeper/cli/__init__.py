@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper.cli import chat, checking, evaluating, memories, operations, plans, privacy, search, serving, transfers
+from turnkeeper.cli import (
+    chat,
+    checking,
+    evaluating,
+    lists,
+    memories,
+    operations,
+    plans,
+    privacy,
+    search,
+    serving,
+    transfers,
+)
 from turnkeeper.cli.output import complain, say
 from turnkeeper.domain.errors import TurnkeeperError
 
@@ -20,7 +32,12 @@ for command in (
     serving.serve,
     serving.mcp,
     chat.chat,
+    lists.users,
+    lists.conversations,
+    lists.label,
+    lists.usage,
     plans.plan,
+    plans.prompt,
     plans.explain,
     search.search,
     memories.memories,

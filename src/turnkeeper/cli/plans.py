@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from turnkeeper import Memory, Message, NotFound, PromptPlan, User
+from turnkeeper import Conversation, Memory, Message, NotFound, PromptPlan, User
 from turnkeeper.cli import options
 from turnkeeper.cli.output import say, say_json, say_table
 
@@ -24,16 +24,34 @@ def plan(
     """Show what went into a past reply's prompt, what was left out, and why."""
     with options.existing(db) as keeper:
         owner = keeper.user(user, tenant=tenant)
-        if reply_id is not None:
-            found = owner.plan(reply_id)
-        elif chats := owner.conversations() if conversation is None else [owner.conversation(conversation)]:
-            found = chats[0].plan()
-        else:
-            raise NotFound(f"The user {user!r} has no conversations. Name another with --user.")
+        found = _chat(owner, conversation).plan() if reply_id is None else owner.plan(reply_id)
         if as_json:
             say_json(found)
         else:
             show_plan(owner, found)
+
+
+def prompt(
+    reply_id: Annotated[str | None, typer.Argument(help="By default, the conversation's latest reply.")] = None,
+    db: options.Database = options.DEFAULT_DATABASE,
+    user: options.UserId = options.DEFAULT_NAME,
+    tenant: options.Tenant = options.DEFAULT_NAME,
+    conversation: options.ConversationId = None,
+    system: options.System = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show the messages that the model was sent for a past reply. The system text is shown if --system matches it."""
+    with options.existing(db, system=system) as keeper:
+        owner = keeper.user(user, tenant=tenant)
+        found = _chat(owner, conversation).prompt() if reply_id is None else owner.prompt(reply_id)
+    if as_json:
+        return say_json(found)
+    for each in found.messages:
+        say(f"--- {each.role}, {each.section}{'' if each.status == 'exact' else f' ({each.status})'}")
+        say(each.text.rstrip("\n"))
+        for call in (each.raw or {}).get("tool_calls", ()):
+            say(f"Calls {call.get('function') or call.get('custom')}")
+    return say("--- It matches the stored hash." if found.exact else "--- Not all of it could be rebuilt.")
 
 
 def explain(
@@ -65,6 +83,12 @@ def explain(
         if found.memories or found.recalled or found.summarised
         else say("It was reminded of nothing that is still stored.")
     )
+
+
+def _chat(owner: User, conversation: str | None) -> Conversation:
+    if chats := owner.conversations() if conversation is None else [owner.conversation(conversation)]:
+        return chats[0]
+    raise NotFound(f"The user {owner.id!r} has no conversations. Name another with --user.")
 
 
 def _row(message: Message) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import tempfile
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
@@ -49,7 +50,7 @@ def serve(
     log_turns: Annotated[bool, typer.Option("--log-turns", help="Log a line of JSON for each turn.")] = False,
 ) -> None:
     """Serve the API, the OpenAI and Anthropic routes and the inspector, until SIGTERM or Ctrl-C."""
-    _require("server", "fastapi", "httptools", "uvicorn")
+    _require("server", "fastapi", "httptools", "prometheus_client", "uvicorn")
     import uvicorn
     from uvicorn.supervisors import Multiprocess
 
@@ -86,7 +87,11 @@ def serve(
         timeout_graceful_shutdown=_GRACE,
         timeout_keep_alive=75,
     )
-    (Multiprocess(config, [listener]).run if workers > 1 else lambda: uvicorn.Server(config).run([listener]))()
+    if workers == 1:
+        return uvicorn.Server(config).run([listener])
+    with tempfile.TemporaryDirectory(prefix="turnkeeper-metrics-") as folder:
+        os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", folder)
+        return Multiprocess(config, [listener]).run()
 
 
 def application() -> FastAPI:

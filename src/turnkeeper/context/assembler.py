@@ -18,7 +18,7 @@ from turnkeeper.context import summary_order, window
 from turnkeeper.context.blocks import Block, Item, Section
 from turnkeeper.context.entries import MESSAGE_TOKENS, Entry, entry_for, json_tokens
 from turnkeeper.context.message_groups import MessageGroup, group, group_of
-from turnkeeper.context.request import Prompt, Request
+from turnkeeper.context.request import Added, Prompt, Request, message_of
 from turnkeeper.context.shorten import shorten
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.domain.errors import BudgetExceeded, InvalidInput
@@ -75,7 +75,9 @@ def extend(
         excluded=plan.excluded + excluded,
     )
     encoded = msgspec.json.encode(prompt.messages + [step.message for step in added])
-    return Prompt(encoded, plan, prompt.window_start, prompt.reminders, [*prompt.loaded, *steps])
+    return Prompt(
+        encoded, plan, prompt.window_start, prompt.reminders, [*prompt.loaded, *steps], [*prompt.layout, *added]
+    )
 
 
 class _Assembly:
@@ -119,13 +121,9 @@ class _Assembly:
         groups = sorted(self.required + kept, key=lambda group: group.position)
         window_start = kept[0].position if kept else None
         reminders = [item for section in _FROM_MEMORY for item in self.blocks[section].items]
-        return Prompt(
-            msgspec.json.encode(self._lay_out(groups)),
-            self._plan(groups),
-            window_start,
-            reminders,
-            self.request.entries,
-        )
+        layout = self._lay_out(groups)
+        encoded = msgspec.json.encode(list(map(message_of, layout)))
+        return Prompt(encoded, self._plan(groups), window_start, reminders, self.request.entries, layout)
 
     def _split(self, groups: list[MessageGroup]) -> tuple[list[MessageGroup], list[MessageGroup]]:
         """The required message groups and the optional ones.
@@ -359,20 +357,21 @@ class _Assembly:
     def _window(self) -> window.Window:
         return window.choose(self.optional, self.room, self.span, self.settings.policy, self.window_start, self.count)
 
-    def _lay_out(self, groups: list[MessageGroup]) -> list[Json]:
-        system = self.settings.system
-        context = "".join(self.blocks[section].render() for section in _BESIDE_CURRENT) + self.settings.preface
-        earlier = "".join(self.blocks[section].render() for section in _BEFORE_HISTORY)
+    def _lay_out(self, groups: list[MessageGroup]) -> list[str | Added | Entry]:
+        def added(sections: Sequence[Section], preface: str = "") -> list[Added]:
+            blocks = [(section, self.blocks[section].lines()) for section in sections if self.blocks[section].items]
+            return [Added(blocks, preface)] if blocks or preface else []
+
         # Nothing may come between a call and its results, so the context stays with the question.
         beside = next((group for group in self.required if group.role == "user"), groups[-1] if groups else None)
         cut = next((n for n, group in enumerate(groups) if group is beside), 0)
         return [
-            *([{"role": "system", "content": system}] if system else []),
-            *(entry.message for entry in _entries(self.instructions)),
-            *([{"role": "user", "content": earlier}] if earlier else []),
-            *(entry.message for entry in _entries(groups[:cut])),
-            *([{"role": "user", "content": context}] if context else []),
-            *(entry.message for entry in _entries(groups[cut:])),
+            *filter(None, [self.settings.system]),
+            *_entries(self.instructions),
+            *added(_BEFORE_HISTORY),
+            *_entries(groups[:cut]),
+            *added(_BESIDE_CURRENT, self.settings.preface),
+            *_entries(groups[cut:]),
         ]
 
     def _plan(self, groups: list[MessageGroup]) -> PromptPlan:

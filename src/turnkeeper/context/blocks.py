@@ -75,6 +75,15 @@ class Item(msgspec.Struct, frozen=True):
     """The ids of the uncertain claims that its text quotes."""
 
 
+Lines = list[tuple[str | None, Item]]
+"""A block's items in order. The first of each group has that group's heading."""
+
+
+def render(section: Section, lines: Lines) -> str:
+    rendered = (_heading(heading or "") + _line(item.label, item.text) for heading, item in lines)
+    return section.opening + "".join(rendered) + section.closing
+
+
 class Block:
     def __init__(self, section: Section, count: CountTokens, screen: Callable[[str], str] | None) -> None:
         self._screen = screen
@@ -133,14 +142,12 @@ class Block:
             for item in items:
                 self.add(item, room)
 
-    def render(self) -> str:
-        if not self.items:
-            return ""
-        lines = []
+    def lines(self) -> Lines:
+        found: Lines = []
         for group, items in groupby(sorted(self.items, key=attrgetter("group", "order")), attrgetter("group")):
             first, *rest = items
-            lines += [_heading(first.heading or group), *(self._line(item)[0] for item in (first, *rest))]
-        return self._section.opening + "".join(lines) + self._section.closing
+            found += [(first.heading or group, first), *((None, item) for item in rest)]
+        return found
 
     def _cost(self, item: Item) -> int:
         heading = 0 if item.group in self._groups else self._count(_heading(item.heading or item.group)) + 1

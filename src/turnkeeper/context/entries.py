@@ -49,6 +49,14 @@ class Entry(msgspec.Struct, frozen=True):
     is_plain: bool = False
     """Whether it is only text, which suits every model."""
     repaired: bool = False
+    stored: Json | None = None
+    """If `message` has been changed, what it was, with the held fields."""
+    clipped: tuple[Json, int] | None = None
+    """If it has been shortened, what it was just before, and how many characters were kept."""
+
+    @property
+    def original(self) -> Json:
+        return self.stored or self.message | self.held
 
 
 def entry_for(position: int, identity: str, body: Json, count: CountTokens, said_at: int = 0) -> Entry:
@@ -67,7 +75,16 @@ def entry_for(position: int, identity: str, body: Json, count: CountTokens, said
 def reworded(entry: Entry, message: Json, count: CountTokens, *, shortened: bool = False) -> Entry:
     tokens = message_tokens(message, count)
     shortened = shortened or entry.shortened
-    return Entry(entry.position, entry.id, entry.role, message, tokens, shortened=shortened, repaired=entry.repaired)
+    return Entry(
+        entry.position,
+        entry.id,
+        entry.role,
+        message,
+        tokens,
+        shortened=shortened,
+        repaired=entry.repaired,
+        stored=entry.original,
+    )
 
 
 def emptied(entry: Entry, placeholder: str, count: CountTokens) -> Entry:

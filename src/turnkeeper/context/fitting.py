@@ -18,8 +18,8 @@ from turnkeeper.protocols.parts import is_remote, placeholder, text_part
 from turnkeeper.protocols.protocol import Protocol, only
 
 _STANDARD = "role", "name", "tool_calls", "tool_call_id", "is_error"
-_REFUSED = "[A message that the model refused is left out.]"
-_UNREAD = "[An attachment that the model refused is left out.]"
+REFUSED = "[A message that the model refused is left out.]"
+UNREAD = "[An attachment that the model refused is left out.]"
 
 
 class Level(IntEnum):
@@ -84,9 +84,15 @@ def fitted(
                 message=whole,
                 tokens=message_tokens(whole, count),
                 blank=is_blank(whole) and not _shows_something(held, reader),
+                stored=entry.original,
                 repaired=message != entry.message,
             )
     return found
+
+
+def short_id(given: str) -> str:
+    """Nine letters and digits suit every provider."""
+    return blake2b(given.encode()).hexdigest()[:9]
 
 
 def _bare(message: Json) -> Json:
@@ -117,13 +123,13 @@ def _longest_id(entry: Entry, reader: Reader) -> int:
 
 
 def _with_ids(message: Json, ids: dict[str, str], longest: int) -> Json:
-    """`ids` carries the new ids from a call to its results. Nine letters and digits suit every provider."""
+    """`ids` carries the new ids from a call to its results."""
     if message["role"] == "tool":
         return message | {"tool_call_id": ids.get(message["tool_call_id"], message["tool_call_id"])}
     if not (calls := calls_of(message)):
         return message
     for given in (call["id"] for call in calls):
-        ids[given] = given if len(given) <= longest else blake2b(given.encode()).hexdigest()[:9]
+        ids[given] = given if len(given) <= longest else short_id(given)
     return message | {"tool_calls": [call | {"id": ids[call["id"]]} for call in calls]}
 
 
@@ -131,7 +137,7 @@ def _with_parts(message: Json, entry: Entry, reader: Reader, level: Level, unans
     assert reader.protocol
     attachments = attachments_of(message)
     if unanswered and level >= (Level.QUOTES if attachments else Level.UNANSWERED):
-        return message | {"content": _REFUSED}
+        return message | {"content": REFUSED}
     if not isinstance(message["content"], list):
         return message
     parts = []
@@ -142,7 +148,7 @@ def _with_parts(message: Json, entry: Entry, reader: Reader, level: Level, unans
             is_its_own = entry.writer == reader.name or reader.verbatim or part["type"] == "refusal"
             parts += [part] * (is_its_own and level < Level.FIELDS)
         elif level >= (Level.UNANSWERED if unanswered else Level.LINKS if is_remote(part) else Level.ATTACHMENTS):
-            parts.append(text_part(_UNREAD))
+            parts.append(text_part(UNREAD))
         elif reader.protocol.part(part):
             parts.append(part)
         elif is_new and entry.role == "user":

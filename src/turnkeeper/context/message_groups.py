@@ -12,7 +12,7 @@ from turnkeeper.context.entries import Entry, entry_for, reworded
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.domain.plan import Exclusion, Reason
 
-_NO_RESULT = "[No result was recorded for this call.]"
+NO_RESULT = "[No result was recorded for this call.]"
 
 
 class MessageGroup(msgspec.Struct, frozen=True):
@@ -70,6 +70,6 @@ def _answered(caller: Entry, results: Sequence[Entry], count: CountTokens, exclu
             entries.append(reworded(result, {**result.message, "tool_call_id": new}, count))
     for unanswered in waiting.values():
         for new in unanswered:
-            stand_in = {"role": "tool", "tool_call_id": new, "content": _NO_RESULT}
+            stand_in = {"role": "tool", "tool_call_id": new, "content": NO_RESULT}
             entries.append(entry_for(caller.position, "", stand_in, count))
     return group_of(*entries)

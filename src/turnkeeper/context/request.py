@@ -5,7 +5,7 @@ from datetime import date
 
 import msgspec
 
-from turnkeeper.context.blocks import Item
+from turnkeeper.context.blocks import Item, Lines, Section, render
 from turnkeeper.context.entries import Entry
 from turnkeeper.context.fitting import Reader
 from turnkeeper.context.summary_order import SessionContext
@@ -85,6 +85,25 @@ class Request(msgspec.Struct, frozen=True):
     session: SessionContext = SessionContext()
 
 
+class Added(msgspec.Struct, frozen=True):
+    """A message of Turnkeeper's own."""
+
+    blocks: Sequence[tuple[Section, Lines]]
+    preface: str = ""
+
+    @property
+    def text(self) -> str:
+        return "".join(render(*block) for block in self.blocks) + self.preface
+
+
+def message_of(source: str | Added | Entry) -> Json:
+    if isinstance(source, Entry):
+        return source.message
+    return (
+        {"role": "system", "content": source} if isinstance(source, str) else {"role": "user", "content": source.text}
+    )
+
+
 class Prompt(msgspec.Struct, frozen=True):
     encoded: bytes
     """The messages as JSON, so that no caller can change what another is given."""
@@ -95,6 +114,8 @@ class Prompt(msgspec.Struct, frozen=True):
     """The memories, uncertain claims and excerpts in the prompt."""
     loaded: Sequence[Entry] = ()
     """All the messages that were loaded for the prompt, including those that did not fit."""
+    layout: Sequence[str | Added | Entry] = ()
+    """What each of its messages was made from. A string is the system text."""
 
     @property
     def messages(self) -> list[Json]:

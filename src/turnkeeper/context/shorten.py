@@ -56,12 +56,13 @@ def shorten(
 def _within(entry: Entry, tokens: int, count: CountTokens) -> Entry:
     if entry.tokens <= tokens:
         return entry
-    keep = _most(lambda keep: message_tokens(_clip_message(entry, keep), count), tokens, 2**20)
+    keep = _most(lambda keep: message_tokens(clip_message(entry, keep), count), tokens, 2**20)
     return _clipped(entry, keep, count)
 
 
 def _clipped(entry: Entry, keep: int, count: CountTokens) -> Entry:
-    return reworded(entry, _clip_message(entry, keep), count, shortened=True)
+    short = reworded(entry, clip_message(entry, keep), count, shortened=True)
+    return msgspec.structs.replace(short, clipped=(entry.message, keep))
 
 
 def _most(cost: Callable[[int], int], tokens: int, length: int) -> int:
@@ -93,7 +94,7 @@ def _clip_result(text: str, keep: int, number: int) -> str:
     return heading + clip(text, keep - len(named)) + (f"\n[also in it: {named}]" if named else "")
 
 
-def _clip_message(entry: Entry, keep: int) -> Json:
+def clip_message(entry: Entry, keep: int) -> Json:
     message = entry.message
     short = {
         field: value

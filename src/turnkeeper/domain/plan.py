@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any, Literal
 
 
 class Reason(StrEnum):
@@ -65,3 +66,40 @@ class PromptPlan:
     """The conversations whose one-line summaries it holds."""
     repaired_ids: list[str] = field(default_factory=list)
     """Messages that lost or changed a part which this model could not take."""
+
+
+Fidelity = Literal["exact", "not_stored", "forgotten", "erased", "unavailable"]
+"""Whether a part of a past prompt could be rebuilt, or why not. `unavailable` means that its source has changed."""
+
+
+@dataclass(frozen=True, slots=True)
+class SentPart:
+    """One line of a block that Turnkeeper added."""
+
+    section: str
+    """As in a plan's `sections`."""
+    id: str
+    text: str
+    status: Fidelity
+
+
+@dataclass(frozen=True, slots=True)
+class SentMessage:
+    role: str
+    text: str
+    raw: dict[str, Any] | None
+    """The whole message in OpenAI's format, if it is exact."""
+    id: str | None
+    section: Literal["system", "history", "current", "context"]
+    status: Fidelity
+    shortened: bool = False
+    repaired: bool = False
+    parts: list[SentPart] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class SentPrompt:
+    reply_id: str
+    exact: bool
+    """Whether all of it was rebuilt, and matches the hash that was stored with the turn."""
+    messages: list[SentMessage]

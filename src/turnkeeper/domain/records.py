@@ -46,6 +46,7 @@ class Message:
     raw: Json
     """The message in OpenAI's format, with every field that it came with."""
     cancelled: bool = False
+    turn_id: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +63,8 @@ class Usage:
     """The part of the output tokens that went on reasoning."""
     model: str | None = field(default=None, compare=False)
     """The model that answered, by the name that its provider gave."""
+    purpose: str = field(default="reply", compare=False)
+    """`"reply"`, or for another call `"extract"`, `"verify"`, `"summarise"`, `"embed"` or `"aside"`."""
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(
@@ -72,6 +75,7 @@ class Usage:
             self.cut_off or other.cut_off,
             self.reasoning_tokens + other.reasoning_tokens,
             self.model or other.model,
+            self.purpose,
         )
 
 

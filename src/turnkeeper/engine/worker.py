@@ -16,7 +16,7 @@ from turnkeeper.domain.errors import (
 )
 from turnkeeper.engine.admin import retention
 from turnkeeper.engine.config import Config
-from turnkeeper.engine.core import telemetry
+from turnkeeper.engine.core import telemetry, usage
 from turnkeeper.engine.core.executor import Executor
 from turnkeeper.engine.core.heartbeat import new_token
 from turnkeeper.engine.core.telemetry import logger
@@ -53,6 +53,7 @@ class Worker:
         self._handlers: dict[str, Handler] = {
             indexer.JOB: partial(indexer.index_batch, runtime.search),
             reindex.JOB: partial(reindex.run, runtime.search),
+            usage.JOB: partial(usage.run_job, runtime.db),
             pipeline.JOB: partial(pipeline.run, runtime),
         }
         if runtime.memory.model:
@@ -65,6 +66,10 @@ class Worker:
         self._woken = threading.Event()
         self._threads: list[threading.Thread] = []
         self._process = 0
+
+    @property
+    def kinds(self) -> list[str]:
+        return list(self._handlers)
 
     def wake(self) -> None:
         """Look for work now, in the background. A forked child gets threads of its own."""

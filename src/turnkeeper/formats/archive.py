@@ -58,6 +58,8 @@ class Conversation(Record, frozen=True):
     model_cursor: Position = 0
     overview: Any = None
     private_from: Position = 0
+    labels: Any = None
+    archived: Flag = 0
 
 
 class Event(Record, frozen=True):
@@ -106,6 +108,7 @@ class Turn(Record, frozen=True):
     reply: Position | None
     opening: bytes
     plan: PromptPlan
+    recipe: bytes | None = None
 
 
 class ErasedTurn(Record, frozen=True, tag="erased_turn"):
@@ -133,6 +136,17 @@ class Author(Record, frozen=True):
     author: bytes
 
 
+class UsageTotal(Record, frozen=True, tag="usage"):
+    day: Position
+    model: str
+    purpose: Id
+    calls: Number
+    input_tokens: Number
+    output_tokens: Number
+    cached_tokens: Number
+    reasoning_tokens: Number
+
+
 class Memory(Record, frozen=True):
     """A memory, exported for people to read. A restore rebuilds memories from the events, and takes only `used`."""
 
@@ -146,7 +160,20 @@ class End(Record, frozen=True):
     """The number of records between the owner's record and this one."""
 
 
-Row = Conversation | Event | Branch | Abandoned | Anchor | Turn | ErasedTurn | Secret | Reply | Grant | Author
+Row = (
+    Conversation
+    | Event
+    | Branch
+    | Abandoned
+    | Anchor
+    | Turn
+    | ErasedTurn
+    | Secret
+    | Reply
+    | Grant
+    | Author
+    | UsageTotal
+)
 AnyRecord = Header | Owner | Row | Memory | End
 
 

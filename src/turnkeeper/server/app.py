@@ -14,9 +14,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from turnkeeper import Keeper
 from turnkeeper.api.completions import Completions
+from turnkeeper.api.metrics import Metrics
 from turnkeeper.domain.errors import Overloaded, TurnkeeperError
 from turnkeeper.domain.inputs import MAX_REQUEST_BYTES, check_size
-from turnkeeper.server import conversations, memories, problems, turns, users
+from turnkeeper.server import conversations, memories, operations, problems, turns, users
 from turnkeeper.server.callers import Authenticator
 from turnkeeper.server.encoding import as_json
 from turnkeeper.server.gateway import chat, messages, models, responses
@@ -70,7 +71,8 @@ def create_app(
     )
     app.state.authenticator = Authenticator(keeper, api_key, allow_origins, user_rate, tenant_rate)
     app.state.completions = Completions(keeper)
-    for module in (chat, responses, items, messages, models, turns, conversations, memories, users):
+    app.state.metrics = Metrics(keeper)
+    for module in (chat, responses, items, messages, models, turns, conversations, memories, users, operations):
         app.include_router(module.router)
     app.mount("/inspector", StaticFiles(directory=_INSPECTOR))
     problems.handle(app)
@@ -106,7 +108,7 @@ def create_app(
 
 
 class _AuthMiddleware:
-    """Checks the API key of every /v1 request, and adds security headers to responses.
+    """Checks the API key of every request for /v1 or /metrics, and adds security headers to responses.
 
     It is middleware so that the key is checked before any body is read, and so that no new route can skip the check.
     """
@@ -122,7 +124,7 @@ class _AuthMiddleware:
 
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        if scope["path"].removeprefix(scope.get("root_path", "")).startswith("/v1"):
+        if scope["path"].removeprefix(scope.get("root_path", "")).startswith(("/v1", "/metrics")):
             scope["path"], request = scope["raw_path"].decode("latin-1"), Request(scope)
             scheme, _, secret = request.headers.get("authorization", "").partition(" ")
             try:

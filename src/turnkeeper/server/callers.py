@@ -73,15 +73,24 @@ class Caller(NamedTuple):
         given = next(filter(None, map(self.request.headers.get, names)), None)
         return None if given is None else identifier(given.encode("latin-1"))
 
-    def user(self, identity: str) -> User:
-        key, tenant, org = self.key, self.header("x-tenant-id"), self.header("x-org-id")
-        if key is not _OPERATOR and tenant not in (None, key.tenant):
+    @property
+    def tenant(self) -> str:
+        named = self.header("x-tenant-id")
+        if not self.is_the_operator and named not in (None, self.key.tenant):
             raise Forbidden("This key is for another tenant.")
+        return named or self.key.tenant
+
+    @property
+    def is_the_operator(self) -> bool:
+        return self.key is _OPERATOR
+
+    def user(self, identity: str) -> User:
+        key, tenant, org = self.key, self.tenant, self.header("x-org-id")
         if key.user_id is not None and (identity != key.user_id or org not in (None, key.org)):
             raise Forbidden("This key is for another user or org.")
         return self.keeper.user(
             identity,
-            tenant=tenant or key.tenant,
+            tenant=tenant,
             org=org or key.org,
             timezone=self.header("x-timezone"),
             trusted=key.user_id is None,

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Query, Response
 
 from turnkeeper import SEARCH_MEMORY_TOOL
+from turnkeeper.domain.lists import ConversationInfo
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Event, Hit, Message
@@ -23,9 +24,25 @@ async def messages(
     after: str | None = None,
     limit: Limit = 100,
     latest: Annotated[bool, Query(description="Give the last ones instead of the first.")] = False,
+    before: Annotated[str | None, Query(description="Give those just before this one. So does its `next`.")] = None,
 ) -> Response:
     """The live branch, oldest first."""
-    return page(await (chat.alatest(limit) if latest else chat.amessages(after=after, limit=limit + 1)), limit)
+    if before is None:
+        return page(await (chat.alatest(limit) if latest else chat.amessages(after=after, limit=limit + 1)), limit)
+    found = await chat.alatest(limit + 1, before=before)
+    return as_json({"data": found[-limit:], "next": found[1].id if len(found) > limit else None})
+
+
+@router.get("", response_model=ConversationInfo)
+async def info(chat: TheChat) -> Response:
+    """Its title, preview, times, metadata and the state of its latest turn."""
+    return as_json(await chat.ainfo())
+
+
+@router.patch("", response_model=ConversationInfo)
+async def update(chat: TheChat, body: schemas.Labelled) -> Response:
+    """Set its title or metadata, or archive it."""
+    return as_json(await chat.aupdate(**body.given()))
 
 
 @router.post("/messages", response_model=list[Message])

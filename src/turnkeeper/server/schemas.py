@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, FailFast, Field, model_validator
 from turnkeeper.domain.memory import MemoryType, Scope
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.plan import PromptPlan
-from turnkeeper.domain.records import Reply
+from turnkeeper.domain.records import Message, Reply
 
 _Item = TypeVar("_Item")
 # A request's list. Pydantic would otherwise build an error for every bad item, each hundreds of times the item's size.
@@ -77,6 +77,12 @@ class Appended(Body):
 class Recorded(Body):
     kind: str
     data: Any = None
+
+
+class Labelled(Body):
+    title: str | None = Field(None, description="An empty one brings back the automatic title.")
+    archived: bool | None = None
+    metadata: Json | None = Field(None, description="It is merged in, and null removes a key.")
 
 
 class Rewound(Body):
@@ -178,6 +184,11 @@ class Prompted(BaseModel):
 class ReplyWithText(Reply):
     text: str = ""
     model: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedMessage(Message):
+    conversation_id: str = ""
 
 
 class Problem(BaseModel):

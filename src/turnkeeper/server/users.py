@@ -3,16 +3,21 @@
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Response
+import msgspec
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
+from turnkeeper.domain.inputs import json_object
+from turnkeeper.domain.lists import ConversationInfo, UserInfo
 from turnkeeper.domain.memory import Memory
-from turnkeeper.domain.plan import PromptPlan
+from turnkeeper.domain.messages import Json
+from turnkeeper.domain.plan import PromptPlan, SentPrompt
 from turnkeeper.domain.records import ApiKey, Explanation, Hit, Message
 from turnkeeper.server import schemas
 from turnkeeper.server.callers import Calling, Limit, TheId, TheUser
-from turnkeeper.server.encoding import as_json, following, page
+from turnkeeper.server.encoding import as_json
 from turnkeeper.server.schemas import Page
 
 router = APIRouter(prefix="/v1", tags=["Users"])
@@ -26,10 +31,41 @@ async def whose_key(caller: Calling) -> Response:
     return as_json(caller.key)
 
 
-@router.get(f"{_USER}/conversations", response_model=Page[schemas.Named])
-async def conversations(user: TheUser, after: str | None = None, limit: Limit = 100) -> Response:
-    """The most recently active first."""
-    return page(following(await user.aconversations(), after), limit, lambda chat: {"id": chat.id})
+@router.get("/users", response_model=Page[UserInfo])
+async def users(caller: Calling, search: str = "", after: str | None = None, limit: Limit = 100) -> Response:
+    """The tenant's users in order of id, or for a user's key that user alone. `search` is any part of an id."""
+    if (own := caller.key.user_id) is None:
+        return as_json(await caller.keeper.ausers(tenant=caller.tenant, search=search, after=after, limit=limit))
+    found = await caller.user(own).ainfo() if after is None and search.strip().lower() in own.lower() else None
+    return as_json({"data": [found] if found else [], "next": None})
+
+
+@router.get(f"{_USER}/conversations", response_model=Page[ConversationInfo])
+async def conversations(
+    user: TheUser,
+    search: Annotated[str, Query(description="Words to find in titles, ids and messages.")] = "",
+    archived: Literal["false", "true", "all"] = "false",
+    metadata: Annotated[str | None, Query(description="A JSON object. Every pair must match.")] = None,
+    after: str | None = None,
+    limit: Limit = 100,
+) -> Response:
+    """The most recently active first. Later pages keep the order as it stood at the first."""
+    filters: Json = {"archived": None if archived == "all" else archived == "true", "metadata": json_object(metadata)}
+    return as_json(await user.alist_conversations(search=search, after=after, limit=limit, **filters))
+
+
+@router.get(_USER + "/messages/{id}", response_model=schemas.PlacedMessage)
+async def message(user: TheUser, id: TheId) -> Response:
+    """One message from any branch, with the conversation that it was written in."""
+    found = msgspec.to_builtins(await user.amessage(id))
+    return as_json(found | {"conversation_id": (await user.aconversation_of(id)).id})
+
+
+@router.get(_USER + "/messages/{id}/prompt", response_model=SentPrompt)
+async def prompt(caller: Calling, user: TheUser, id: TheId) -> Response:
+    """The messages that the model was sent for this reply."""
+    caller.require_tenant()
+    return as_json(await user.aprompt(id))
 
 
 @router.post(f"{_USER}/recall", response_model=list[Hit])

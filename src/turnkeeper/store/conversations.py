@@ -45,6 +45,8 @@ class ConversationRow(msgspec.Struct):
     overview: bytes | None = None
     private_from: int = 0
     """The position from which the branch holds something that must not reach memory or recall, or 0."""
+    labels: bytes | None = None
+    archived: int = 0
 
 
 _COLUMNS = ", ".join(ConversationRow.__struct_encode_fields__)
@@ -155,6 +157,15 @@ def reset_model_cursors(tx: Tx) -> None:
 
 def set_overview(tx: Tx, numbers: Iterable[int], overview: bytes | None) -> None:
     tx.update("tk_conversations", "number IN [?]", sorted(set(numbers)), overview=overview)
+
+
+def set_labels(tx: Tx, row: ConversationRow) -> None:
+    tx.update("tk_conversations", "id = ?", row.id, labels=row.labels, archived=row.archived)
+
+
+def with_numbers(tx: Tx, numbers: list[int]) -> dict[int, ConversationRow]:
+    rows = tx.read(f"SELECT {_COLUMNS} FROM tk_conversations WHERE owner = ? AND number IN [?]", numbers)
+    return {row.number: row for row in (ConversationRow(*fields) for fields in rows)}
 
 
 def newest_first(tx: Tx) -> list[ConversationRow]:

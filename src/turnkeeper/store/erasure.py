@@ -14,7 +14,7 @@ OWNED = (
     *_BY_CONVERSATION,
     *("tk_events", "tk_conversations", "tk_turns", "tk_chunks", "tk_memories", "tk_sources", "tk_memory_terms"),
     *("tk_segments", "tk_abandoned", "tk_vectors", "tk_secrets", "tk_grants", "tk_authors", "tk_jobs", "tk_owners"),
-    *("tk_replies", "tk_keys", "tk_requests", "tk_hidden"),
+    *("tk_replies", "tk_keys", "tk_requests", "tk_hidden", "tk_usage"),
 )
 
 

@@ -12,6 +12,8 @@ from turnkeeper.store.owners import Identity
 from turnkeeper.store.transaction import Tx
 
 _WITH_OWNER = "FROM tk_jobs j JOIN tk_owners o ON o.owner = j.owner"
+_OF_TENANT = "(? = '' OR o.tenant = ?)"
+_STATUS = "CASE WHEN due IS NULL THEN 'parked' WHEN lease IS NOT NULL AND due > {now} THEN 'running' ELSE 'pending' END"
 _PARKED_AND_READY = "due IS NULL AND deadline <= {now}"
 
 
@@ -113,13 +115,19 @@ def unpark_due(raw: RawTransaction, attempts: int) -> None:
     raw.write(f"UPDATE tk_jobs SET due = {{now}}, deadline = NULL, attempts = ? WHERE {_PARKED_AND_READY}", attempts)
 
 
-def listed(raw: RawTransaction) -> list[Job]:
-    status = (
-        "CASE WHEN due IS NULL THEN 'parked' WHEN lease IS NOT NULL AND due > {now} THEN 'running' ELSE 'pending' END"
-    )
-    sql = f"SELECT o.tenant, o.name, j.kind, {status}, j.attempts, j.error {_WITH_OWNER} ORDER BY 1, 2, 3"
-    return [Job(*row) for row in raw.read(sql)]
+def listed(raw: RawTransaction, tenant: str | None) -> list[Job]:
+    sql = f"SELECT o.tenant, o.name, j.kind, {_STATUS}, j.attempts, j.error {_WITH_OWNER} WHERE {_OF_TENANT}"
+    return [Job(*row) for row in raw.read(f"{sql} ORDER BY 1, 2, 3", tenant or "", tenant or "")]
 
 
-def unpark(raw: RawTransaction) -> int:
-    return len(raw.read("UPDATE tk_jobs SET due = {now}, deadline = NULL, attempts = 0 WHERE due IS NULL RETURNING 1"))
+def backlog(raw: RawTransaction) -> list[tuple[str, str, int, float]]:
+    """For each kind and status: how many jobs there are, and the seconds for which the oldest has been due."""
+    # A migration's jobs are due at time 0.
+    lag = "coalesce(max(CASE WHEN due > 0 AND due < {now} THEN {now} - due END), 0)"
+    return raw.read(f"SELECT kind, {_STATUS}, count(*), {lag} FROM tk_jobs GROUP BY 1, 2")
+
+
+def unpark(raw: RawTransaction, tenant: str | None) -> int:
+    sql = "UPDATE tk_jobs SET due = {now}, deadline = NULL, attempts = 0 WHERE due IS NULL AND EXISTS "
+    sql += f"(SELECT 1 FROM tk_owners o WHERE o.owner = tk_jobs.owner AND {_OF_TENANT}) RETURNING 1"
+    return len(raw.read(sql, tenant or "", tenant or ""))

@@ -6,6 +6,9 @@ from typing import NamedTuple
 import msgspec
 from msgspec import field
 
+ANONYMOUS = "anonymous:"
+"""How the name of a user begins who was made for a request that named none. Such a user has no memory."""
+
 
 class Identity(NamedTuple):
     key: bytes

@@ -70,6 +70,11 @@ def everything(tx: Tx, conversation: int) -> list[StoredItem]:
     return [tx.decode(row[3], StoredItem) for row in tx.read(f"{_OPEN}TRUE ORDER BY position, number", conversation)]
 
 
+def open_or_closed(tx: Tx, conversation: int) -> list[StoredItem]:
+    rows = tx.read("SELECT body FROM tk_notes WHERE owner = ? AND conversation = ?", conversation)
+    return [tx.decode(body, StoredItem) for (body,) in rows]
+
+
 def reversals(tx: Tx, conversations: Sequence[int]) -> list[tuple[int, Tombstone]]:
     """(conversation, tombstone) of each decision that was made in these conversations and then reversed."""
     sql = "SELECT conversation, body FROM tk_notes WHERE owner = ? AND conversation IN [?] AND reverses = 1"

@@ -82,7 +82,7 @@ def plans_of(tx: Tx, identities: list[str]) -> dict[str, bytes]:
 def start(tx: Tx, turn: TurnRow, lasts: float, plan: PromptPlan) -> None:
     """Claim the turn's id, or take over a failed attempt at it. A finished turn is never touched."""
     tx.write(
-        "INSERT INTO tk_turns VALUES (?, ?, ?, ?, 'running', ?, {now}, ?, ?, 0, NULL, ?, ?) "
+        "INSERT INTO tk_turns VALUES (?, ?, ?, ?, 'running', ?, {now}, ?, ?, 0, NULL, ?, ?, NULL) "
         "ON CONFLICT (owner, id) DO UPDATE SET status = 'running', lease = excluded.lease, cancelling = 0, "
         "renewed = excluded.renewed, lasts = excluded.lasts, streaming = excluded.streaming, plan = excluded.plan "
         "WHERE tk_turns.status = 'failed'",
@@ -97,12 +97,28 @@ def start(tx: Tx, turn: TurnRow, lasts: float, plan: PromptPlan) -> None:
     )
 
 
-def end(tx: Tx, turn: TurnRow, status: TurnStatus, reply: int | None = None, plan: PromptPlan | None = None) -> None:
+def end(
+    tx: Tx,
+    turn: TurnRow,
+    status: TurnStatus,
+    reply: int | None = None,
+    plan: PromptPlan | None = None,
+    recipe: bytes | None = None,
+) -> None:
     """`plan` is given only if it is not the one that the turn started with."""
-    changed = {"plan": pack_plan(plan)} if plan else {}
+    changed = ({"plan": pack_plan(plan)} if plan else {}) | ({"recipe": recipe} if recipe else {})
     tx.update("tk_turns", "id = ?", turn.id, status=status.value, reply=reply, **changed)
     if turn.streaming:
         tx.write("DELETE FROM tk_chunks WHERE owner = ? AND turn = ?", turn.id)
+
+
+def set_recipe(tx: Tx, identity: str, recipe: bytes) -> None:
+    tx.update("tk_turns", "id = ?", identity, recipe=recipe)
+
+
+def recipe_of(tx: Tx, identity: str) -> bytes | None:
+    recipe: bytes | None = tx.read("SELECT recipe FROM tk_turns WHERE owner = ? AND id = ?", identity)[0][0]
+    return recipe
 
 
 def renew(raw: RawTransaction, owner: bytes, identity: str, lease: int) -> None:

@@ -22,6 +22,7 @@ from turnkeeper.store.transaction import Tx
 TABLES: dict[type[archive.Record], Table] = {
     kind: table_of(kind.__struct_config__.tag, kind.__struct_fields__) for kind in get_args(archive.Row)
 }
+_SEALED = "state", "overview", "labels"
 # By their names in an export, the owner's counters that do not derive from the log.
 COUNTERS = {
     "position": "position",
@@ -51,7 +52,7 @@ def row_of(tx: Tx, record: archive.Record) -> Row:
     if isinstance(record, archive.Event):
         row |= {"at": to_micros(record.at), "body": tx.encode(record.body)}
     elif isinstance(record, archive.Conversation):
-        row |= {name: tx.encode(row[name]) for name in ("state", "overview") if row[name] is not None}
+        row |= {name: tx.encode(row[name]) for name in _SEALED if row[name] is not None}
     elif isinstance(record, archive.Turn):
         # Restore the lease as lapsed, since no worker of this database holds it.
         row |= {"plan": turns.pack_plan(record.plan), "renewed": 0.0}
@@ -68,7 +69,7 @@ def _records_of(tx: Tx) -> Iterator[archive.Record]:
         tx.hash_key,
         **{name: getattr(tx.owner, ours) for name, ours in COUNTERS.items()},
     )
-    readable = {"at": from_micros, "plan": turns.unpack_plan, **dict.fromkeys(("body", "state", "overview"), tx.decode)}
+    readable = {"at": from_micros, "plan": turns.unpack_plan, **dict.fromkeys(("body", *_SEALED), tx.decode)}
     count = 0
     for record, table in TABLES.items():
         readers: list[Any] = [readable.get(column) for column in table.columns]

@@ -12,6 +12,7 @@ from turnkeeper.domain.errors import DatabaseError, DatabaseUnavailable, Invalid
 from turnkeeper.domain.inputs import check_id
 from turnkeeper.domain.records import ImportReport
 from turnkeeper.engine.admin import export, rebuild, verify
+from turnkeeper.engine.core import usage
 from turnkeeper.engine.ingest import extract_by_model, pipeline
 from turnkeeper.engine.ingest.runtime import IngestRuntime
 from turnkeeper.formats import archive, files
@@ -88,6 +89,7 @@ def _restore(
         for name, ours in export.COUNTERS.items():
             setattr(tx.owner, ours, getattr(owner, name))
         added, used = _add(tx, records)
+        usage.count_old_replies(tx)
         tx.owner.branches_version = secrets.randbits(62)
         rebuild.derive(runtime, tx, None)
         for memory in used:

@@ -37,7 +37,9 @@ def day_of(event: EventRow) -> date:
 
 def as_message(tx: Tx, event: EventRow) -> Message:
     body = without_note(tx.decode(event.body))
-    return Message(event.id, body["role"], text_of(body), from_micros(event.at), body, bool(event.cancelled))
+    return Message(
+        event.id, body["role"], text_of(body), from_micros(event.at), body, bool(event.cancelled), event.turn
+    )
 
 
 def as_event(tx: Tx, event: EventRow) -> Event:

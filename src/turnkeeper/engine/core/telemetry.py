@@ -6,24 +6,38 @@ nowhere to report to, so that cost would be wasted.
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from turnkeeper.domain.errors import cause_of
+from turnkeeper.domain.records import Usage
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span, Tracer
 
 _NAME = "turnkeeper"
 _NO_SPAN = nullcontext()
-_METRICS = {
-    "turnkeeper.turn.duration": ("s", "From a turn's start to its end, by outcome."),
-    "turnkeeper.prompt.tokens": ("{token}", "The size of each committed turn's prompt."),
-    "turnkeeper.job.duration": ("s", "One step of a background job, by kind and outcome."),
+
+
+class Measure(NamedTuple):
+    unit: str
+    description: str
+    labels: tuple[str, ...] = ()
+    is_a_sum: bool = False
+
+
+METRICS = {
+    "turnkeeper.turn.duration": Measure("s", "From a turn's start to its end.", ("outcome",)),
+    "turnkeeper.prompt.tokens": Measure("{token}", "The size of each committed turn's prompt."),
+    "turnkeeper.job.duration": Measure("s", "One step of a background job.", ("kind", "outcome")),
+    "turnkeeper.model.tokens": Measure("{token}", "Tokens of model calls.", ("model", "purpose", "kind"), True),
+    "turnkeeper.claims": Measure("{claim}", "Claims that were judged and logged.", ("verdict",), True),
 }
-_SECONDS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60
+listeners: list[Callable[[str, float, dict[str, str]], None]] = []
+"""Each is given every measurement in this process: its name, value and attributes."""
+SECONDS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60
 
 
 def start(name: str, parent: str | None = None, **attributes: Any) -> Span | None:
@@ -77,8 +91,35 @@ def trace_id() -> str | None:
 
 
 def measure(name: str, value: float, **attributes: str) -> None:
+    name = f"{_NAME}.{name}"
+    for listener in listeners:
+        listener(name, value, attributes)
     if "opentelemetry.sdk.metrics" in sys.modules:
-        _histogram(f"{_NAME}.{name}").record(value, attributes)
+        _recorder(name)(value, attributes)
+
+
+def model_call(name: str) -> AbstractContextManager[object]:
+    """A step with the `gen_ai.*` attributes of OpenTelemetry's conventions. Call `answered` within it."""
+    if not trace_id() or (started := start("model", model=name)) is None:
+        return _NO_SPAN
+    provider, _, model = name.partition(":")
+    provider = {"responses": "openai"}.get(provider, provider) if model else "_OTHER"
+    attributes = {"operation.name": "chat", "provider.name": provider, "request.model": model or name}
+    started.set_attributes({f"gen_ai.{key}": value for key, value in attributes.items()})
+    return _spanning(started)
+
+
+def answered(usage: Usage | None) -> None:
+    if usage and trace_id():
+        attributes = {
+            "response.model": usage.model,
+            "usage.input_tokens": usage.input_tokens,
+            "usage.output_tokens": usage.output_tokens,
+            "usage.cache_read.input_tokens": usage.cached_tokens,
+            "usage.reasoning.output_tokens": usage.reasoning_tokens,
+        }
+        current = sys.modules["opentelemetry.trace"].get_current_span()
+        current.set_attributes({f"gen_ai.{key}": value for key, value in attributes.items() if value is not None})
 
 
 @contextmanager
@@ -111,13 +152,14 @@ def _propagator() -> Any:
 
 
 @cache
-def _histogram(name: str) -> Any:
+def _recorder(name: str) -> Any:
     from opentelemetry.metrics import get_meter
 
-    unit, description = _METRICS[name]
-    return get_meter(_NAME).create_histogram(
-        name, unit, description, explicit_bucket_boundaries_advisory=_SECONDS if unit == "s" else None
-    )
+    meter, (unit, description, _, is_a_sum) = get_meter(_NAME), METRICS[name]
+    if is_a_sum:
+        return meter.create_counter(name, unit, description).add
+    bounds = SECONDS if unit == "s" else None
+    return meter.create_histogram(name, unit, description, explicit_bucket_boundaries_advisory=bounds).record
 
 
 def _prefixed(attributes: dict[str, Any]) -> dict[str, Any]:

@@ -64,7 +64,7 @@ def _write_batch(runtime: IngestRuntime, identity: Identity, finish: Finish, sha
     proposed, stored = Proposed(), list[Version]()
     if batch and batch.shown.said_by_the_user(batch.messages):
         proposed = _ask(runtime, identity, batch)
-        _verify(runtime, batch.shown, proposed)
+        _verify(runtime, identity, batch.shown, proposed)
 
     with runtime.db.write(identity, since=before) as tx:
         # This raises if the job was taken away, as an erasure does. The batch's conversation may then be gone.
@@ -77,8 +77,7 @@ def _write_batch(runtime: IngestRuntime, identity: Identity, finish: Finish, sha
 
 
 def _ask(runtime: IngestRuntime, identity: Identity, batch: Batch) -> Proposed:
-    assert runtime.memory.model is not None
-    answer, malformed = extraction_prompt.read(model_batch.ask(runtime.memory.model, batch.request))
+    answer, malformed = extraction_prompt.read(model_batch.ask(runtime.memory, identity, batch.request, "extract"))
     if malformed:
         logger.warning("%d of the memory model's operations were malformed, and were left out.", malformed)
     with runtime.db.read(identity) as tx:
@@ -87,7 +86,7 @@ def _ask(runtime: IngestRuntime, identity: Identity, batch: Batch) -> Proposed:
     return Proposed(answer, proposals, reviews, infer_state.questions(answer.state, batch.shown))
 
 
-def _verify(runtime: IngestRuntime, shown: Shown, proposed: Proposed) -> None:
+def _verify(runtime: IngestRuntime, identity: Identity, shown: Shown, proposed: Proposed) -> None:
     """The verifier sees each cited message with the one before it, and short excerpts of the user's other messages."""
     questions = [question for proposal in proposed.operations for question in proposal.questions]
     questions += [each for _, each in proposed.reviews] + [each for _, _, each in proposed.state_changes]
@@ -100,7 +99,7 @@ def _verify(runtime: IngestRuntime, shown: Shown, proposed: Proposed) -> None:
             lines.append(line)
         elif event.role == "user":
             lines.append(line._replace(text=evidence.glimpse(line.text, model_batch.CONTEXT)))
-    verdicts = model_batch.verify(runtime.memory, lines, [question.check for question in questions])
+    verdicts = model_batch.verify(runtime.memory, identity, lines, [question.check for question in questions])
     for question, verdict in zip(questions, verdicts, strict=True):
         question.verdict = verdict
 
@@ -156,10 +155,9 @@ def start_over(runtime: IngestRuntime, tx: Tx) -> None:
 
 def skip_unreadable(runtime: IngestRuntime, identity: Identity, finish: Finish) -> None:
     """Retry an unreadable batch in smaller parts, and skip a message that still fails, so that it blocks no others."""
-    assert runtime.memory.model is not None
     # If even a greeting fails, the model is at fault and not the message, so this raises and nothing is skipped.
     greeting = extraction_prompt.prompt(runtime.memory.domain, {}, [], [Line("m1", "2020-01-01 Wed", "user", "Hello")])
-    extraction_prompt.read(model_batch.ask(runtime.memory.model, greeting))
+    extraction_prompt.read(model_batch.ask(runtime.memory, identity, greeting, "extract"))
     for share in (*_SHARES[1:], 0):
         with suppress(UnreadableAnswer, PromptTooLong):
             return _write_batch(runtime, identity, finish, share)

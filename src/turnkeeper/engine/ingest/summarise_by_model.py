@@ -65,8 +65,10 @@ def run(runtime: IngestRuntime, identity: Identity, finish: Callable[[Tx, bool],
     model, answer = runtime.memory.model, None
     if model and len(found) >= (1 if imports else _LEAST_MESSAGES):
         screened = [replace(each, text=tx.redactor.for_model(each.text)) for each in known]
-        response = model_batch.ask(model, summary_prompt.prompt(screened, list(shown.lines.values())))
-        answer = _verified(runtime, summary_prompt.read(response), shown, known)
+        response = model_batch.ask(
+            runtime.memory, identity, summary_prompt.prompt(screened, list(shown.lines.values())), "summarise"
+        )
+        answer = _verified(runtime, identity, summary_prompt.read(response), shown, known)
     with runtime.db.write(identity, since=tx) as tx:
         # This comes first because it raises if an erasure removed the job, and the conversation may then be gone.
         finish(tx, True)
@@ -82,7 +84,11 @@ def run(runtime: IngestRuntime, identity: Identity, finish: Callable[[Tx, bool],
 
 
 def _verified(
-    runtime: IngestRuntime, proposed: Sequence[ProposedItem], shown: Shown, known: Sequence[StoredItem]
+    runtime: IngestRuntime,
+    identity: Identity,
+    proposed: Sequence[ProposedItem],
+    shown: Shown,
+    known: Sequence[StoredItem],
 ) -> list[_Item]:
     items, checks, by_id = [], [], summary_prompt.by_id(known)
     for each in proposed:
@@ -97,7 +103,7 @@ def _verified(
         else:
             continue
         items.append(_Item(each, source, quote, old, Verdict.UNSURE))
-    verdicts = model_batch.verify(runtime.memory, list(shown.lines.values()), checks)
+    verdicts = model_batch.verify(runtime.memory, identity, list(shown.lines.values()), checks)
     return [item._replace(verdict=verdict) for item, verdict in zip(items, verdicts, strict=True)]
 
 

@@ -1,25 +1,29 @@
 """Shows messages to the memory model and the verifier, and gets their answers. Neither is called in a transaction."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
 import msgspec
 
+from turnkeeper.context.tokens import estimate_tokens
 from turnkeeper.domain.errors import ModelError, PromptTooLong, UnreadableAnswer
 from turnkeeper.domain.inputs import with_weekday
 from turnkeeper.domain.memory import Hidden
 from turnkeeper.domain.messages import text_of
+from turnkeeper.domain.records import Usage
 from turnkeeper.engine import stale_filter
-from turnkeeper.engine.core import telemetry
+from turnkeeper.engine.core import telemetry, usage
 from turnkeeper.engine.core.events import day_of
 from turnkeeper.engine.memory.runtime import MemoryRuntime
 from turnkeeper.memory import evidence, verification
 from turnkeeper.memory.answers import Line, Request
 from turnkeeper.memory.verification import Check, Verdict
-from turnkeeper.providers.model import Model
+from turnkeeper.providers.choose import short_name
 from turnkeeper.store import branches, jobs, log
 from turnkeeper.store.log import EventRow
+from turnkeeper.store.owners import Identity
 from turnkeeper.store.transaction import Tx
 
 MOST_MESSAGES, MOST_CHARACTERS = 48, 12_000
@@ -110,21 +114,23 @@ def context_of(tx: Tx, message: EventRow) -> list[EventRow]:
     ]
 
 
-def verify(runtime: MemoryRuntime, lines: Sequence[Line], checks: Sequence[Check]) -> list[Verdict]:
+def verify(runtime: MemoryRuntime, identity: Identity, lines: Sequence[Line], checks: Sequence[Check]) -> list[Verdict]:
     if not checks:
         return []
-    assert runtime.verifier is not None
     screened = msgspec.convert(
         runtime.db.redactor.screens.model.data(msgspec.json.decode(msgspec.json.encode(checks))), list[Check]
     )
-    return verification.read(ask(runtime.verifier, verification.prompt(lines, screened)), len(checks))
+    return verification.read(ask(runtime, identity, verification.prompt(lines, screened), "verify"), len(checks))
 
 
-def ask(model: Model, request: Request) -> str:
+def ask(runtime: MemoryRuntime, identity: Identity, request: Request, purpose: str) -> str:
+    """Call the verifier or the memory model, and record the call as this owner's."""
+    model = runtime.verifier if purpose == "verify" else runtime.model
+    assert model is not None
     options = model.structured(request.schema)
-    with telemetry.step("model", model=model.name):
+    with telemetry.model_call(model.name):
         try:
-            message, usage, _ = model.generate(request.messages, (), options, None)
+            message, used, _ = model.generate(request.messages, (), options, None)
         except ModelError as error:
             if getattr(error.__cause__, "code", None) == "content_filter":
                 raise UnreadableAnswer(f"The content filter of {model.name} refused the request.") from error
@@ -132,7 +138,16 @@ def ask(model: Model, request: Request) -> str:
             status = getattr(error.__cause__, "status_code", 400)
             if error.retryable or isinstance(error, PromptTooLong) or not options or status not in (400, 404, 422):
                 raise
-            message, usage, _ = model.generate(request.messages, (), {}, None)
-    if usage and usage.cut_off == "length":
+            message, used, _ = model.generate(request.messages, (), {}, None)
+        telemetry.answered(used)
+    used = used or Usage()
+    if not (used.input_tokens or used.output_tokens):
+        read, written = (
+            sum(estimate_tokens(text_of(each)) for each in request.messages),
+            estimate_tokens(text_of(message)),
+        )
+        used = replace(used, input_tokens=read, output_tokens=written, estimated=True)
+    usage.record(runtime.db, identity, replace(used, model=used.model or short_name(model), purpose=purpose))
+    if used.cut_off == "length":
         raise PromptTooLong(f"The answer of the memory model {model.name} was cut off at its length limit.")
     return text_of(message)

@@ -140,7 +140,7 @@ def _verify(runtime: MemoryRuntime, identity: Identity, claim: Claim, replaces: 
     old = (existing.claim.content,) if existing else ()
     checks = [Check("fact", name, quote, claim.content, old) for name, quote in to_check.items()]
     try:
-        verdicts = model_batch.verify(runtime, list(shown.lines.values()), checks)
+        verdicts = model_batch.verify(runtime, identity, list(shown.lines.values()), checks)
     except ModelError as error:
         logger.warning("The verifier failed, so a proposed claim is judged by its words alone: %s", error)
         return None

@@ -9,6 +9,7 @@ from turnkeeper.domain.memory import Claim, Hidden, MemoryType, Method, Repeated
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.engine import stale_filter
+from turnkeeper.engine.core import telemetry
 from turnkeeper.engine.core.events import append_event
 from turnkeeper.engine.memory import change_log, supersede
 from turnkeeper.engine.search import memory_index
@@ -110,6 +111,7 @@ def store(
                 max(said_at, duplicates[0].said_at),
                 tuple({*positions, *(s.position for s in inherited)}),
             )
+    telemetry.measure("claims", 1, verdict=str(claim.verdict))
     event = change_log.record(
         tx, Stated(claim, fact_id or fact_id_of(tx, claim), positions, said_at, tuple(dict.fromkeys(merges)))
     )

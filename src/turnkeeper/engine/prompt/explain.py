@@ -11,6 +11,7 @@ from turnkeeper.engine.memory import read
 from turnkeeper.store import log, memories, turns
 from turnkeeper.store.admin import audit
 from turnkeeper.store.transaction import Tx
+from turnkeeper.store.turns import TurnRow
 
 _PAGE = 500
 
@@ -54,9 +55,13 @@ def _memories(owners: Sequence[Tx], identities: Sequence[str]) -> dict[str, Memo
 
 
 def plan_behind(tx: Tx, identity: str) -> PromptPlan:
-    """The plan of the turn with this id, or of the turn that wrote this message."""
+    return turns.unpack_plan(turn_behind(tx, identity).plan)
+
+
+def turn_behind(tx: Tx, identity: str) -> TurnRow:
+    """The turn with this id, or the turn that wrote this message."""
     event = log.with_ids(tx, [identity]).get(identity)
     turn = turns.find(tx, event.turn or "" if event else identity)
     if turn is None:
         raise NotFound(f"This user has no reply or turn {identity!r}.")
-    return turns.unpack_plan(turn.plan)
+    return turn

@@ -30,7 +30,7 @@ class FactLines:
 
     def former(self, version: Version, until: int | None) -> Item:
         label = f"no longer true, since {self._retrieval.day(until)}" if until else "no longer true"
-        return Item(version.id, _text(version.claim), label, version.position)
+        return Item(version.id, text_for(version.claim), label, version.position)
 
     def uncertain(self, version: Version) -> Item:
         speaker = f", {version.claim.subject}" if version.claim.by_rule and version.claim.subject else ""
@@ -40,7 +40,7 @@ class FactLines:
 
     def _fact(self, version: Version) -> Item:
         claim, retrieval, relevant = version.claim, self._retrieval, version.id in self._relevant
-        text, labels = _text(claim), [retrieval.day(version.said_at), *self._labels(version)]
+        text, labels = text_for(claim), [retrieval.day(version.said_at), *self._labels(version)]
         disputes = [dispute for dispute in self._disputes if dispute.fact_id == version.fact_id][-_MOST_DISPUTES:]
         for dispute in disputes:
             private = eligibility.is_sensitive(dispute.claim) and not relevant
@@ -85,5 +85,5 @@ class FactLines:
         return labels
 
 
-def _text(claim: Claim) -> str:
+def text_for(claim: Claim) -> str:
     return dates.annotated(eligibility.attributed(claim.subject, claim.content), claim.dates)

@@ -18,7 +18,7 @@ from turnkeeper.memory.tombstones import Statement
 from turnkeeper.store import branches
 from turnkeeper.store.transaction import Tx
 
-_FORGOTTEN = "[Removed: the user asked for this to be forgotten.]"
+FORGOTTEN = "[Removed: the user asked for this to be forgotten.]"
 
 
 class _Reading(NamedTuple):
@@ -64,9 +64,9 @@ def without_forgotten(
         if reason is Reason.DELETED:
             excluded.append(Exclusion(each.id, reason))
         elif reason is Reason.FORGOTTEN or (is_reply and each.said_at < touched_until):
-            found.append(emptied(each, _FORGOTTEN, runtime.settings.count))
+            found.append(emptied(each, FORGOTTEN, runtime.settings.count))
         elif reading.stated_until:
-            found.append(emptied(each, f"{reading.rest} {_FORGOTTEN}".lstrip(), runtime.settings.count))
+            found.append(emptied(each, f"{reading.rest} {FORGOTTEN}".lstrip(), runtime.settings.count))
         else:
             found.append(each)
     return found, excluded

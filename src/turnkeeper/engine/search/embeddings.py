@@ -4,13 +4,16 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from turnkeeper.context.tokens import estimate_tokens
 from turnkeeper.domain.cache import OwnerCache
 from turnkeeper.domain.errors import ModelError
 from turnkeeper.domain.memory import AnyChange, Stated, Status
+from turnkeeper.domain.records import Usage
 from turnkeeper.engine import stale_filter
+from turnkeeper.engine.core import usage
 from turnkeeper.engine.core.telemetry import logger
 from turnkeeper.engine.core.transactions import Transactions
-from turnkeeper.providers.embedders import Embedder
+from turnkeeper.providers.embedders import Embedder, OpenAIEmbedder
 from turnkeeper.store import jobs, log, search
 from turnkeeper.store.database import Mode
 from turnkeeper.store.log import EventRow
@@ -60,6 +63,7 @@ class Embeddings:
                     batch.append((event, _passages(before, event)))
                     texts += batch[-1][1]
         vectors = iter(self._embed(texts, space) if texts else ())
+        self._record(identity, texts)
         rows = [(e.position, not e.role, b"".join(next(vectors).tobytes() for _ in parts)) for e, parts in batch]
         with self._db.write(identity, Mode.WRITE, since=before) as tx:
             # Skip the write if another worker did this batch meanwhile, or some of it was erased.
@@ -77,6 +81,7 @@ class Embeddings:
         if (found := self._queries.get(identity.key, text)) is None:
             space = self.space()
             (vector,) = vectors.normalised(self._embed([text[: 2 * _CHARACTERS]], space))
+            self._record(identity, [text[: 2 * _CHARACTERS]])
             found = vectors.Embedded(space.number, vector, space.background @ vector)
             self._queries.put(identity.key, text, found, len(text) + vector.nbytes)
         return found
@@ -106,6 +111,12 @@ class Embeddings:
                         break
                     search.add_embedder(raw, name, probe.tobytes())
         return self._space
+
+    def _record(self, identity: Identity, texts: list[str]) -> None:
+        """Only a provider's embedder costs anything. Its tokens are estimated, and logging them would swell the log."""
+        if texts and isinstance(self._embedder, OpenAIEmbedder):
+            used = Usage(sum(map(estimate_tokens, texts)), estimated=True, model=self._embedder.id, purpose="embed")
+            usage.record(self._db, identity, used, logged=False)
 
     def _embed(self, texts: list[str], space: Space | None) -> Numbers:
         from turnkeeper.recall import vectors

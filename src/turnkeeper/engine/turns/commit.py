@@ -16,6 +16,7 @@ from turnkeeper.engine.core.events import append_event
 from turnkeeper.engine.core.telemetry import logger
 from turnkeeper.engine.ingest import pipeline, summarise_by_model
 from turnkeeper.engine.ingest.runtime import IngestRuntime
+from turnkeeper.engine.prompt import sent
 from turnkeeper.engine.session import stored_state
 from turnkeeper.engine.turns import branching, lease, replies
 from turnkeeper.engine.turns.attempt import Answer, Attempt
@@ -127,6 +128,7 @@ def _write(attempt: Attempt, tx: Tx, reply: Reply) -> Reply:
         message=_with_note(reply, attempt.request.model),
         usage=reply.usage,
         plan=None if reply.plan is attempt.stored_plan else reply.plan,
+        recipe=sent.recipe_of(tx, attempt.prompt) if attempt.prompt.layout else None,
         frame=msgspec.msgpack.encode(attempt.compiled.frame_with_hash()) if reply.tool_calls else None,
         cancelled=reply.cancelled,
         notice=reply.notice,

@@ -27,10 +27,11 @@ def generate(attempt: Attempt, listener: Listener | None) -> Answer:
         calls += 1
         prompt = attempt.prompt
         try:
-            with telemetry.within(attempt.log.span), telemetry.step("model", model=model.name):
+            with telemetry.within(attempt.log.span), telemetry.model_call(model.name):
                 message, usage, details = model.generate(
                     prompt.messages, request.compiler.settings.tools, request.options, listener
                 )
+                telemetry.answered(usage)
         except ModelError as error:
             if calls == _MOST_CALLS or (listener and listener.has_begun):
                 raise

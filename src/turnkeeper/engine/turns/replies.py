@@ -3,6 +3,7 @@
 from turnkeeper.domain.messages import NOTE, Draft, Json, is_blank, without_note
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Kind, Reply, Usage
+from turnkeeper.engine.core import usage as totals
 from turnkeeper.engine.core.conversation_ref import ConversationRef, record_secrets
 from turnkeeper.engine.ingest import pipeline
 from turnkeeper.engine.turns import branching
@@ -24,6 +25,7 @@ def write(
     message: Json,
     usage: Usage,
     plan: PromptPlan | None = None,
+    recipe: bytes | None = None,
     frame: bytes | None = None,
     cancelled: bool = False,
     notice: bool = False,
@@ -41,11 +43,13 @@ def write(
         tx, Kind.USAGE.value, usage, conversation=conversation.number, turn=turn.id, identity=f"{turn.id}:usage"
     )
     log.add(tx, reply, charge)
+    if not notice:
+        totals.add(tx, usage)
     if joins_branch:
         branches.add(tx, conversation, [reply])
         branches.advance(conversation, reply)
         record_secrets(tx, reply, message)
-    turns.end(tx, turn, TurnStatus.DONE, reply.position, plan)
+    turns.end(tx, turn, TurnStatus.DONE, reply.position, plan, recipe)
     conversation.answered, conversation.frame = conversation.head, frame
     pipeline.after_messages(runtime.ingest, tx, conversation)
     return reply.id

@@ -13,6 +13,7 @@ from turnkeeper.domain.errors import BudgetExceeded, InvalidInput, cause_of
 from turnkeeper.domain.records import Reply
 from turnkeeper.engine.core import telemetry
 from turnkeeper.engine.ingest import pipeline
+from turnkeeper.engine.prompt import sent
 from turnkeeper.engine.prompt.compiler import open_loop
 from turnkeeper.engine.prompt.history import unwritten
 from turnkeeper.engine.turns import begin, lease, replies
@@ -23,7 +24,7 @@ from turnkeeper.engine.turns.queue import Waiter
 from turnkeeper.engine.turns.request import TurnRequest
 from turnkeeper.engine.turns.runtime import TurnRuntime
 from turnkeeper.engine.turns.turn_log import TurnLog
-from turnkeeper.store import conversations
+from turnkeeper.store import conversations, turns
 from turnkeeper.store.database import Mode
 from turnkeeper.store.transaction import Tx
 from turnkeeper.store.turns import TurnStatus
@@ -90,6 +91,7 @@ def _begin_and_compile(
             conversation.private_from = conversation.private_from or opening.last
         if remote_lease:
             conversation.window_start = compiled.prompt.window_start
+            turns.set_recipe(tx, turn.id, sent.recipe_of(tx, compiled.prompt))
         conversations.save(tx, conversation)
         return Attempt(runtime, request, conversation, turn, compiled, turn_log)
 

@@ -9,7 +9,7 @@ import msgspec
 from turnkeeper.context.request import Prompt
 from turnkeeper.domain.plan import PromptPlan, Reason
 from turnkeeper.domain.records import Reply
-from turnkeeper.engine.core import telemetry
+from turnkeeper.engine.core import telemetry, usage
 from turnkeeper.engine.turns.request import TurnRequest
 
 turns = logging.getLogger("turnkeeper.turns")
@@ -44,6 +44,7 @@ class TurnLog:
         telemetry.measure("turn.duration", seconds, outcome=name)
         if reply and not reply.replayed:
             telemetry.measure("prompt.tokens", reply.plan.tokens)
+            usage.measure(reply.usage)
         if turns.isEnabledFor(logging.INFO):
             record = self._record(reply, plan, prompt) | {
                 "outcome": name,

@@ -28,6 +28,7 @@ _TABLES = {
     "secret": ("tk_secrets", 2),
     "reply": ("tk_replies", 2),
     "grant": ("tk_grants", 2),
+    "usage": ("tk_usage", 3),
     "author": ("tk_authors", 1),
 }
 

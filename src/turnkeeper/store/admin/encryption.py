@@ -12,6 +12,7 @@ _SEALED = (
     ("tk_events", "body", "position"),
     ("tk_conversations", "state", "id"),
     ("tk_conversations", "overview", "id"),
+    ("tk_conversations", "labels", "id"),
     ("tk_notes", "body", "conversation, position, number"),
     ("tk_chunks", "body", "turn, start"),
     ("tk_segments", "body", "position"),

@@ -46,6 +46,7 @@ class PostgresDatabase(Database):
     dialect = "postgres"
     words: ClassVar = {
         "blob": "BYTEA",
+        "bytewise": 'COLLATE "C"',
         "clustered": "",
         "lock": "FOR NO KEY UPDATE",
         "share": "FOR SHARE",

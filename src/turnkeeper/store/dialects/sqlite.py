@@ -29,6 +29,7 @@ class SqliteDatabase(Database):
     dialect = "sqlite"
     words: ClassVar = {
         "blob": "BLOB",
+        "bytewise": "",
         "clustered": "WITHOUT ROWID",
         "lock": "",
         "share": "",

@@ -43,3 +43,26 @@ UPDATE tk_conversations SET private_from = coalesce((
     SELECT min(e.position) FROM tk_branches b CROSS JOIN tk_events e
     WHERE b.owner = tk_conversations.owner AND b.conversation = tk_conversations.number
     AND e.owner = b.owner AND e.position = b.position AND e.realm IS NULL), 0);
+
+-- What the application says of a conversation: its title and metadata, and whether it is archived.
+ALTER TABLE tk_conversations ADD COLUMN labels {blob};
+ALTER TABLE tk_conversations ADD COLUMN archived INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX tk_owners_by_name ON tk_owners (tenant, name {bytewise});
+
+-- How to put a turn's prompt together again. It holds ids and keyed hashes, never text.
+ALTER TABLE tk_turns ADD COLUMN recipe {blob};
+
+-- Totals of model calls. They outlast the conversations that they came from, since those were paid for.
+CREATE TABLE tk_usage (
+    owner {blob} NOT NULL,
+    day BIGINT NOT NULL,        -- days since 1970, in UTC
+    model TEXT NOT NULL,
+    purpose TEXT NOT NULL,
+    calls BIGINT NOT NULL,
+    input_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    cached_tokens BIGINT NOT NULL,
+    reasoning_tokens BIGINT NOT NULL,
+    PRIMARY KEY (owner, day, model, purpose)
+) {clustered};
+INSERT INTO tk_jobs (owner, kind, due, attempts) SELECT DISTINCT owner, 'count', 0, 0 FROM tk_events WHERE kind = 'usage';
