@@ -171,7 +171,7 @@ def test_every_route_needs_a_key_and_a_users_key_reaches_no_other_user(served, n
             if "{user_id}" in path:
                 assert refusal(served.http.request(method, url, json={}, headers=bearer(own))) == (403, "forbidden")
 
-        hello, mine = {"messages": [user("Hi")]}, f"/v1/users/{name}"
+        hello, mine = {"model": "any", "messages": [user("Hi")]}, f"/v1/users/{name}"
         refused = [
             served.http.post("/v1/chat/completions", json=hello | {"user": f"{name}x"}, headers=bearer(own)),
             served.http.get(f"{mine}/memories", headers=bearer(own) | {"X-Org-Id": "acme"}),
@@ -312,7 +312,9 @@ def test_a_full_server_says_so_at_once_and_is_not_ready(tmp_path):
     with TestClient(create_app(keeper, api_key="k"), headers={"Authorization": "Bearer k"}) as client:
         running = keeper.user("ada").conversation("c").stream("Hi")
         native = client.post("/v1/users/bob/conversations/c/turns", json={"content": "Hi"})
-        anonymous = client.post("/v1/chat/completions", json={"messages": [{"role": "user", "content": "Hi"}]})
+        anonymous = client.post(
+            "/v1/chat/completions", json={"model": "any", "messages": [{"role": "user", "content": "Hi"}]}
+        )
         for refused in (native, anonymous):
             assert (refused.status_code, refused.json()["code"], refused.headers["retry-after"]) == (
                 503,

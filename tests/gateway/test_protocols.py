@@ -198,6 +198,14 @@ def test_parameters_are_put_in_the_providers_terms(gateway, upstream, name, clie
     assert {field: sent.get(field) for field in wanted} == wanted
 
 
+@pytest.mark.parametrize("effort", [{"reasoning_effort": "low"}, {"reasoning": {"effort": "low", "summary": "auto"}}])
+def test_a_chat_request_may_ask_for_reasoning_as_responses_does(gateway, upstream, name, effort):
+    for provider in ("responses", "messages"):
+        gateway.chat("chat", provider, name).say("Hi", extra_body={"reasoning": {"summary": "auto"}} | effort)
+    wanted = {"effort": "low", "summary": "auto"}, {"effort": "low"}
+    assert (upstream.requests[0]["reasoning"], upstream.requests[1]["output_config"]) == wanted
+
+
 @pytest.mark.parametrize(
     ("client", "provider", "options", "cause"),
     [

@@ -105,7 +105,7 @@ def test_a_providers_rate_limit_reaches_its_client(tmp_path, code, retry):
     refusal = {"json": {"error": {"message": "No.", "code": code}}, "headers": {"retry-after": "45"}}
     keeper = Keeper(tmp_path / "a.db", **model(lambda _: httpx2.Response(429, **refusal)))
     with TestClient(create_app(keeper, api_key="k"), headers={"Authorization": "Bearer k"}) as http:
-        refused = http.post("/v1/chat/completions", json={"messages": [user("Hi")]})
+        refused = http.post("/v1/chat/completions", json={"model": "any", "messages": [user("Hi")]})
         native = http.post("/v1/users/ada/conversations/c/turns", json={"content": "Hi"})
     assert (refused.status_code, refused.json()["error"]["code"]) == (429, code)
     assert [(each.headers["retry-after"], each.headers["x-should-retry"]) for each in (refused, native)] == [

@@ -46,7 +46,7 @@ def _to_chat(given: Json) -> Json:
 
 def _from_chat(given: Json) -> Json:
     refuse_any(given, ("logprobs", "audio", "web_search_options", "functions"), _OPENAI)
-    kept = without(given, *_OPENAIS_HINTS, "parallel_tool_calls", "response_format", "reasoning_effort")
+    kept = without(given, *_OPENAIS_HINTS, "parallel_tool_calls", "response_format", "reasoning_effort", "reasoning")
     found = {_RENAMED.get(name, name): value for name, value in kept.items()}
     found |= {"tools": list(map(tool_of, given["tools"]))} if "tools" in given else {}
     if isinstance(stop := found.get("stop_sequences"), str):
@@ -65,7 +65,9 @@ def _from_chat(given: Json) -> Json:
             output["format"] = {"type": "json_schema", "schema": schema}
         case {"type": kind} if kind != "text":
             refuse("A response format with no schema", _OPENAI)
-    if (effort := given.get("reasoning_effort", "none")) != "none":
+    # Several compatible servers take `reasoning` as Responses does.
+    effort = given.get("reasoning_effort") or given.get("reasoning", {}).get("effort") or "none"
+    if effort != "none":
         output["effort"] = "low" if effort == "minimal" else effort
         # Anthropic refuses to think when a tool call is forced.
         if chosen["type"] not in ("any", "tool"):

@@ -63,7 +63,7 @@ def _from_chat(given: Json) -> Json:
     if most := given.get("max_completion_tokens") or given.get("max_tokens"):
         found["max_output_tokens"] = most
     if effort := given.get("reasoning_effort"):
-        found["reasoning"] = {"effort": effort}
+        found["reasoning"] = given.get("reasoning", {}) | {"effort": effort}
     if given.get("logprobs"):
         found["include"] = [_LOGPROBS]
     if shape := given.get("response_format"):

@@ -25,7 +25,7 @@ class Asked(Open):
 
 class Completion(Asked):
     messages: Items[Json] = Field(examples=_HELLO)
-    model: ModelName | None = None
+    model: ModelName
     user: str | None = None
     safety_identifier: str | None = None
     stream_options: Json | None = None

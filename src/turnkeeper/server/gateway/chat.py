@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Response
 
+from turnkeeper.api.completions import TurnAddress
 from turnkeeper.protocols.chat.messages import CHAT
 from turnkeeper.protocols.chat.replies import ChatWriter
 from turnkeeper.server.gateway import bodies
@@ -16,9 +17,10 @@ async def complete(exchange: Exchanging, body: bodies.Completion) -> Response:
     routed = exchange.route(body.model, body.parameters("user", "stream_options"), CHAT)
     place = exchange.place(exchange.named_user(body.user, body.safety_identifier))
     with_usage = bool((body.stream_options or {}).get("include_usage"))
-    return await exchange.answer(
-        exchange.transcript(body.messages, place, routed),
-        CHAT,
-        lambda address: ChatWriter(address.turn_id, routed.label, native=routed.native, with_usage=with_usage),
-        stream=bool(body.stream),
-    )
+
+    def writer(address: TurnAddress) -> ChatWriter:
+        identity = address.turn_id.replace("turn_", "chatcmpl-")
+        return ChatWriter(identity, routed.label, native=routed.native, with_usage=with_usage)
+
+    transcript = exchange.transcript(body.messages, place, routed)
+    return await exchange.answer(transcript, CHAT, writer, stream=bool(body.stream))
