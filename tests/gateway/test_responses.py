@@ -165,3 +165,31 @@ def test_a_response_never_repeats_the_keepers_own_prompt(gateway, upstream, name
     chat.say("Hi")
     assert "House rules." in upstream.last
     assert "House rules." not in json.dumps([event.model_dump(warnings=False) for event in chat.events])
+
+
+def test_only_a_copy_of_the_models_newest_reply_is_not_added_again(gateway, name):
+    sdk = gateway.openai(x_user_id=name)
+    made = create(sdk, "Hi", conversation=(opened := sdk.conversations.create().id), reasoning={"effort": "low"})
+    copy, own = [item.to_dict() for item in made.output], {"role": "assistant", "content": "Still there?"}
+    added = sdk.conversations.items.create(opened, items=[*copy, own]).data
+    assert ([item.id for item in added[:2]], len(added)) == ([item.id for item in made.output], 3)
+    sdk.conversations.items.create(opened, items=[own])
+    assert gateway.stored(name) == [["Hi", "Reply number 1.", "Still there?", "Still there?"]]
+
+
+@pytest.mark.parametrize(("client", "waiting"), [("Agents/Python", 2), ("Another", 1)])
+def test_a_request_joins_no_waiting_conversation_by_a_guess(gateway, name, client, waiting):
+    sdk = gateway.openai(x_user_id=name)
+    for _ in range(waiting):
+        sdk.conversations.create(items=[{"role": "user", "content": "Hi"}])
+    create(sdk, "Hi", extra_headers={"User-Agent": client})
+    assert gateway.stored(name) == [["Hi", "Reply number 1."], *[["Hi"]] * waiting]
+
+
+def test_the_ids_of_listed_items_do_not_reach_the_provider(gateway, upstream):
+    call = {"type": "function_call", "call_id": "c1", "name": "weather", "arguments": "{}"}
+    result = {"type": "function_call_output", "call_id": "c1", "output": "Sunny"}
+    opened = (sdk := gateway.openai()).conversations.create(items=[{"role": "user", "content": "Hi"}, call, result])
+    listed = [item.to_dict() for item in sdk.conversations.items.list(opened.id, order="asc")]
+    create(sdk, listed, "responses-model", store=False)
+    assert upstream.requests[-1]["input"][1:] == [call, result]

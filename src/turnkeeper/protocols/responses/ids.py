@@ -12,6 +12,8 @@ from turnkeeper.domain.messages import Json
 
 _PREFIXES = {"message": "msg", "reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc"}
 _OURS = re.compile(r"(?:resp|conv|msg|rs|fc|ctc)_([0-9a-f]{24})t([0-9a-f]{32})?[0-9]{0,6}")
+# An item that no response holds is listed under its message's id.
+_LISTED = re.compile(r"msg_[0-9a-f]+_[0-9]+")
 
 
 class Locator(NamedTuple):
@@ -29,7 +31,7 @@ def locate(identity: object) -> Locator | None:
 
 
 def is_ours(identity: object) -> bool:
-    return isinstance(identity, str) and bool(_OURS.fullmatch(identity))
+    return isinstance(identity, str) and bool(_OURS.fullmatch(identity) or _LISTED.fullmatch(identity))
 
 
 class ItemIds:

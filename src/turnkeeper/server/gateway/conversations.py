@@ -9,7 +9,7 @@ from turnkeeper.api.responses import Opened
 from turnkeeper.domain.messages import Json
 from turnkeeper.server.callers import Calling, Limit, TheId, unescaped
 from turnkeeper.server.encoding import as_json
-from turnkeeper.server.gateway import bodies
+from turnkeeper.server.gateway import agents_sdk, bodies
 from turnkeeper.server.gateway.exchange import Exchanging
 from turnkeeper.server.gateway.owners import conversation_of
 
@@ -62,8 +62,11 @@ async def items(
 
 @router.post("/{id}/items")
 async def add_items(caller: Calling, chat: TheChat, body: bodies.Added) -> Response:
-    """Add history with no model call."""
-    added = await caller.responses.aadd_items(chat, body.items)
+    """Add history with no model call. A copy of the reply that the model has just given here adds nothing."""
+    new = await agents_sdk.without_the_copy(chat, body.items)
+    copies = len(body.items) - len(new)
+    known = await caller.responses.aitems(chat, None, copies, newest_first=True) if copies else []
+    added = known[::-1] + await caller.responses.aadd_items(chat, new)
     return listing(added, len(added))
 
 

@@ -17,7 +17,7 @@ from turnkeeper.protocols.responses.parameters import RESPONSES
 from turnkeeper.protocols.responses.replies import ECHOED, ResponsesWriter
 from turnkeeper.server.callers import Limit, TheId
 from turnkeeper.server.encoding import as_json
-from turnkeeper.server.gateway import bodies
+from turnkeeper.server.gateway import agents_sdk, bodies
 from turnkeeper.server.gateway.conversations import listing
 from turnkeeper.server.gateway.exchange import STREAMS, Exchange, Exchanging, Place
 from turnkeeper.server.gateway.owners import conversation_of, owner_of
@@ -49,6 +49,8 @@ async def create(exchange: Exchanging, body: bodies.Response) -> Response:
         user = user or await _author(exchange, given)
         place = exchange.place(user, kept=store)
     messages = as_messages(await _resolved(exchange, given, user, native=routed.native))
+    if user and place.find and (waiting := await agents_sdk.waiting_for(exchange.caller, user, messages)):
+        place = Place(exchange.conversation(user, waiting))
     messages = [{"role": "system", "content": body.instructions}] * bool(body.instructions) + messages
 
     transcript = exchange.transcript(messages, place, routed)
@@ -66,6 +68,12 @@ async def create(exchange: Exchanging, body: bodies.Response) -> Response:
         return ResponsesWriter(locator, routed.label, echoed, native=routed.native)
 
     return await exchange.answer(transcript, RESPONSES, writer, stream=bool(body.stream))
+
+
+@router.post("/compact", include_in_schema=False)
+async def compact(exchange: Exchanging) -> Response:
+    """Without this route the path reads as a response's id, and the answer is 405."""
+    raise NotFound("Compaction is not served. Continue a response or a conversation, whose history is kept in bounds.")
 
 
 @router.get("/{id}")
