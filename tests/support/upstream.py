@@ -49,8 +49,10 @@ class Refuses:
 
 
 class Upstream(ThreadingHTTPServer):
-    def __init__(self):
+    def __init__(self, **extensions):
+        """By protocol, the parameters that it takes beyond those of the protocol's maker."""
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.fields = {protocol: {*names, *extensions.get(protocol, ())} for protocol, names in _FIELDS.items()}
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.reset()
 
@@ -90,7 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
         if path == "/v1/messages/count_tokens":
             return self._send(200, {"input_tokens": 1000})
         protocol = _PATHS[path]
-        problem = next(_problems(protocol, request), None)
+        problem = next(_problems(protocol, request, server.fields[protocol]), None)
         says = Refuses(400, {"message": problem}) if problem else server.guard(request)
         says = says or (server.script.pop(0) if server.script else _default(request, len(server.requests)))
         if isinstance(says, Refuses):
@@ -131,8 +133,8 @@ def _default(request, number):
     return Says(f"Reply number {number}.", thought)
 
 
-def _problems(protocol, request):
-    yield from (f"Unknown parameter: '{name}'." for name in request.keys() - _FIELDS[protocol])
+def _problems(protocol, request, fields):
+    yield from (f"Unknown parameter: '{name}'." for name in request.keys() - fields)
     yield from {"chat": _chat_problems, "responses": _responses_problems, "messages": _messages_problems}[protocol](
         request
     )
