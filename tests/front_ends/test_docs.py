@@ -15,7 +15,8 @@ def model(messages):
     return tool_call("water") if str(messages[-1]["content"]).startswith("Water ") else "A few words in reply."
 
 
-@pytest.mark.parametrize("name", [name for name, text in PAGES.items() if "```python" in text])
+# tests/gateway/test_clients.py runs those of server.md, which need the server.
+@pytest.mark.parametrize("name", [name for name, text in PAGES.items() if "```python" in text and name != "server.md"])
 def test_the_examples_run(name, tmp_path, monkeypatch):
     with MockOpenAIServer(otherwise=model) as server:
         monkeypatch.chdir(tmp_path)
