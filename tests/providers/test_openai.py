@@ -1,10 +1,12 @@
 """The real OpenAI SDK against the mock server."""
 
+import threading
+
 import openai
 import pytest
 
 from tests.support import providers
-from tests.support.basics import assistant, calls, count_of, exchanges, flat, result, texts, user
+from tests.support.basics import assistant, calls, count_of, exchanges, flat, result, texts, together, user
 from tests.support.postgres import free_port
 from tests.support.providers import BOTH_WAYS, IMAGE, TOOLS
 from turnkeeper import ModelError, ModelUnavailable, NotConfigured, OpenAIModel, PromptTooLong, Usage
@@ -155,3 +157,17 @@ def test_a_callable_gets_the_tools_and_options_that_it_takes(open_keeper):
     assert providers.garden(open_keeper(model=lambda messages: "Plain")).send("B", tools=TOOLS).text == "Plain"
     with pytest.raises(ModelError, match="did not return a reply"):
         providers.garden(open_keeper(model=lambda messages: None)).send("C")
+
+
+def test_a_burst_of_first_turns_makes_one_client(monkeypatch):
+    made, second = [], threading.Event()
+
+    def slow_client(timeout):
+        made.append(client := object())
+        # Only a second client ends the first one's wait early.
+        second.set() if len(made) > 1 else second.wait(0.2)
+        return client
+
+    monkeypatch.setattr("turnkeeper.providers.openai.client_from_environment", slow_client)
+    model = OpenAIModel("m")
+    assert list(together(lambda _: model.client, range(8))) == made * 8

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +15,7 @@ from turnkeeper.protocols.parts import text_part
 from turnkeeper.protocols.protocol import only, shaped, without
 from turnkeeper.providers import transport
 from turnkeeper.providers.failures import translated
+from turnkeeper.providers.lazy import made_once
 from turnkeeper.providers.model import Completion, Listener, ProviderModel
 from turnkeeper.providers.reading import read_completion
 
@@ -92,7 +92,7 @@ class AnthropicModel(ProviderModel):
                 prompt["system"] = blocks + [text_part(rest)] * bool(rest)
         return {"model": self.id, **prompt, **only(body, *_ARGUMENTS), "extra_body": without(body, *_ARGUMENTS)}
 
-    @cached_property
+    @made_once
     def _own_client(self) -> anthropic.Anthropic:
         import anthropic
 

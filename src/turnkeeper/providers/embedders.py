@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from importlib.util import find_spec
 from itertools import batched
 from pathlib import Path
@@ -13,6 +12,7 @@ from turnkeeper.domain.messages import Json
 from turnkeeper.providers.callables import resolve
 from turnkeeper.providers.choose import OWN, Models
 from turnkeeper.providers.failures import translated
+from turnkeeper.providers.lazy import made_once
 from turnkeeper.providers.model import Client
 from turnkeeper.providers.openai import ThroughOpenAI, client_from_environment
 
@@ -65,7 +65,7 @@ class OpenAIEmbedder(Embedder):
     def client(self) -> openai.OpenAI:
         return self._given or self._own_client
 
-    @cached_property
+    @made_once
     def _own_client(self) -> openai.OpenAI:
         return client_from_environment(_TIMEOUT).with_options(max_retries=0)
 
@@ -99,7 +99,7 @@ class OnnxEmbedder(Embedder):
             vectors |= zip(numbers, (states * mask[..., None]).sum(axis=1), strict=True)
         return [vectors[number] for number in range(len(texts))]
 
-    @cached_property
+    @made_once
     def _loaded(self) -> tuple[Any, Any]:
         import onnxruntime
         from tokenizers import Padding, Tokenizer, Truncation

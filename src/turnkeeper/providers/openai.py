@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from turnkeeper.domain.errors import ModelError, NotConfigured
@@ -16,6 +15,7 @@ from turnkeeper.protocols.responses.parameters import RESPONSES, tool_of
 from turnkeeper.protocols.responses.replies import Events
 from turnkeeper.providers import transport
 from turnkeeper.providers.failures import translated
+from turnkeeper.providers.lazy import made_once
 from turnkeeper.providers.model import Completion, Listener, ProviderModel
 from turnkeeper.providers.reading import read_completion
 
@@ -52,7 +52,7 @@ class ThroughOpenAI(ProviderModel):
     def __init__(self, name: str, *, client: openai.OpenAI | None = None) -> None:
         super().__init__(name, client=client)
 
-    @cached_property
+    @made_once
     def _own_client(self) -> openai.OpenAI:
         return client_from_environment(self.timeout)
 
