@@ -230,6 +230,10 @@ class Keeper:
         """Put every owner's keys under a new master key. Workers that lack it stop with `WrongKey`."""
         rotate(self._engine.db, key)
 
+    def warm_up(self) -> None:
+        """Load the models' SDKs and the search code now, so that no turn waits for them. It calls no model."""
+        self._engine.warm_up()
+
     def close(self, timeout: float = math.inf) -> None:
         """Wait for streams, async calls and the current job step, then release the database.
 

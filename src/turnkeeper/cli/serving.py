@@ -1,5 +1,6 @@
 """`turnkeeper serve`, `keys` and `mcp`."""
 
+import gc
 import logging
 import os
 import socket
@@ -95,7 +96,11 @@ def application() -> FastAPI:
     db, settings, app, log_turns = msgspec.json.decode(os.environ[_SETTINGS])
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("turnkeeper.turns").setLevel(logging.INFO if log_turns else logging.WARNING)
-    return create_app(options.keeper(db, **settings), api_key=os.environ.get("TURNKEEPER_API_KEY"), **app)
+    (keeper := options.keeper(db, **settings)).warm_up()
+    served = create_app(keeper, api_key=os.environ.get("TURNKEEPER_API_KEY"), **app)
+    # A full collection stops every thread, and most of what it would visit is modules, which are never freed.
+    gc.freeze()
+    return served
 
 
 @keys.command()

@@ -4,8 +4,10 @@ import math
 import os
 import threading
 import weakref
+from contextlib import suppress
+from importlib import import_module
 
-from turnkeeper.domain.errors import StreamInterrupted
+from turnkeeper.domain.errors import NotConfigured, StreamInterrupted
 from turnkeeper.engine.config import Config
 from turnkeeper.engine.core.capacity import Capacity
 from turnkeeper.engine.core.executor import Executor
@@ -23,6 +25,8 @@ from turnkeeper.store.database import Database
 
 # In seconds: for commits that were already under way when the keeper stopped waiting.
 _LAST_WAIT = 1.0
+# They need NumPy, so nothing imports them before the first search or index segment.
+_SEARCH_MODULES = "engine.search.index_cache", "recall.browse", "recall.focus", "recall.ranker"
 
 
 class Engine:
@@ -58,6 +62,15 @@ class Engine:
         )
         self.worker = Worker(self.ingest, self.executor, config)
         _open.add(self)
+
+    def warm_up(self) -> None:
+        if self.config.recall:
+            for module in _SEARCH_MODULES:
+                import_module(f"turnkeeper.{module}")
+        for client in self.config.clients:
+            # A missing key is reported to the turn that needs it.
+            with suppress(NotConfigured):
+                client.warm_up()
 
     def close(self, timeout: float = math.inf) -> None:
         """Wait for streams, async calls and the current job step, then release the database and the models."""

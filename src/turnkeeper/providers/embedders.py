@@ -61,6 +61,9 @@ class OpenAIEmbedder(Embedder):
             answers = [client.embeddings.create(model=self.id, input=list(batch)) for batch in batches]
         return [each.embedding for answer in answers for each in sorted(answer.data, key=lambda each: each.index)]
 
+    def warm_up(self) -> None:
+        _ = self.client
+
     @property
     def client(self) -> openai.OpenAI:
         return self._given or self._own_client
@@ -98,6 +101,9 @@ class OnnxEmbedder(Embedder):
             states = session.run(None, {each.name: given[each.name] for each in session.get_inputs()})[0]
             vectors |= zip(numbers, (states * mask[..., None]).sum(axis=1), strict=True)
         return [vectors[number] for number in range(len(texts))]
+
+    def warm_up(self) -> None:
+        _ = self._loaded
 
     @made_once
     def _loaded(self) -> tuple[Any, Any]:

@@ -53,6 +53,9 @@ class Connection:
 class Client(ABC):
     name: str
 
+    def warm_up(self) -> None:  # noqa: B027
+        """Load what the first call would. It sends nothing."""
+
     def forget_connections(self) -> Any:
         """Drop the SDK client that a subclass made for itself, if any. The next call makes another."""
         return vars(self).pop("_own_client", None)
@@ -102,6 +105,9 @@ class ProviderModel(Model):
     def set_timeout(self, seconds: float) -> None:
         """A client that the application made keeps its own timeout."""
         self.timeout = None if self._given else seconds
+
+    def warm_up(self) -> None:
+        _ = self.client
 
     @property
     def client(self) -> Any:
