@@ -14,6 +14,7 @@ from turnkeeper.store.transaction import Tx
 from turnkeeper.store.turns import Opening
 
 _FIRST_PAGE, _LEAST_PAGE, _LARGEST_PAGE = 48, 16, 1024
+_BYTES_OF_AN_ENTRY = 1100
 
 
 def entry(runtime: PromptRuntime, tx: Tx, row: tuple[int, str, bytes, int]) -> Entry:
@@ -22,7 +23,7 @@ def entry(runtime: PromptRuntime, tx: Tx, row: tuple[int, str, bytes, int]) -> E
         return found
     position, identity, body, said_at = row
     made = new_entry(runtime, position, identity, tx.decode(body), said_at)
-    return runtime.entries.put(tx.identity.key, row, made, 2 * len(body) + 500)
+    return runtime.entries.put(tx.identity.key, row, made, 2 * len(body) + _BYTES_OF_AN_ENTRY)
 
 
 def new_entry(runtime: PromptRuntime, position: int, identity: str, body: Json, said_at: int = 0) -> Entry:

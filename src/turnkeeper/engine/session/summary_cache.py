@@ -14,6 +14,7 @@ from turnkeeper.text.wording import normalise
 OLDEST = MOST_DIGESTS
 # Extra new items are read, since some belong to messages that are still in the window.
 _NEWEST = MOST_DIGESTS + 40
+_BYTES_OF_AN_ENTRY = 700
 _ATTRIBUTED = {"tool": ", from a tool", "application": ", from the application", "user": ", from the user"}
 
 
@@ -24,7 +25,7 @@ class CachedItem(NamedTuple):
 
 
 _items: OwnerCache[CachedItem] = OwnerCache(8_000_000)
-_by_conversation: OwnerCache[tuple[object, list[list[CachedItem]]]] = OwnerCache(16_000_000)
+_by_conversation: OwnerCache[tuple[object, Sequence[Sequence[CachedItem]]]] = OwnerCache(16_000_000)
 
 
 def by_category(tx: Tx, conversation: int) -> Sequence[Sequence[CachedItem]]:
@@ -33,14 +34,14 @@ def by_category(tx: Tx, conversation: int) -> Sequence[Sequence[CachedItem]]:
     if (kept := _by_conversation.get(owner, conversation)) and kept[0] == version:
         return kept[1]
     found: list[list[CachedItem]] = [[] for _ in Category]
-    size = 500
+    size = _BYTES_OF_AN_ENTRY
     for category, _, _, body in summary_items.at_the_ends(tx, conversation, len(Category), OLDEST, _NEWEST):
         found[category].append(
             _items.get(owner, body) or _items.put(owner, body, prepared(tx.decode(body, StoredItem)), 4 * len(body))
         )
         size += len(body)
-    _by_conversation.put(owner, conversation, (version, found), size)
-    return found
+    # Most categories are empty, and an empty tuple takes no room.
+    return _by_conversation.put(owner, conversation, (version, tuple(map(tuple, found))), size)[1]
 
 
 def prepared(stored: StoredItem) -> CachedItem:
