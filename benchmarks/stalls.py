@@ -85,25 +85,25 @@ def send_large(user, texts):
 
 @contextmanager
 def write_locks():
-    """Collects for how many milliseconds each write transaction held SQLite's lock."""
-    held, transaction = [], SqliteDatabase.transaction
+    """Collects for how many milliseconds each write transaction or checkpoint kept other writers waiting."""
+    held, connection = [], SqliteDatabase._connection
 
     @contextmanager
-    def timing(self, mode):
+    def timing(self, *, writing):
         began = None
         try:
-            with transaction(self, mode) as raw:
+            with connection(self, writing=writing) as lent:
                 began = time.perf_counter()
-                yield raw
+                yield lent
         finally:
-            if began and mode.name != "READ":
+            if began and writing:
                 held.append((time.perf_counter() - began) * 1000)
 
-    SqliteDatabase.transaction = timing
+    SqliteDatabase._connection = timing
     try:
         yield held
     finally:
-        SqliteDatabase.transaction = transaction
+        SqliteDatabase._connection = connection
 
 
 def beside(chat, talk, work):

@@ -13,7 +13,7 @@ import apsw
 import msgspec
 
 from turnkeeper.domain import pacing
-from turnkeeper.domain.errors import DatabaseError, DatabaseUnavailable, NotATurnkeeperDatabase
+from turnkeeper.domain.errors import Closed, DatabaseError, DatabaseUnavailable, NotATurnkeeperDatabase
 from turnkeeper.store.database import Database, Mode, RawTransaction, Row
 from turnkeeper.store.dialects.sqlite_connections import APPLICATION_ID, LOCK_WAIT, Connection, Connections
 from turnkeeper.store.dialects.sqlite_copy import OwnerCopy
@@ -21,6 +21,8 @@ from turnkeeper.store.dialects.sqlite_copy import OwnerCopy
 SCRUB_WAIT, _FOR_OUR_READERS = 10.0, 12
 # If another worker writes the same owner during each of this many runs on a copy, the work is done under the lock.
 _RUNS_ON_A_COPY = 3
+# SQLite's own default.
+_PAGES_FOR_A_CHECKPOINT = 1000
 # Closing any descriptor of a file drops the process's locks on it, so no thread may open it meanwhile.
 _creating = threading.Lock()
 
@@ -40,7 +42,7 @@ class SqliteDatabase(Database):
         # A later change of directory must not change which file a forked child opens.
         self.path = path if self.in_memory else os.path.abspath(os.path.expanduser(path))
         self._connections = Connections(self.path)
-        self._writing = threading.Lock()
+        self._writing, self._checkpointing = threading.Lock(), threading.Lock()
         if not self.in_memory:
             with _creating:
                 self._touch(create=create)
@@ -50,6 +52,7 @@ class SqliteDatabase(Database):
         with self._connection(writing=mode is not Mode.READ) as connection:
             if mode is not Mode.READ:
                 connection.set_synced(mode is Mode.DURABLE)
+            connection.wal_pages = 0
             try:
                 connection.execute("BEGIN" if mode is Mode.READ else "BEGIN IMMEDIATE")
                 yield _Transaction(connection)
@@ -57,6 +60,9 @@ class SqliteDatabase(Database):
             finally:
                 if connection.in_transaction:
                     connection.execute("ROLLBACK")
+            due = connection.wal_pages >= _PAGES_FOR_A_CHECKPOINT
+        if due:
+            self._checkpoint()
 
     def long_write[Result](self, owner: bytes, work: Callable[[RawTransaction], Result], *, repeatable: bool) -> Result:
         for _ in range(0 if self.in_memory else _RUNS_ON_A_COPY):
@@ -101,6 +107,8 @@ class SqliteDatabase(Database):
         self._connections.before_fork()
 
     def after_fork(self, *, child: bool) -> None:
+        if child:
+            self._checkpointing = threading.Lock()
         self._connections.after_fork()
         self._writing.release()
 
@@ -123,12 +131,25 @@ class SqliteDatabase(Database):
         except (OSError, ValueError) as error:
             raise DatabaseError(f"Cannot create {self.path}: {getattr(error, 'strerror', error)}.") from error
 
+    def _checkpoint(self) -> None:
+        """Writers go on during the first pass. The second takes what they added, so that the WAL can start over."""
+        if not self._checkpointing.acquire(blocking=False):
+            return
+        try:
+            # The commit stands whatever happens here, and the next one tries again.
+            with suppress(DatabaseError, Closed):
+                for writing in (False, True):
+                    with self._connection(writing=writing) as connection:
+                        connection.checkpoint()
+        finally:
+            self._checkpointing.release()
+
     def _empty_wal(self, rewrite: bool) -> bool:
         """Try to truncate the WAL, and say whether that worked. It gives up quickly, since writers wait meanwhile."""
         with self._connection(writing=False) as connection:
             # This does most of the copying, and blocks nobody.
             connection.set_synced(True)
-            connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+            connection.checkpoint()
         with self._connection(writing=True) as connection:
             connection.set_synced(True)
             if rewrite:

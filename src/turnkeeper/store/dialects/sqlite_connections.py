@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import apsw
 
@@ -18,7 +19,15 @@ class Connection(apsw.Connection):
     def __init__(self, path: str) -> None:
         super().__init__(path, statementcachesize=256)
         self._synced: bool | None = None
+        self.wal_pages = 0
+        """The WAL's length after the last commit."""
         self.set_busy_handler(_Patience())
+        # This replaces SQLite's own hook, which would run a checkpoint inside the commit.
+        self.set_wal_hook(_note_wal_pages)
+
+    def checkpoint(self) -> None:
+        """Copy what it can of the WAL into the database. It waits for nobody."""
+        self.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def set_synced(self, synced: bool) -> None:
         if synced != self._synced:
@@ -103,6 +112,11 @@ class _Patience:
             self._since = time.monotonic()
         time.sleep(min(0.0005 * (attempt + 1), 0.005))
         return time.monotonic() - self._since < LOCK_WAIT
+
+
+def _note_wal_pages(connection: apsw.Connection, _: str, pages: int) -> int:
+    cast(Connection, connection).wal_pages = pages
+    return apsw.SQLITE_OK
 
 
 def _connect(path: str) -> Connection:
