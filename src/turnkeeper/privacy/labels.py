@@ -13,6 +13,8 @@ Span = tuple[int, int]
 # Letters that people replace when their keyboard lacks them, and that Unicode does not take apart.
 _PLAIN_LETTERS = str.maketrans("łıøðđ", "liodd")
 _SPELLED_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "'": "’"})
+# A digest adds these two signs to ASCII text. No label has them, and the patterns for all scripts are slow to compile.
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f…→]")
 
 
 def lower(text: str) -> str:
@@ -28,7 +30,8 @@ class Labels:
 
     def may_occur(self, lowered: str) -> bool:
         """A quick check, which ignores word boundaries."""
-        return bool((self._any_in_ascii if lowered.isascii() else self._any).search(lowered))
+        plain = lowered.isascii() or not _BEYOND_ASCII.search(lowered)
+        return bool((self._any_in_ascii if plain else self._any).search(lowered))
 
     def find(self, lowered: str) -> list[Span]:
         """Where the labels are, in order. Of labels that overlap, the first and longest counts."""

@@ -91,6 +91,7 @@ class Tx:
         self.committed = self.owner.position
         """Events past this position were logged by this transaction, and may yet be rolled back."""
         self._index_version_at_start = self.owner.index_version
+        self._last_ends: tuple[object, str] = None, ""
         self._unlock()
 
     def beside(self, identity: Identity) -> Tx:
@@ -122,7 +123,12 @@ class Tx:
 
     def text_at_the_ends(self, message: Stored) -> str:
         """Like `text`, but without the middle of a long message, which no rule or memory model reads."""
-        return self.redactor.for_memory(self, pacing.ends(text_of(self.decode(message.body))), message.conversation)
+        # The summary and the rules read a new message one after the other, both under the lock.
+        key = message.body, message.conversation, self.owner.index_version
+        if key != self._last_ends[0]:
+            ends = pacing.ends(text_of(self.decode(message.body)))
+            self._last_ends = key, self.redactor.for_memory(self, ends, message.conversation)
+        return self._last_ends[1]
 
     def read(self, sql: str, *parameters: object) -> list[Row]:
         return self.raw.read(sql, self.identity.key, *parameters)
