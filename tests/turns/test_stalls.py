@@ -1,8 +1,11 @@
 """One user's input, model or failure never holds up another's turn. Times are in the benchmarks; these count work."""
 
 import asyncio
+import gc
 import multiprocessing
 import socket
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +14,16 @@ from contextlib import contextmanager, suppress
 import apsw
 import pytest
 
-from tests.support.basics import calls, count_of, exchanges, result, sql, texts, together, user
+from tests.support.basics import assistant, calls, count_of, exchanges, result, sql, texts, together, user
 from turnkeeper import BudgetExceeded, Keeper, ModelUnavailable, Overloaded, StreamInterrupted
 from turnkeeper.context.digests import IDENTIFIER
+from turnkeeper.domain import pacing
 from turnkeeper.engine import stale_filter
 from turnkeeper.engine.session import summary_writer
 from turnkeeper.engine.turns import stream_reader
+from turnkeeper.privacy import echoes
+from turnkeeper.privacy.labels import Labels
+from turnkeeper.store.dialects.sqlite_connections import Connection
 from turnkeeper.testing import MockOpenAIServer, Response
 
 
@@ -250,3 +257,69 @@ def test_under_a_log_rule_any_script_streams_by_sentences_and_a_split_card_is_ma
     stream = keeper.user("ada").conversation("c").stream("Hi")
     pieces = list(stream)
     assert (len(pieces) > 20, "".join(pieces)) == (True, sentence * 20 + "Use [card] for it. Bye")
+
+
+def test_others_write_during_a_checkpoint_and_the_wal_stays_short(tmp_path, monkeypatch, model):
+    gate, checkpoint = Gate(), Connection.checkpoint
+    monkeypatch.setattr(Connection, "checkpoint", lambda connection: gate() or checkpoint(connection))
+    with Keeper(tmp_path / "a.db", model=model, background=False) as keeper:
+        ada = keeper.user("ada").conversation("c")
+        with gate.holding(lambda: [ada.append([assistant(" " * 10**6 + "x")]) for _ in range(14)]) as running:
+            assert keeper.user("bob").conversation("c").send("Hi").text == "Reply 1"
+        running.result()
+        assert (tmp_path / "a.db-wal").stat().st_size < 7 * 10**6 < (tmp_path / "a.db").stat().st_size
+
+
+def test_a_checkpoint_that_fails_does_not_fail_its_write(tmp_path, monkeypatch, model):
+    def fail(_):
+        raise apsw.FullError
+
+    monkeypatch.setattr("turnkeeper.store.dialects.sqlite._PAGES_FOR_A_CHECKPOINT", 1)
+    monkeypatch.setattr(Connection, "checkpoint", fail)
+    with Keeper(tmp_path / "a.db", model=model) as keeper:
+        (chat := keeper.user("ada").conversation("c")).send("Hi")
+        assert texts(chat) == ["Hi", "Reply 1"]
+
+
+def test_a_paste_full_of_secrets_leaves_the_garbage_collector_little_to_visit(chat):
+    chat.append("4111 1111 1111 1111, " * 1000)
+    gc.collect()
+    before = len(gc.get_objects())
+    chat.append("4111 1111 1111 1111, " * 5000)
+    gc.collect()
+    assert len(gc.get_objects()) - before < 2000
+
+
+def test_a_paste_is_searched_once_for_repeated_secrets_while_it_is_stored(open_keeper, monkeypatch):
+    chat, searched, forms_in = open_keeper(background=False).user("ada").conversation("c"), [], echoes.forms_in
+    chat.send("My password is hunter2x.")
+    monkeypatch.setattr(echoes, "forms_in", lambda text, *span: searched.append(text) or forms_in(text, *span))
+    chat.append(paste := "Nothing to see here. " * 1000)
+    assert searched.count(pacing.ends(paste)) == 1
+
+
+def test_the_signs_of_a_digest_need_no_pattern_for_other_scripts():
+    labels = Labels("password, пароль")
+    assert (labels.may_occur("fetch() → a … password"), "_any" in vars(labels)) == (True, False)
+    assert labels.may_occur("fetch() → a … пароль")
+
+
+def test_after_a_warm_up_no_turn_loads_numpy_or_an_sdk(tmp_path, monkeypatch):
+    script = """
+import sys, turnkeeper
+with turnkeeper.Keeper(sys.argv[1], model="openai:m", memory_model=False) as keeper:
+    keeper.warm_up()
+    before = set(sys.modules)
+    (chat := keeper.user("ada").conversation("c")).append("The kiln is in the cellar. " * 2000)
+    keeper.user("ada").conversation("d").send("Where is the kiln?")
+print(*(name for name in sys.modules.keys() - before if name in ("numpy", "openai") or "turnkeeper" in name))
+"""
+    with MockOpenAIServer("In the cellar.") as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.db"], text=True).split() == []
+
+
+def test_a_warm_up_leaves_a_missing_key_to_the_turn(open_keeper, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    open_keeper(model="openai:m").warm_up()

@@ -68,6 +68,11 @@ class WordTable[Value](dict[str, Value]):
         return value
 
 
+def per_word[Value](function: Callable[[str], Value]) -> Callable[[str], Value]:
+    """Caches in a `WordTable`. The garbage collector passes over a full one much faster than over an `lru_cache`."""
+    return WordTable(function).__getitem__
+
+
 def memoised[Value](entries: int) -> Callable[[Callable[..., Value]], _lru_cache_wrapper[Value]]:
     """An `lru_cache` that `evict` clears. Use it for any function of users' text."""
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+import msgspec
+
 from turnkeeper.domain import pacing
 from turnkeeper.domain.cache import UNKNOWN_OWNER, OwnerCache, once_for_long_texts
 from turnkeeper.domain.errors import InvalidInput
@@ -48,7 +50,9 @@ class Target(StrEnum):
     MODEL = "model"
 
 
-class Finding(NamedTuple):
+class Finding(msgspec.Struct, frozen=True, gc=False):
+    """One message may have 50,000, and they are cached. The garbage collector would visit each in every full pass."""
+
     start: int
     end: int
     name: str
@@ -66,7 +70,7 @@ class Screen:
     def __bool__(self) -> bool:
         return bool(self.rules)
 
-    def find(self, text: str) -> list[Finding]:
+    def find(self, text: str) -> Sequence[Finding]:
         if len(text) > pacing.LONG_TEXT:
             return _find_in_pieces(text, self)
         if (found := self._found.get(UNKNOWN_OWNER, text)) is None:
@@ -107,7 +111,7 @@ class Screen:
 
 
 @once_for_long_texts
-def _find_in_pieces(text: str, screen: Screen) -> list[Finding]:
+def _find_in_pieces(text: str, screen: Screen) -> Sequence[Finding]:
     """Our own detectors read each piece with the text around it. An application's may need the whole."""
     ours = [rule for rule in screen.rules if rule[1] in BUILT_IN.values()]
     found = [Finding(*span, *rule[::2]) for rule in screen.rules if rule not in ours for span in rule[1](text)]
@@ -118,7 +122,7 @@ def _find_in_pieces(text: str, screen: Screen) -> list[Finding]:
             found += [
                 Finding(first + a, first + b, name, action) for a, b in detect(around) if start <= first + a < end
             ]
-    return found
+    return tuple(found)
 
 
 class Screens(NamedTuple):
@@ -151,10 +155,10 @@ def without(text: str, findings: Sequence[Finding], *, mask: bool = False) -> st
     dropping = pacing.spans(text) if not mask and any(each.action is Action.DROP for each in findings) else ()
     ends = [0, *(found.end() for span in dropping for found in _SENTENCE_END.finditer(text, *span)), len(text)]
     cuts = sorted(
-        (ends[bisect_right(ends, start) - 1], -ends[bisect_left(ends, end)], "")
-        if action is Action.DROP and not mask
-        else (start, -end, f"[{name}]")
-        for start, end, name, action in pacing.paced(findings)
+        (ends[bisect_right(ends, each.start) - 1], -ends[bisect_left(ends, each.end)], "")
+        if each.action is Action.DROP and not mask
+        else (each.start, -each.end, f"[{each.name}]")
+        for each in pacing.paced(findings)
     )
     pieces, at = [], 0
     for start, end, replacement in pacing.paced(cuts):

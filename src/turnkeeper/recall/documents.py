@@ -78,17 +78,17 @@ class Document(NamedTuple):
 def read(text: str, origin: Origin, day: date, role: str = "user", name: str | None = None) -> Document:
     masks: dict[int, int] = {}
     asking = traits = 0
-    found = sentences(text)
+    found = [sentence[0] for sentence in sentences(text)]
     by_sentence, words = [], set[str]()
     for sentence in pacing.paced(found):
-        by_sentence.append(tuple(whole_words(sentence[0])))
+        by_sentence.append(tuple(whole_words(sentence)))
         words.update(by_sentence[-1])
     languages = stemmers.languages_of(words)
     for number, (sentence, sentence_words) in enumerate(zip(pacing.paced(found), by_sentence, strict=True)):
         bit = 1 << number * STRETCHES // max(len(found), STRETCHES)
         for key in keys(sentence_words):
             masks[key] = masks.get(key, 0) | bit
-        if sentence[0].endswith(("?", "？")):
+        if sentence.endswith(("?", "？")):
             asking |= bit
         else:
             traits = Trait.STATING

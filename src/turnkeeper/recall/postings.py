@@ -1,13 +1,14 @@
 """An inverted index of a range of the log. It never changes once made, so threads share it freely."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from turnkeeper.domain import pacing
 from turnkeeper.recall.documents import Document, Row
 
 
@@ -27,9 +28,9 @@ class Postings(NamedTuple):
         lengths = [len(each.masks) for each in documents]
         return cls._inverted(
             rows,
-            np.fromiter(chain.from_iterable(each.masks for each in documents), np.uint32),
+            _array(chain.from_iterable(each.masks for each in documents), np.uint32),
             np.arange(len(documents), dtype=np.uint16).repeat(lengths),
-            np.fromiter(chain.from_iterable(each.masks.values() for each in documents), np.uint16),
+            _array(chain.from_iterable(each.masks.values() for each in documents), np.uint16),
         )
 
     @classmethod
@@ -95,4 +96,14 @@ class Postings(NamedTuple):
         return cls(rows, keys[starts[:-1]], starts, documents[order], masks[order])
 
 
+def _array[Kind: np.generic](numbers: Iterator[int], kind: type[Kind]) -> NDArray[Kind]:
+    """In pieces, since no other thread can run while NumPy reads an iterator."""
+    pieces = [np.fromiter(islice(numbers, _AT_ONCE), kind)]
+    while len(pieces[-1]) == _AT_ONCE:
+        pacing.give_way()
+        pieces.append(np.fromiter(islice(numbers, _AT_ONCE), kind))
+    return np.concatenate(pieces)
+
+
+_AT_ONCE = 16_384
 _STORED = "<i4", "<u4", "<u4", "<u2", "<u2"

@@ -58,7 +58,7 @@ def statements_in(message: str) -> Iterator[tuple[int, str]]:
     own = wording.own_words(message[:_MOST_CHARACTERS])
     if "play" in wording.hedges("", "", own):
         return
-    found = sentences(own)
+    found = list(sentences(own))
     for sentence in found if len(message) <= _MOST_CHARACTERS else found[:-1]:
         text = sentence[0].strip()
         if len(text) > _LONGEST or wording.is_question(text):

@@ -10,7 +10,7 @@ from zlib import crc32
 import Stemmer
 
 from turnkeeper.domain import pacing
-from turnkeeper.domain.cache import memoised
+from turnkeeper.domain.cache import per_word
 from turnkeeper.text import english, hangul, korean
 from turnkeeper.text.patterns import pattern
 
@@ -56,15 +56,15 @@ def fold(text: str) -> str:
     return "".join(unicodedata.normalize("NFC", piece) for piece in pieces).replace("’", "'")
 
 
-def sentences(text: str) -> list[re.Match[str]]:
+def sentences(text: str) -> Iterator[re.Match[str]]:
+    """One at a time, since keeping all the matches of a long text brings on a full garbage collection."""
     if len(text) <= pacing.LONG_TEXT:
-        return list(_SENTENCE.finditer(text))
-    found: list[re.Match[str]] = []
+        yield from _SENTENCE.finditer(text)
+        return
     for span in pacing.spans(text):
         # A piece of countless tiny sentences is data, and counts as one.
         in_piece = list(islice(_SENTENCE.finditer(text, *span), _MOST_IN_A_PIECE))
-        found += in_piece if len(in_piece) < _MOST_IN_A_PIECE else _WHOLE.finditer(text, *span)
-    return found
+        yield from in_piece if len(in_piece) < _MOST_IN_A_PIECE else _WHOLE.finditer(text, *span)
 
 
 def passage_spans(text: str, characters: int) -> list[tuple[int, int]]:
@@ -147,7 +147,7 @@ def keys(words: Iterable[str]) -> Iterator[int]:
     return chain.from_iterable(map(_keys_of, words))
 
 
-@memoised(50_000)
+@per_word
 def _keys_of(word: str) -> tuple[int, ...]:
     found = terms_of(word)
     if found and "가" <= word[0] <= "힣":
@@ -155,7 +155,7 @@ def _keys_of(word: str) -> tuple[int, ...]:
     return tuple(dict.fromkeys(map(key_of, found)))
 
 
-@memoised(50_000)
+@per_word
 def stem_of(word: str) -> str:
     """Empty for a function word, or for a particle that followed a word of another script."""
     # Bare jamo (Korean letters), as in ㅋㅋ, stand for laughter or tears and carry no content.

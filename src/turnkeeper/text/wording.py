@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from turnkeeper.domain.cache import memoised
+from turnkeeper.domain.cache import memoised, per_word
 from turnkeeper.text import english, hangul, korean
 from turnkeeper.text.patterns import either, occurs, pattern, says
 from turnkeeper.text.terms import fold, split_words, stem_of
@@ -65,7 +65,7 @@ def content_stems(text: str) -> list[str]:
     return list(filter(None, map(_content_stem, split_words(text))))
 
 
-@memoised(50_000)
+@per_word
 def _content_stem(word: str) -> str:
     return "" if (stem := stem_of(word)) in _FILLERS else _SYNONYMS.get(stem, stem)
 

@@ -36,9 +36,9 @@ class Redactor:
         """
         forms = {
             form
-            for start, end, name, _ in self.screens.memory.find(text)[:_MOST_RECORDED]
-            if name in detectors.NEVER_REMEMBERED
-            for form in echoes.forms_of(text[start:end], is_a_number=name != _CREDENTIAL)
+            for found in self.screens.memory.find(text)[:_MOST_RECORDED]
+            if found.name in detectors.NEVER_REMEMBERED
+            for form in echoes.forms_of(text[found.start : found.end], is_a_number=found.name != _CREDENTIAL)
         }
         if role == "user" and _CREDENTIAL in self.screens.memory.actions and detectors.may_answer(text):
             answers = detectors.answers(previous(), text)

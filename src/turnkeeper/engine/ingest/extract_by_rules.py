@@ -202,7 +202,9 @@ class _Reader:
         tx, previous, conversation = self.tx, self.previous, self.conversation
         adjacent = memories.citing(tx, [previous.position]) if previous else []
         alone = (
-            previous is not None and len(adjacent) == 1 and len(sentences(tx.text_at_the_ends(previous)[:1000])) == 1
+            previous is not None
+            and len(adjacent) == 1
+            and len(list(sentences(tx.text_at_the_ends(previous)[:1000]))) == 1
         )
         related = write.related(tx, wording.clauses(statements.trimmed(text))[0], None)
         scopes, anywhere = scopes_of(tx, conversation), not (conversation.agent or conversation.project)
