@@ -64,3 +64,17 @@ def test_counting_tokens_includes_memory_and_stores_nothing(gateway, upstream, n
     added = count("messages-model", x_user_id=name) - 1000
     assert (20 < added < 200, count("chat-model", x_user_id=name) - count("chat-model")) == (True, added)
     assert gateway.stored(name) == []
+
+
+def test_the_message_before_a_prefill_is_a_new_statement(gateway, name):
+    gateway.chat("messages", "messages", name).send(
+        [{"role": "user", "content": "I live in Seoul."}, {"role": "assistant", "content": "("}]
+    )
+    assert len(gateway.keeper.user(name).memories()) == 1
+
+
+def test_blocks_of_an_unknown_type_are_gathered_from_a_stream(gateway, upstream, name):
+    block = {"type": "mcp_tool_use", "id": "m1", "name": "find", "server_name": "s", "input": {"q": "fern"}}
+    upstream.script = [Says(raw=[block, {"type": "text", "text": "Found."}])]
+    chat = gateway.keeper.user(name).conversation("c")
+    assert chat.stream("Go", model="messages-model").reply.message["original_blocks"][0] == block

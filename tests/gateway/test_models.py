@@ -1,5 +1,6 @@
 """Which model answers."""
 
+import anthropic
 import httpx
 import openai
 import pytest
@@ -68,3 +69,15 @@ def test_models_may_be_given_names_and_a_provider_must_be_configured(upstream):
     for settings in ({"models": ["openai:a"]}, {"model": "openai:a", "models": {"any": "openai:b"}}):
         with pytest.raises(InvalidInput):
             Keeper(":memory:", **settings)
+
+
+def test_a_users_key_reaches_nothing_else_at_the_provider(gateway, upstream, name):
+    key = gateway.keeper.keys.issue(user=name)[0]
+    with pytest.raises(anthropic.PermissionDeniedError, match="fallbacks"):
+        gateway.chat("messages", "messages", name, key=key).say("Hi", extra_body={"fallbacks": [{"model": "costly"}]})
+    with pytest.raises(openai.NotFoundError):
+        gateway.chat("responses", "responses", name, key=key).send(
+            [{"id": "msg_theirs"}, {"role": "user", "content": "Hi"}]
+        )
+    gateway.chat("chat", "responses", name, key=key).say("Hi", store=True)
+    assert [request["store"] for request in upstream.requests] == [False]

@@ -1,6 +1,7 @@
 """Each protocol's client, through its own SDK, before each protocol's provider."""
 
 import json
+import re
 import threading
 
 import anthropic
@@ -288,3 +289,32 @@ def test_under_a_log_rule_no_stream_shows_a_masked_value(upstream, tmp_path):
             said = gateway.chat(client, client, "ada", True).say("Hi", tools=True, think=True)
             assert (said.text, said.thought) == ("Write. To [email] now.", "It is [email].")
             assert parsed(said.calls) == parsed(CALLS[:1])
+
+
+def test_a_masked_value_hides_in_no_document_token_or_split_block(upstream, tmp_path):
+    card = "4111 1111 1111 1111"
+    tokens = [{"token": text, "logprob": 0, "bytes": [], "top_logprobs": []} for text in card.split()]
+    said = {"type": "output_text", "text": card, "annotations": [], "logprobs": tokens}
+    upstream.script = [
+        Says(raw=[{"type": "text", "text": text, "citations": []} for text in (card[:9], card[9:])]),
+        Says(raw=[{"type": "message", "id": "m", "role": "assistant", "content": [said]}]),
+    ]
+    with Gateway(str(tmp_path / "chat.db"), upstream, privacy={"card": "mask"}) as gateway:
+        document = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": card}}
+        chats = [gateway.chat(each, each, "ada") for each in ("messages", "responses")]
+        chats[0].say([document])
+        chats[1].say("Hi")
+        stored = [record["body"] for record in gateway.keeper.user("ada").export() if record.get("role")]
+    assert not re.search(r"\b4111\b", repr([stored, upstream.requests, [chat.history[1:] for chat in chats]]))
+
+
+def test_one_request_that_is_too_long_trims_no_other(gateway, upstream, name):
+    too_long = Refuses(400, {"message": "This model's maximum context length is 4000 tokens."})
+    upstream.guard = lambda request: len(request["messages"]) > 101 and too_long
+    for user, count in ((name, 60), (f"{name}2", 50)):
+        chat = gateway.chat("chat", "limited", user)
+        chat.history = [
+            {"role": role, "content": f"Line {n} " * 100} for n in range(count) for role in ("user", "assistant")
+        ]
+        chat.say("Go on")
+    assert len(upstream.requests[-1]["messages"]) == 101

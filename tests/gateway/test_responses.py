@@ -5,7 +5,7 @@ import json
 import openai
 import pytest
 
-from tests.support.basics import together
+from tests.support.basics import together, user
 from tests.support.gateway import BOTH_DATABASES, BOTH_WAYS, EACH_PROVIDER
 from tests.support.upstream import Says
 
@@ -114,9 +114,9 @@ def test_a_response_that_is_not_to_be_stored_has_memory_but_cannot_be_fetched(ga
 @pytest.mark.parametrize("named_in", ["header", "body", "nothing"])
 def test_a_conversation_is_opened_continued_listed_and_erased(gateway, upstream, name, named_in):
     sdk = gateway.openai(**{"x_user_id": name} if named_in == "header" else {})
-    user = {"user": name} if named_in == "body" else {}
+    named = {"user": name} if named_in == "body" else {}
     opened = sdk.conversations.create(items=[{"role": "user", "content": "one"}], metadata={"topic": "ferns"})
-    made = create(sdk, "two", conversation=opened.id, reasoning={"effort": "low"}, **user)
+    made = create(sdk, "two", conversation=opened.id, reasoning={"effort": "low"}, **named)
     sdk.conversations.items.create(opened.id, items=[{"role": "user", "content": "three"}])
     create(sdk, [], conversation={"id": opened.id})
     assert (user_texts(upstream), made.conversation.id) == (["one", "two", "three"], opened.id)
@@ -134,7 +134,7 @@ def test_a_conversation_is_opened_continued_listed_and_erased(gateway, upstream,
 
     assert sdk.conversations.delete(opened.id).deleted
     with pytest.raises(openai.NotFoundError):
-        create(sdk, "four", conversation=opened.id, **user)
+        create(sdk, "four", conversation=opened.id, **named)
 
 
 @BOTH_WAYS
@@ -193,3 +193,51 @@ def test_the_ids_of_listed_items_do_not_reach_the_provider(gateway, upstream):
     listed = [item.to_dict() for item in sdk.conversations.items.list(opened.id, order="asc")]
     create(sdk, listed, "responses-model", store=False)
     assert upstream.requests[-1]["input"][1:] == [call, result]
+
+
+@pytest.mark.parametrize("by", ["previous_response_id", "conversation"])
+def test_developer_items_last_and_instructions_do_not(gateway, upstream, name, by):
+    sdk = gateway.openai(x_user_id=name)
+    link = {by: sdk.conversations.create().id} if by == "conversation" else {}
+    made = create(sdk, [{"role": "developer", "content": "Rhyme."}, user("one")], instructions="Be brief.", **link)
+    for text in ("two", "three"):
+        made = create(sdk, text, **link or {by: made.id})
+    assert upstream.requests[-1]["messages"][0] == {"role": "system", "content": "Rhyme."}
+
+
+def test_what_was_forgotten_does_not_return_as_supplied_history(gateway, upstream, name):
+    sdk, ada = gateway.openai(x_user_id=name), gateway.keeper.user(name)
+    upstream.script = [Says("Noted: no zucchini for you, ever.")]
+    made, other = create(sdk, said := "I am allergic to zucchini."), create(sdk, "Hello")
+    ada.forget(ada.memories()[0].id)
+    for link in ({"previous_response_id": other.id}, {"conversation": sdk.conversations.create().id}):
+        create(sdk, [user(said), {"id": made.output[0].id}, user("Go on")], **link)
+        assert ("zucchini" in upstream.last, "Go on" in upstream.last) == (False, True)
+
+
+def test_a_side_request_on_an_older_response_leaves_the_conversation_as_it_was(gateway, name):
+    first = create(sdk := gateway.openai(x_user_id=name), "Hello")
+    create(sdk, "I am allergic to kiwi.", previous_response_id=first.id)
+    create(sdk, "Title this chat", previous_response_id=first.id, store=False)
+    assert (gateway.stored(name)[0][::2], len(gateway.keeper.user(name).memories())) == (
+        ["Hello", "I am allergic to kiwi."],
+        1,
+    )
+
+
+@pytest.mark.parametrize("opened_by", ["nobody", "the user"])
+def test_items_from_a_call_with_no_memory_give_no_facts_and_later_turns_do(gateway, name, opened_by):
+    off = gateway.openai(x_user_id=name, x_memory="off")
+    opened = (gateway.openai() if opened_by == "nobody" else off).conversations.create(items=[user("I live in Seoul.")])
+    create(off, "Hello", conversation=opened.id)
+    create(gateway.openai(x_user_id=name), "I am allergic to kiwi.", conversation=opened.id)
+    assert ["kiwi" in memory.content for memory in gateway.keeper.user(name).memories()] == [True]
+
+
+def test_items_are_added_once_for_a_key_and_a_reference_is_refused(gateway, name):
+    opened = (sdk := gateway.openai(x_user_id=name)).conversations.create()
+    for _ in range(2):
+        sdk.conversations.items.create(opened.id, items=[user("Hi")], extra_headers={"Idempotency-Key": "k"})
+    with pytest.raises(openai.BadRequestError, match="reference"):
+        sdk.conversations.items.create(opened.id, items=[{"id": "msg_abc"}])
+    assert gateway.stored(name) == [["Hi"]]

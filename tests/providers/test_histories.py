@@ -147,3 +147,16 @@ def test_a_model_that_wants_the_newer_name_of_the_limit_gets_it(upstream, chat):
     for _ in range(2):
         chat.send("Hi", options={"max_tokens": 9})
     assert [request.get("max_completion_tokens") for request in upstream.requests] == [None, 9, 9]
+
+
+def test_messages_that_were_answered_together_survive_a_repair(upstream, chat):
+    chat.send([user("Here is the background."), user([LINK])])
+    refuse(upstream, "expired.png")
+    chat.send("Go on")
+    assert "Here is the background." in upstream.last
+
+
+@pytest.mark.parametrize("provider", ["responses", "messages"])
+def test_originals_that_cannot_be_read_are_passed_over(upstream, chat, provider):
+    chat.append([user("Hi", original_items=[{"type": "message"}], original_blocks=[{}])])
+    assert (chat.send("Go on", model=f"{provider}-model").text, "Hi" in upstream.last) == ("Reply number 1.", True)

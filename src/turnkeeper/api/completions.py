@@ -1,5 +1,6 @@
 """Turns for clients that speak a provider's protocol. The server's gateway routes run on this."""
 
+import re
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -49,6 +50,8 @@ class Transcript(NamedTuple):
     """Whether all the messages are new, and so are not matched against the stored ones."""
     after: str | None = None
     """With `only_new`, the id of the message that they follow, if not the newest."""
+    aside: bool = False
+    """With `after`, whether the conversation then goes back to the branch that it was on."""
     preface: str = ""
     """Text that the model gets before the user's message. It is not stored."""
     note: Json | None = None
@@ -191,14 +194,16 @@ class Completions:
 
 
 def _ref_of(conversation: Conversation, transcript: Transcript) -> ConversationRef:
-    ref = conversation._ref
-    return ref._replace(
-        id="" if transcript.find_conversation else ref.id, for_one_call=not is_anonymous(ref.identity.name)
-    )
+    return conversation._ref._replace(id="") if transcript.find_conversation else conversation._ref
+
+
+def for_one_call(conversation: Conversation) -> Conversation:
+    """The same handle, except that a limit on its memory does not pass to a conversation that it creates."""
+    return Conversation(conversation._engine, conversation._ref._replace(for_one_call=True))
 
 
 def is_anonymous(user_id: str) -> bool:
-    return user_id.startswith(ANONYMOUS)
+    return bool(re.fullmatch(f"{ANONYMOUS}[0-9a-f]{{32}}", user_id))
 
 
 def _request_for(engine: Engine, ref: ConversationRef, transcript: Transcript) -> TurnRequest:
@@ -206,7 +211,7 @@ def _request_for(engine: Engine, ref: ConversationRef, transcript: Transcript) -
     arguments: Json = {"tools": transcript.tools, "options": transcript.options, "model": transcript.model}
     arguments |= {"key": transcript.idempotency_key, "retry": transcript.is_retry}
     if transcript.only_new:
-        request = sync.continuation(turns, ref, sent, transcript.after, **arguments)
+        request = sync.continuation(turns, ref, sent, transcript.after, **arguments)._replace(aside=transcript.aside)
     else:
         request = sync.request_for(turns, ref, sent, **arguments)
     request = allowance.with_room(turns, request._replace(note=transcript.note or {}), sent, transcript.preface)

@@ -4,6 +4,7 @@ import msgspec
 
 from turnkeeper.context.tags import without_imitations
 from turnkeeper.context.tokens import CountTokens
+from turnkeeper.domain.fields import without
 from turnkeeper.domain.messages import (
     NOTE,
     ORIGINAL_BLOCKS,
@@ -17,7 +18,6 @@ from turnkeeper.domain.messages import (
     text_of,
     transcript_of,
 )
-from turnkeeper.protocols.protocol import without
 
 # A chat template spends three to five tokens on a message's role and delimiters.
 MESSAGE_TOKENS = 5

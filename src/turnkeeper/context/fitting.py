@@ -13,9 +13,10 @@ import msgspec
 from turnkeeper.context.entries import Entry, message_tokens
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.fields import only
 from turnkeeper.domain.messages import ORIGINAL_BLOCKS, SIGNED, Json, attachments_of, calls_of, is_blank
 from turnkeeper.protocols.parts import is_remote, placeholder, text_part
-from turnkeeper.protocols.protocol import Protocol, only
+from turnkeeper.protocols.protocol import Protocol
 
 _STANDARD = "role", "name", "tool_calls", "tool_call_id", "is_error"
 REFUSED = "[A message that the model refused is left out.]"
@@ -43,6 +44,8 @@ class Repair(NamedTuple):
     level: Level = Level.NOTHING
     upto: int = 0
     """The last position that it applies to."""
+    failed: frozenset[int] = frozenset()
+    """The positions of the messages whose turns failed."""
 
 
 class Reader(NamedTuple):
@@ -74,7 +77,7 @@ def fitted(
         message = _bare(entry.message) if bare and entry.role != "user" else entry.message
         if reader.protocol:
             message = _with_ids(message, ids, 0 if level >= Level.FIELDS else _longest_id(entry, reader))
-            unanswered = entry.role == "user" and at + 1 < len(entries) and entries[at + 1].role == "user"
+            unanswered = entry.position in reader.repair.failed and _is_followed_by_the_user(entries, at)
             message = _with_parts(message, entry, reader, level, unanswered, entry.position > boundary)
         held = {} if bare else _wanted(entry.held, reader, steps or reader.verbatim)
         if held or message != entry.message:
@@ -88,6 +91,11 @@ def fitted(
                 repaired=message != entry.message,
             )
     return found
+
+
+def _is_followed_by_the_user(entries: Sequence[Entry], at: int) -> bool:
+    """A failed turn's input may have been answered by a later turn."""
+    return entries[at].role == "user" and at + 1 < len(entries) and entries[at + 1].role == "user"
 
 
 def short_id(given: str) -> str:

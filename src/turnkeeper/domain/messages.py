@@ -60,14 +60,10 @@ def reasoning_of(message: Json) -> str:
     for field in REASONING:
         if (text := message.get(field)) and isinstance(text, str):
             return text
-    thoughts = [block.get("thinking", "") for block in message.get(SIGNED) or ()]
+    thoughts = [block.get("thinking") for block in message.get(SIGNED) or ()]
     items = (item for item in message.get(ORIGINAL_ITEMS) or () if item.get("type") == "reasoning")
-    thoughts += [part.get("text", "") for item in items for part in item.get("summary") or item.get("content") or ()]
-    return "".join(thoughts)
-
-
-def without_note(message: Json) -> Json:
-    return {field: value for field, value in message.items() if field != NOTE} if NOTE in message else message
+    thoughts += [part.get("text") for item in items for part in item.get("summary") or item.get("content") or ()]
+    return "".join(filter(None, thoughts))
 
 
 def attachments_of(message: Json) -> list[Json]:

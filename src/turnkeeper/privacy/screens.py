@@ -11,7 +11,9 @@ import msgspec
 from turnkeeper.domain import pacing
 from turnkeeper.domain.cache import UNKNOWN_OWNER, OwnerCache, once_for_long_texts
 from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.fields import without as without_fields
 from turnkeeper.domain.inputs import check_choice, check_id
+from turnkeeper.domain.messages import ORIGINAL_BLOCKS, ORIGINAL_ITEMS, reasoning_of
 from turnkeeper.privacy.detectors import BUILT_IN, NEVER_REMEMBERED, Detector, Span
 
 Rules = Mapping[str, str | Mapping[str, str]]
@@ -89,13 +91,28 @@ class Screen:
         """JSON data with each string redacted. A string that would be left empty becomes "[removed]"."""
         if not self.rules or (isinstance(value, str) and (field in _OPAQUE or value.startswith("data:"))):
             return value
+        if field == "logprobs" and isinstance(value, dict | list):
+            # They spell a reply one token at a time, so no value could be found among them.
+            return None if isinstance(value, dict) else []
         if isinstance(value, dict):
-            return {name: self.data(item, name) for name, item in value.items()}
+            return self._object(value)
         if isinstance(value, list):
             return [self.data(item) for item in value]
         if isinstance(value, str):
             return self._document(value) if value.startswith(("{", "[")) else self.text(value) or (value and _REMOVED)
         return self._field(value, field) if type(value) is int else value
+
+    def _object(self, value: dict[str, Any]) -> dict[str, Any]:
+        # The `data` of a source of type "text" is not base64.
+        found = {
+            name: self.data(item, "" if value.get("type") == "text" and name == "data" else name)
+            for name, item in value.items()
+        }
+        if "role" in value and found.get("content") != value.get("content"):
+            # Its original blocks or items may hold the same value in pieces.
+            thought = ORIGINAL_ITEMS in found and reasoning_of(found)
+            return without_fields(found, ORIGINAL_BLOCKS, ORIGINAL_ITEMS) | ({"reasoning_content": thought} if thought else {})
+        return found
 
     def _document(self, text: str) -> str:
         """Mask JSON text, such as a tool's arguments. A masked number is quoted, so that the JSON stays valid."""

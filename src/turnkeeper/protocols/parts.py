@@ -4,8 +4,8 @@ import re
 from base64 import b64decode
 from contextlib import suppress
 
+from turnkeeper.domain.fields import only
 from turnkeeper.domain.messages import Json
-from turnkeeper.protocols.protocol import only
 
 _DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,")
 _TEXT_FILE = re.compile(r"text/|application/(?:json|xml|x-yaml)")

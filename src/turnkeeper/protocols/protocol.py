@@ -39,14 +39,6 @@ def refuse_any(parameters: Json, names: Collection[str], protocol: str) -> None:
             refuse(f"The parameter '{name}'", protocol)
 
 
-def without(data: Json, *names: str) -> Json:
-    return {name: value for name, value in data.items() if name not in names}
-
-
-def only(data: Json, *names: str) -> Json:
-    return {name: data[name] for name in names if data.get(name) is not None}
-
-
 @contextmanager
 def shaped(what: str) -> Iterator[None]:
     """Around code that takes apart a caller's JSON, so that a missing field or a wrong type is the caller's error."""

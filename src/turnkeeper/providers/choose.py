@@ -10,8 +10,9 @@ from turnkeeper.domain.errors import InvalidInput, NotFound
 from turnkeeper.domain.inputs import check_id
 from turnkeeper.providers.anthropic import AnthropicModel
 from turnkeeper.providers.callables import CallableModel
-from turnkeeper.providers.model import Model, ProviderModel
+from turnkeeper.providers.model import Model
 from turnkeeper.providers.openai import OpenAIModel, ResponsesModel
+from turnkeeper.providers.sdk_model import ProviderModel
 
 ModelChoice = str | Model | Callable[..., Any] | None
 ModelChoices = Mapping[str, ModelChoice] | Iterable[ModelChoice] | None

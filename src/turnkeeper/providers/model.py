@@ -3,12 +3,10 @@
 import socket
 import typing
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from copy import copy
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, ClassVar, NamedTuple
 
-from turnkeeper.domain.errors import ModelUnavailable
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.records import Usage
 from turnkeeper.protocols.pieces import Piece
@@ -83,47 +81,3 @@ class Model(Client):
     def structured(self, schema: Json) -> Json:
         """The options that make the reply JSON of this shape, if the provider has any."""
         return {}
-
-
-class ProviderModel(Model):
-    """A model that is reached through an SDK."""
-
-    provider: ClassVar[str]
-
-    def __init__(self, name: str, *, client: Any = None) -> None:
-        self.id = name
-        """Its name at its provider."""
-        self.name = f"{self.provider}:{name}"
-        self._given, self._owner = client, self
-
-    def sibling(self, name: str) -> Self:
-        """Another model of the same provider. It shares this one's client."""
-        other = copy(self)
-        other.id, other.name = name, f"{self.provider}:{name}"
-        return other
-
-    def set_timeout(self, seconds: float) -> None:
-        """A client that the application made keeps its own timeout."""
-        self.timeout = None if self._given else seconds
-
-    def warm_up(self) -> None:
-        _ = self.client
-
-    @property
-    def client(self) -> Any:
-        return self._given or self._owner._own_client
-
-    @property
-    @abstractmethod
-    def _own_client(self) -> Any: ...
-
-    @contextmanager
-    def _listening(self, listener: Listener, response: Any) -> Iterator[None]:
-        listener.attach(Connection(response))
-        try:
-            yield
-        finally:
-            listener.attach(None)
-
-    def _ended_early(self) -> ModelUnavailable:
-        return ModelUnavailable(f"The model {self.name} ended its stream before its reply. Retry the turn.")

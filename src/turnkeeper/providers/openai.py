@@ -3,21 +3,21 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from turnkeeper.domain.errors import ModelError, NotConfigured
+from turnkeeper.domain.fields import without
 from turnkeeper.domain.messages import Json
 from turnkeeper.protocols.chat.messages import CHAT, alternating, to_chat
 from turnkeeper.protocols.chat.replies import Chunks
-from turnkeeper.protocols.protocol import shaped, without
+from turnkeeper.protocols.protocol import shaped
 from turnkeeper.protocols.responses.items import to_input
 from turnkeeper.protocols.responses.parameters import RESPONSES, tool_of
 from turnkeeper.protocols.responses.replies import Events
 from turnkeeper.providers import transport
-from turnkeeper.providers.failures import translated
 from turnkeeper.providers.lazy import made_once
-from turnkeeper.providers.model import Completion, Listener, ProviderModel
-from turnkeeper.providers.reading import read_completion
+from turnkeeper.providers.model import Completion, Listener
+from turnkeeper.providers.sdk_model import ProviderModel
 
 if TYPE_CHECKING:
     import openai
@@ -49,43 +49,16 @@ _QUIRKS: dict[str, Callable[[Json], Json]] = {
 
 
 class ThroughOpenAI(ProviderModel):
+    _sdk = "openai"
+    # As the SDK does for these routes: never send an admin key.
+    _sdk_options: ClassVar = {"security": {"bearer_auth": True}}
+
     def __init__(self, name: str, *, client: openai.OpenAI | None = None) -> None:
         super().__init__(name, client=client)
 
     @made_once
     def _own_client(self) -> openai.OpenAI:
         return client_from_environment(self.timeout)
-
-    def _post(self, path: str, body: Json, prompt: list[Json], listener: Listener | None, reader: Any) -> Completion:
-        """`body` may hold options for the SDK. `reader` gathers a stream's events."""
-        import openai
-
-        body = {**body.get("extra_body", {}), **without(body, "extra_body")}
-        sdk_options: Any = {"headers": body.pop("extra_headers", {}), "params": body.pop("extra_query", {})}
-        sdk_options["security"] = {"bearer_auth": True}  # As the SDK does for this route: never send an admin key.
-        if "timeout" in body:
-            sdk_options["timeout"] = body.pop("timeout")
-        body |= {"model": self.id, "stream": bool(listener) or None}
-        # Plain dicts in and out keep unknown fields, and skip the SDK's slow walk over every message.
-        with translated(openai, self.name, self.client.base_url, prompt):
-            answer = self.client.post(
-                path,
-                body={field: value for field, value in body.items() if value is not None},
-                options=sdk_options,
-                cast_to=object,
-                stream=bool(listener),
-                stream_cls=openai.Stream[object],
-            )
-            if listener is None:
-                return read_completion(answer if isinstance(answer, dict) else None)
-            with answer, self._listening(listener, answer.response):
-                for event in answer:
-                    with shaped("stream"):
-                        piece = reader.read(event)
-                    listener.emit(piece)
-            if (whole := reader.answer()) is None:
-                raise self._ended_early()
-            return read_completion(whole)
 
 
 class OpenAIModel(ThroughOpenAI):
@@ -102,7 +75,7 @@ class OpenAIModel(ThroughOpenAI):
         for quirk in (known := self._quirks):
             body = _QUIRKS[quirk](body)
         try:
-            return self._post("/chat/completions", body, messages, listener, Chunks())
+            return self._reply("/chat/completions", body, messages, listener, Chunks())
         except ModelError as error:
             new = [each for each in _QUIRKS if each not in known and re.search(each, str(error.__cause__), re.I)]
             if not new or (listener and listener.has_begun):
@@ -136,7 +109,7 @@ class ResponsesModel(ThroughOpenAI):
         match body["input"]:
             case [{"role": "system", "content": str(system)}, *rest] if rest and "instructions" not in body:
                 body |= {"instructions": system, "input": rest}
-        return self._post("/responses", body, messages, listener, Events())
+        return self._reply("/responses", body, messages, listener, Events())
 
     def structured(self, schema: Json) -> Json:
         return {"text": {"format": {"type": "json_schema", "name": "answer", "strict": True, "schema": schema}}}

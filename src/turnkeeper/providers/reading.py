@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from turnkeeper.domain.errors import InvalidInput, ModelError, ModelUnavailable, PromptTooLong
+from turnkeeper.domain.fields import only, without
 from turnkeeper.domain.inputs import check_count, check_json
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.records import Usage
 from turnkeeper.protocols.anthropic.messages import from_anthropic
 from turnkeeper.protocols.anthropic.parameters import MESSAGES
 from turnkeeper.protocols.chat.messages import CHAT
-from turnkeeper.protocols.protocol import only, shaped, without
+from turnkeeper.protocols.protocol import shaped
 from turnkeeper.protocols.responses.items import as_messages
 from turnkeeper.protocols.responses.parameters import RESPONSES
 from turnkeeper.providers.model import Completion

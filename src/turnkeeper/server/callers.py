@@ -13,6 +13,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from turnkeeper import Conversation, Keeper, User
 from turnkeeper.api.completions import Completions
+from turnkeeper.api.items import Items
 from turnkeeper.api.responses import Responses
 from turnkeeper.domain.errors import Forbidden, InvalidInput, RateLimited, Unauthorized
 from turnkeeper.domain.records import ApiKey
@@ -68,6 +69,10 @@ class Caller(NamedTuple):
     @property
     def responses(self) -> Responses:
         return Responses(self.keeper)
+
+    @property
+    def items(self) -> Items:
+        return Items(self.keeper)
 
     def header(self, *names: str) -> str | None:
         given = next(filter(None, map(self.request.headers.get, names)), None)

@@ -16,6 +16,9 @@ _SERVER_ONLY = (
     *("extra_headers", "extra_query", "extra_body", "previous_response_id", "conversation", "background"),
 )
 
+# These reach other models, or what the provider stores under the server's key.
+_NOT_FOR_USERS = "fallbacks", "models", "thread", "container", "prompt"
+
 
 class Route(NamedTuple):
     name: str | None
@@ -32,6 +35,8 @@ def route(caller: Caller, name: str | None, parameters: Json, protocol: Protocol
     models, name = caller.completions.models, name or None
     if caller.key.user_id is not None and not models.is_listed(name):
         raise Forbidden(f"A user's key reaches only these models: {', '.join(models.listed)}.")
+    if caller.key.user_id is not None and (refused := next(filter(parameters.get, _NOT_FOR_USERS), None)):
+        raise Forbidden(f"A user's key may not set '{refused}'.")
     model = models.named(name)
     target = (model and model.protocol) or CHAT
     allowed = {key: value for key, value in parameters.items() if key not in _SERVER_ONLY and value is not None}

@@ -75,6 +75,15 @@ def running(tx: Tx) -> list[str]:
     return [identity for (identity,) in tx.read("SELECT id FROM tk_turns WHERE owner = ? AND status = 'running'")]
 
 
+def failed_among(tx: Tx, messages: list[int]) -> list[int]:
+    """The positions, among these, of messages whose turns failed."""
+    sql = (
+        "SELECT e.position FROM tk_events e CROSS JOIN tk_turns t WHERE e.owner = ? AND e.position IN [?] "
+        "AND t.owner = e.owner AND t.id = e.turn AND t.status = 'failed'"
+    )
+    return [position for (position,) in tx.read(sql, messages)]
+
+
 def plans_of(tx: Tx, identities: list[str]) -> dict[str, bytes]:
     return dict(tx.read("SELECT id, plan FROM tk_turns WHERE owner = ? AND id IN [?]", identities))
 

@@ -2,8 +2,9 @@
 
 from datetime import date, timedelta
 
+from turnkeeper.domain.fields import without
 from turnkeeper.domain.inputs import from_micros
-from turnkeeper.domain.messages import text_of, without_note
+from turnkeeper.domain.messages import NOTE, text_of
 from turnkeeper.domain.records import Event, Message
 from turnkeeper.store import log
 from turnkeeper.store.log import EventRow
@@ -36,7 +37,7 @@ def day_of(event: EventRow) -> date:
 
 
 def as_message(tx: Tx, event: EventRow) -> Message:
-    body = without_note(tx.decode(event.body))
+    body = without(tx.decode(event.body), NOTE)
     return Message(
         event.id, body["role"], text_of(body), from_micros(event.at), body, bool(event.cancelled), event.turn
     )

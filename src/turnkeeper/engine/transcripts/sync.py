@@ -66,11 +66,12 @@ def continuation(
     """The request of a client that sends only what is new. It follows the message `after`, or else the newest."""
     digest = _digest([ref.id, after, sent.earlier, sent.new])
     key = key or _key_for(runtime, ref, digest + _digest([sent.system, arguments]), retry)
-    request = check_request(
-        runtime, ref, [*sent.earlier, *sent.new] or None, idempotency_key=key, system=sent.system, **arguments
-    )
-    drafts = [draft._replace(feeds=at >= len(sent.earlier)) for at, draft in enumerate(request.drafts)]
-    return request._replace(transcript=digest, after=after, drafts=drafts)
+    request = check_request(runtime, ref, sent.new or None, idempotency_key=key, system=sent.system, **arguments)
+    with runtime.db.read(ref.identity) as tx:
+        added = supplied.additions(tx, ref.id, sent.earlier, 0, [], f"msg_{request.turn_id[5:]}")
+    # Supplied history is stored with the input, so that both follow `after`. A copy of what is hidden is left out.
+    history = [draft for draft in added.drafts if draft.id not in added.hidden]
+    return request._replace(transcript=digest, after=after, drafts=[*history, *request.drafts])
 
 
 def request_for(

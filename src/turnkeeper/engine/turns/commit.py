@@ -7,6 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from turnkeeper.domain.errors import DatabaseUnavailable, TurnkeeperError, cause_of
+from turnkeeper.domain.fields import without
 from turnkeeper.domain.messages import NOTE, Json, calls_of, check_messages, text_of
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind, Reply, Usage
@@ -20,7 +21,6 @@ from turnkeeper.engine.prompt import sent
 from turnkeeper.engine.session import stored_state
 from turnkeeper.engine.turns import branching, lease, replies
 from turnkeeper.engine.turns.attempt import Answer, Attempt
-from turnkeeper.protocols.protocol import without
 from turnkeeper.providers.choose import short_name
 from turnkeeper.providers.model import Model
 from turnkeeper.session.transcripts import signature
@@ -95,9 +95,7 @@ def _reply_of(attempt: Attempt, answer: Answer) -> Reply:
     usage += answer.wasted or Usage()
     usage = replace(usage, model=usage.model or (short_name(request.model) if request.model else None))
     if request.note is not None:
-        # No screen could find a value among single tokens.
-        given = without(answer.details or {}, *["logprobs"] * bool(db.redactor.screens.log))
-        details = db.redactor.for_log(given | request.note)
+        details = db.redactor.for_log((answer.details or {}) | request.note)
     flags = {"cancelled": answer.cancelled, "notice": answer.notice}
     return Reply("", attempt.turn.id, message, usage, plan, **flags, details=details)
 
@@ -137,7 +135,10 @@ def _write(attempt: Attempt, tx: Tx, reply: Reply) -> Reply:
         stored_state.change(tx, conversation.number, attempt.change, attached_to=conversation.head, turn=turn.id)
     if attempt.request.transcript:
         reply_hashes.add(tx, conversation.head, tx.keyed_hash(signature(reply.message)))
-    _queue_summary(attempt, tx)
+    if attempt.request.aside and turn.opening.replaced:
+        branching.rewind(tx, conversation, turn.opening.replaced)
+    else:
+        _queue_summary(attempt, tx)
     return replace(reply, id=reply_id)
 
 

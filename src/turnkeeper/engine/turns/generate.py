@@ -8,6 +8,7 @@ from turnkeeper.engine.core import telemetry
 from turnkeeper.engine.turns.attempt import Answer, Attempt
 from turnkeeper.providers.failures import is_a_content_filter, may_be_about_the_history
 from turnkeeper.providers.model import Listener
+from turnkeeper.store import turns
 
 # Providers word their limits in too many ways to parse, so the budget steps down until it is accepted.
 _SHRINK = 0.7
@@ -61,9 +62,13 @@ def _try_to_repair(attempt: Attempt, most: Level) -> bool:
     """Compile the prompt with the next repair that changes it, if there is one."""
     refused, boundary = attempt.prompt.encoded, attempt.turn.opening.boundary
     tried = attempt.compiler.settings.reader.repair
+    with attempt.runtime.db.read(attempt.ref.identity) as tx:
+        failed = frozenset(
+            turns.failed_among(tx, [each.position for each in attempt.prompt.loaded if each.role == "user"])
+        )
     # A repair that an earlier turn learnt does not cover the messages since.
     for level in range(max(tried.level + (tried.upto == boundary), Level.UNANSWERED), most + 1):
-        attempt.repair(Repair(Level(level), boundary))
+        attempt.repair(Repair(Level(level), boundary, failed))
         if attempt.prompt.encoded != refused:
             return True
     return False

@@ -1,6 +1,7 @@
 """Writes a turn's one reply and one usage record, and reads them back."""
 
-from turnkeeper.domain.messages import NOTE, Draft, Json, is_blank, without_note
+from turnkeeper.domain.fields import without
+from turnkeeper.domain.messages import NOTE, Draft, Json, is_blank
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Kind, Reply, Usage
 from turnkeeper.engine.core import usage as totals
@@ -60,4 +61,4 @@ def stored(tx: Tx, turn: TurnRow, *, replayed: bool) -> Reply:
     message, usage = tx.decode(reply.body), tx.decode(charge.body, Usage)
     flags = bool(reply.cancelled), reply.kind == Kind.NOTICE
     plan, details = turns.unpack_plan(turn.plan), message.get(NOTE, {}).get("details", {})
-    return Reply(reply.id, turn.id, without_note(message), usage, plan, replayed, *flags, details)
+    return Reply(reply.id, turn.id, without(message, NOTE), usage, plan, replayed, *flags, details)

@@ -22,7 +22,14 @@ from turnkeeper.store.transaction import Tx
 
 Documents = str | Iterable[str | Mapping[str, Any]] | None
 # Servers count the room that a request keeps for its reply against the window, so a limit is learnt for each amount.
-_CHANGING_THE_WINDOW = "max_tokens", "max_completion_tokens", "max_output_tokens", "extra_body"
+_CHANGING_THE_WINDOW = (
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "extra_body",
+    "truncation",
+    "context_management",
+)
 
 
 class PromptArguments(TypedDict, total=False):
@@ -66,6 +73,8 @@ class TurnRequest(NamedTuple):
     """
     after: str | None = None
     """The id of the message that the turn follows, if the client named one. The branch moves there."""
+    aside: bool = False
+    """Whether the branch moves back once the turn has been answered."""
     note: Json | None = None
     """What the gateway wants stored in the reply's details."""
     relay: Callable[[Piece], object] | None = None

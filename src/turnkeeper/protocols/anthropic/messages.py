@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import msgspec
 
+from turnkeeper.domain.fields import only, without
 from turnkeeper.domain.messages import INSTRUCTION_ROLES, ORIGINAL_BLOCKS, SIGNED, Json, calls_of, text_of
 from turnkeeper.protocols.parts import placeholder, portable, source_of, text_part, url_of
 from turnkeeper.protocols.pieces import arguments_of
-from turnkeeper.protocols.protocol import only, refuse, shaped, without
+from turnkeeper.protocols.protocol import refuse, shaped
 
 THINKING = ("thinking", "redacted_thinking")
 MARK = "cache_control"
@@ -20,12 +22,12 @@ _CUE = "[Please continue.]"
 
 
 def to_anthropic(
-    messages: Sequence[Json], tools: Sequence[Json] = (), *, other_marks: int = 1, prefill: bool = False
+    messages: Sequence[Json], tools: Sequence[Json] = (), *, other_marks: int = 1, prefill: list[Json] | None = None
 ) -> Json:
     """The `system`, `messages` and `tools` arguments of `client.messages.create`.
 
-    `other_marks` is how many cache marks the rest of the request may have. With `prefill`, a last message from the
-    assistant is left for the model to continue.
+    `other_marks` is how many cache marks the rest of the request may have. With a `prefill`, the prompt ends
+    with those blocks from the assistant, for the model to continue.
     """
     system: list[str] = []
     turns: list[Json] = []
@@ -43,8 +45,9 @@ def to_anthropic(
         for call in calls_of(message):
             call_ids[call["id"]] = _unique_id(call["id"], used)
         turns[-1]["content"] += _with_ids(blocks_of(message), call_ids)
-    if not turns or (turns[-1]["role"] == "assistant" and not prefill):
+    if not turns or (turns[-1]["role"] == "assistant" and prefill is None):
         turns.append({"role": "user", "content": [text_part(_CUE)]})
+    turns += [{"role": "assistant", "content": prefill}] if prefill else []
     definitions = [tool_of(tool) for tool in tools]
     _keep_newest_cache_marks(turns, _MOST_CACHE_MARKS - other_marks - sum(MARK in tool for tool in definitions))
     request = {"system": "\n\n".join(system), "messages": turns, "tools": definitions}
@@ -143,10 +146,11 @@ def _lean(block: Json) -> Json:
 
 
 def _says_the_same(message: Json, blocks: list[Json]) -> bool:
-    with shaped("original blocks"):
+    with suppress(KeyError, TypeError):
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
         calls = [call_of(block) for block in blocks if block["type"] == "tool_use"]
-    return (text, calls) == (text_of(message), calls_of(message))
+        return (text, calls) == (text_of(message), calls_of(message))
+    return False
 
 
 def _from_the_user(message: Json, blocks: list[Json]) -> Iterator[Json]:

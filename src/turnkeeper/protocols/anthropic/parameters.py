@@ -1,11 +1,12 @@
 """Converts a request's parameters between Anthropic's terms and those of Chat Completions."""
 
+from turnkeeper.domain.fields import only, without
 from turnkeeper.domain.messages import ORIGINAL_BLOCKS, Json
 from turnkeeper.protocols.anthropic.messages import MARK, block_of, tool_of
-from turnkeeper.protocols.protocol import Protocol, only, refuse, refuse_any, without
+from turnkeeper.protocols.protocol import Protocol, refuse, refuse_any
 
 PREFILL = "prefill"
-"""An option of ours: the prompt ends with the start of the reply."""
+"""An option of ours: the blocks that the reply starts with, after any that the prompt ends with."""
 _ANTHROPIC, _OPENAI = "Anthropic serves", "speaks one of OpenAI's protocols"
 # These steer a provider's caching, billing or sampling, and a request means the same without them.
 _ANTHROPICS_HINTS = (

@@ -1,16 +1,18 @@
 """Reads and writes replies of the Messages API, whole and streamed."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import msgspec
 
+from turnkeeper.domain.fields import only, without
+from turnkeeper.domain.inputs import well_formed
 from turnkeeper.domain.messages import SIGNED, Json, reasoning_of
 from turnkeeper.domain.records import Reply
 from turnkeeper.protocols.anthropic.messages import THINKING, blocks_of, call_of
 from turnkeeper.protocols.anthropic.parameters import MESSAGES
 from turnkeeper.protocols.parts import text_part
 from turnkeeper.protocols.pieces import BlockWriter, Fragment, Kind, Piece
-from turnkeeper.protocols.protocol import only, without
 
 _ENDINGS = {"length": "max_tokens", "content_filter": "refusal"}
 _ENDING = "stop_reason", "stop_sequence", "stop_details", "container"
@@ -34,8 +36,20 @@ class Events:
     def __init__(self) -> None:
         self._calls: dict[int, Fragment] = {}
         self._without_arguments: set[int] = set()
+        self._message: Json = {}
+        self._blocks: dict[int, Json] = {}
+        self._ended = False
+
+    def answer(self) -> Json | None:
+        """None if the stream ended before the reply did."""
+        for block in self._blocks.values():
+            # The arguments of a call that ran out of room are not whole.
+            with suppress(msgspec.DecodeError):
+                block["input"] = msgspec.json.decode(well_formed(block.pop("partial_json", "")))
+        return self._message | {"content": list(self._blocks.values())} if self._ended else None
 
     def read(self, event: Json) -> Piece:
+        self._gather(event)
         match event:
             case {"type": "message_start", "message": message}:
                 return Piece((), message.get("model"), event)
@@ -53,6 +67,25 @@ class Events:
             case {"delta": {"thinking": text}} | {"content_block": {"thinking": text}} if text:
                 return Piece([Fragment("reasoning", text)], None, event)
         return Piece((), None, event)
+
+    def _gather(self, event: Json) -> None:
+        match event:
+            case {"type": "message_start", "message": message}:
+                self._message = {"stop_reason": None, **message}
+            case {"type": "content_block_start", "index": at, "content_block": block}:
+                self._blocks[at] = dict(block)
+            case {"type": "content_block_delta", "index": at, "delta": {"citation": citation}}:
+                self._blocks[at]["citations"] = [*(self._blocks[at].get("citations") or ()), citation]
+            case {"type": "content_block_delta", "index": at, "delta": delta}:
+                for name, value in without(delta, "type").items():
+                    is_a_piece = isinstance(value, str) and name != "signature"
+                    self._blocks[at][name] = (self._blocks[at].get(name) or "") + value if is_a_piece else value
+            case {"type": "message_delta", "delta": delta}:
+                counts = event.get("usage") or {}
+                usage = (self._message.get("usage") or {}) | only(counts, *counts)
+                self._message |= without(event, "type", "delta") | delta | {"usage": usage}
+            case {"type": "message_stop"}:
+                self._ended = True
 
 
 class MessagesWriter(BlockWriter):
@@ -104,7 +137,12 @@ class MessagesWriter(BlockWriter):
         for block in () if self.relayed else whole["content"]:
             if _KINDS.get(block["type"]) not in sent:
                 yield from self._at_once(block)
-        yield {"type": "message_delta", "delta": {name: whole[name] for name in _ENDING}, "usage": whole["usage"]}
+        yield {
+            "type": "message_delta",
+            "delta": {name: whole[name] for name in _ENDING},
+            "usage": whole["usage"],
+            **only(whole, "context_management"),
+        }
         yield {"type": "message_stop"}
 
     def _at_once(self, block: Json) -> Iterator[Json]:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
+from turnkeeper.domain.fields import without
 from turnkeeper.domain.messages import INSTRUCTION_ROLES, Json, attachments_of, text_of
 from turnkeeper.protocols.parts import placeholder, portable, text_part
-from turnkeeper.protocols.protocol import Protocol, without
+from turnkeeper.protocols.protocol import Protocol
 
 _NOT_IN_NAMES = re.compile(r"[\s<|\\/>]")
 _OF_OTHER_PROTOCOLS = "document", "search_result", "image", "container_upload", "input_file", "input_image"

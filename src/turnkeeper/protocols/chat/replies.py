@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator
 from operator import itemgetter
 
+from turnkeeper.domain.fields import only, without
 from turnkeeper.domain.messages import ORIGINAL_BLOCKS, ORIGINAL_ITEMS, REASONING, SIGNED, Json, reasoning_of
 from turnkeeper.domain.records import Reply
 from turnkeeper.protocols.chat.messages import CHAT
 from turnkeeper.protocols.pieces import Fragment, Kind, Piece, Writer, fragments_of
-from turnkeeper.protocols.protocol import only, without
 
 # Stream fields that are repeated or sent once. All other strings arrive in fragments.
 _WHOLE = ("role", "id", "type", "name", "format")

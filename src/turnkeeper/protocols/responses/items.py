@@ -1,13 +1,16 @@
 """Converts between the items of the Responses API and messages in the Chat Completions form."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import msgspec
 
+from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.fields import only, without
 from turnkeeper.domain.messages import ORIGINAL_ITEMS, ROLES, Json, calls_of, text_of
 from turnkeeper.protocols.parts import placeholder, portable, text_part
 from turnkeeper.protocols.pieces import arguments_of
-from turnkeeper.protocols.protocol import only, shaped, without
+from turnkeeper.protocols.protocol import shaped
 from turnkeeper.protocols.responses.ids import is_ours
 
 _PLAIN_CALLS = "function_call", "custom_tool_call"
@@ -15,6 +18,7 @@ _PLAIN_CALLS = "function_call", "custom_tool_call"
 _OTHER_CALLS = "computer_call", "shell_call", "local_shell_call", "apply_patch_call"
 _RESULTS = {f"{kind}_output" for kind in (*_PLAIN_CALLS, *_OTHER_CALLS)}
 _PLAIN_INPUT = "message", "function_call_output", "custom_tool_call_output"
+_BREAKPOINT = "prompt_cache_breakpoint"
 _NOT_SAID = "type", "id", "call_id", "status"
 
 
@@ -40,6 +44,15 @@ def as_messages(items: Iterable[Json], *, exact: bool = False) -> list[Json]:
             if exact or messages[-1]["role"] == "assistant" or kind not in _PLAIN_INPUT:
                 messages[-1].setdefault(ORIGINAL_ITEMS, []).append(item)
         return [without(each, ORIGINAL_ITEMS) if as_items(each) == _translated(each) else each for each in messages]
+
+
+def is_a_reference(item: Json) -> bool:
+    return item.get("type") == "item_reference" or (item.get("type") is None and "role" not in item)
+
+
+def is_only_for_responses(item: Json) -> bool:
+    """Whether it changes what the model is to do or holds its history, in a way that no message can."""
+    return str(item.get("type")).startswith(("compaction", "additional_tools", "tool_search", "mcp_approval"))
 
 
 def as_items(message: Json) -> list[Json]:
@@ -89,7 +102,7 @@ def part_of(part: Json) -> Json | None:
             return {"type": "input_file", "file_id": identity}
     match portable(part):
         case {"type": "text", "text": text}:
-            return {"type": "input_text", "text": text}
+            return {"type": "input_text", "text": text} | only(part, _BREAKPOINT)
         case {"image_url": image}:
             return {"type": "input_image", "image_url": image["url"], **only(image, "detail")}
         case {"file": file}:
@@ -146,8 +159,9 @@ def _is_intact(message: Json) -> bool:
     def said(each: Json) -> object:
         return each["role"], each.get("tool_call_id"), text_of(each), calls_of(each)
 
-    kept = message.get(ORIGINAL_ITEMS)
-    return bool(kept) and list(map(said, as_messages(kept or ()))) == [said(message)]
+    with suppress(InvalidInput):
+        return list(map(said, as_messages(message.get(ORIGINAL_ITEMS) or ()))) == [said(message)]
+    return False
 
 
 def _call_id(item: Json) -> str:
@@ -176,7 +190,7 @@ def _content(content: str | list[Json]) -> str | list[Json]:
 
 def _chat_part(part: Json) -> Json:
     if part["type"] in ("input_text", "output_text"):
-        return text_part(part["text"])
+        return text_part(part["text"]) | only(part, _BREAKPOINT)
     if part["type"] == "input_image" and part.get("image_url"):
         return {"type": "image_url", "image_url": {"url": part["image_url"], **only(part, "detail")}}
     return part

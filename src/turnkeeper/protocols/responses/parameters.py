@@ -1,7 +1,8 @@
 """Converts a request's parameters between the terms of the Responses API and those of Chat Completions."""
 
+from turnkeeper.domain.fields import only, without
 from turnkeeper.domain.messages import ORIGINAL_ITEMS, Json
-from turnkeeper.protocols.protocol import Protocol, only, refuse, refuse_any, without
+from turnkeeper.protocols.protocol import Protocol, refuse, refuse_any
 from turnkeeper.protocols.responses.items import part_of
 
 _RESPONSES, _CHAT = "speaks Responses", "speaks Chat Completions"
@@ -59,7 +60,7 @@ def _to_chat(given: Json) -> Json:
 def _from_chat(given: Json) -> Json:
     refuse_any(given, ("stop", "audio", "web_search_options", "functions"), _CHAT)
     renamed = "max_tokens", "max_completion_tokens", "response_format", "verbosity", "reasoning_effort", "logprobs"
-    found, text = without(given, *_CHATS_HINTS, *renamed, "stop"), only(given, "verbosity")
+    found, text = without(given, *_CHATS_HINTS, *renamed, "stop", "store"), only(given, "verbosity")
     if most := given.get("max_completion_tokens") or given.get("max_tokens"):
         found["max_output_tokens"] = most
     if effort := given.get("reasoning_effort"):

@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator
 from itertools import count
 
+from turnkeeper.domain.fields import only, without
 from turnkeeper.domain.messages import ORIGINAL_ITEMS, Json
 from turnkeeper.domain.records import Reply
 from turnkeeper.protocols.pieces import BlockWriter, Fragment, Kind, Piece, fragments_of
-from turnkeeper.protocols.protocol import only, without
 from turnkeeper.protocols.responses.ids import ItemIds, Locator
 from turnkeeper.protocols.responses.items import as_messages, call_of, item_of
 from turnkeeper.protocols.responses.parameters import RESPONSES

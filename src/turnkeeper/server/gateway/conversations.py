@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Response
 
 from turnkeeper import Conversation
-from turnkeeper.api.responses import Opened
+from turnkeeper.api.items import Opened
 from turnkeeper.domain.messages import Json
 from turnkeeper.server.callers import Calling, Limit, TheId, unescaped
 from turnkeeper.server.encoding import as_json
@@ -33,17 +33,16 @@ def listing(fetched: list[Json], limit: int) -> Response:
 @router.post("")
 async def create(exchange: Exchanging, body: bodies.Opening | None = None) -> Response:
     """One that is opened with no user becomes that of the first user who is named with it."""
-    responses, body = exchange.caller.responses, body or bodies.Opening()
+    items, body = exchange.caller.items, body or bodies.Opening()
     user = exchange.named_user() or exchange.anonymous_user()
-    # `X-Memory` is for one call, and this one is no turn.
-    chat = exchange._replace(memory=True).conversation(user, responses.new_conversation_id(user))
-    return _shown(chat, await responses.aopen(chat, body.metadata or {}, body.items or []))
+    chat = exchange.conversation(user, items.new_conversation_id(user))
+    return _shown(chat, await items.aopen(chat, body.metadata or {}, body.items or []))
 
 
 @router.get("/{id}")
 async def retrieve(caller: Calling, chat: TheChat) -> Response:
     """When it was opened, and its metadata."""
-    return _shown(chat, await caller.responses.aopened(chat))
+    return _shown(chat, await caller.items.aopened(chat))
 
 
 @router.delete("/{id}")
@@ -57,30 +56,30 @@ async def items(
     caller: Calling, chat: TheChat, after: str | None = None, limit: Limit = 20, order: Literal["asc", "desc"] = "desc"
 ) -> Response:
     """The live branch."""
-    return listing(await caller.responses.aitems(chat, after, limit + 1, newest_first=order == "desc"), limit)
+    return listing(await caller.items.aitems(chat, after, limit + 1, newest_first=order == "desc"), limit)
 
 
 @router.post("/{id}/items")
-async def add_items(caller: Calling, chat: TheChat, body: bodies.Added) -> Response:
+async def add_items(exchange: Exchanging, chat: TheChat, body: bodies.Added) -> Response:
     """Add history with no model call. A copy of the reply that the model has just given here adds nothing."""
-    new = await agents_sdk.without_the_copy(chat, body.items)
+    caller, new = exchange.caller, await agents_sdk.without_the_copy(chat, body.items)
     copies = len(body.items) - len(new)
-    known = await caller.responses.aitems(chat, None, copies, newest_first=True) if copies else []
-    added = known[::-1] + await caller.responses.aadd_items(chat, new)
+    known = await caller.items.aitems(chat, None, copies, newest_first=True) if copies else []
+    added = known[::-1] + await caller.items.aadd_items(chat, new, exchange.key)
     return listing(added, len(added))
 
 
 @router.get("/{id}/items/{item_id}")
 async def item(caller: Calling, chat: TheChat, item_id: str) -> Response:
     """One item of the live branch."""
-    return as_json(await caller.responses.aitem(chat, unescaped(item_id)))
+    return as_json(await caller.items.aitem(chat, unescaped(item_id)))
 
 
 @router.delete("/{id}/items/{item_id}")
 async def delete_item(caller: Calling, chat: TheChat, item_id: str) -> Response:
     """Erase it. Unless its reply is the newest message, that reply's other items go too."""
-    opened = await caller.responses.aopened(chat)
-    await caller.responses.adelete_item(chat, unescaped(item_id))
+    opened = await caller.items.aopened(chat)
+    await caller.items.adelete_item(chat, unescaped(item_id))
     return _shown(chat, opened)
 
 

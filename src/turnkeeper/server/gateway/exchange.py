@@ -11,7 +11,7 @@ from urllib.parse import quote
 from fastapi import Depends, Header, Response
 
 from turnkeeper import Conversation, Reply, User
-from turnkeeper.api.completions import ANONYMOUS, Transcript, TurnAddress, is_anonymous
+from turnkeeper.api.completions import ANONYMOUS, Transcript, TurnAddress, for_one_call, is_anonymous
 from turnkeeper.domain.inputs import well_formed
 from turnkeeper.domain.messages import Json
 from turnkeeper.protocols.chat.messages import CHAT
@@ -21,7 +21,7 @@ from turnkeeper.server import problems
 from turnkeeper.server.callers import ACCESS, Caller, Calling, identifier
 from turnkeeper.server.encoding import as_json, events
 from turnkeeper.server.gateway import open_webui
-from turnkeeper.server.routing import Route, route
+from turnkeeper.server.routing import Route
 from turnkeeper.server.turns import IdempotencyKey, failure, unquoted
 
 STREAMS: dict[int | str, Json] = {200: {"content": {"text/event-stream": {}}}}
@@ -56,7 +56,7 @@ class Exchange(NamedTuple):
         if is_anonymous(user.id):
             return user.conversation(identity, memory=False)
         project, agent = self.caller.header("x-project-id"), self.caller.header("x-agent-id")
-        return user.conversation(identity, project=project, agent=agent, memory=self.memory)
+        return for_one_call(user.conversation(identity, project=project, agent=agent, memory=self.memory))
 
     def place(self, user: User | None, *, kept: bool = False) -> Place:
         """With `kept`, the turn is stored even if it names neither a user nor a conversation."""
@@ -77,9 +77,6 @@ class Exchange(NamedTuple):
         return Transcript(
             messages, *place, self.key, is_retry, routed.tools, routed.options, routed.name, preface=preface
         )
-
-    def route(self, model: str | None, parameters: Json, protocol: Protocol) -> Route:
-        return route(self.caller, model, parameters, protocol)
 
     async def answer(
         self, transcript: Transcript, protocol: Protocol, writer: Callable[[TurnAddress], Writer], *, stream: bool

@@ -25,14 +25,14 @@ async def conversation_of(exchange: Exchange, identity: str, named: User | None)
     else:
         owner = await owner_of(exchange, identity, None)
     chat = exchange.conversation(owner, identity)
-    claimed_by = (await responses.aopened(chat)).claimed_by
+    claimed_by = (await exchange.caller.items.aopened(chat)).claimed_by
     if claimed_by:
         owner = await _with_key(exchange, claimed_by, named)
-        await responses.aopened(chat := exchange.conversation(owner, identity))
+        await exchange.caller.items.aopened(chat := exchange.conversation(owner, identity))
     elif named and named.id != owner.id:
         if not is_anonymous(owner.id):
             raise NotFound(_NOTHING)
-        await responses.aclaim(chat, chat := exchange.conversation(named, identity))
+        await exchange.caller.items.aclaim(chat, chat := exchange.conversation(named, identity))
     return chat
 
 

@@ -21,13 +21,13 @@ _OPENING, _LATEST = (
 
 
 def users(raw: RawTransaction, tenant: str, search: str, after: str, hidden: str, limit: int) -> list[Row]:
-    """(key, name, when last active, conversations), in order of name. Names that begin with `hidden` are left out."""
+    """(key, name, when last active, conversations), in order of name. Made-up names begin with `hidden`."""
     return raw.read(
         "SELECT o.owner, o.name, o.said, (SELECT count(*) FROM tk_conversations c WHERE c.owner = o.owner) FROM ("
         "SELECT owner, name, said FROM tk_owners WHERE tenant = ? AND name {bytewise} > ? AND name NOT LIKE ? "
         "AND lower(name {bytewise}) LIKE lower(? {bytewise}) ESCAPE '!' ORDER BY name {bytewise} LIMIT ?"
         ") AS o ORDER BY o.name {bytewise}",
-        *(tenant, after, f"{hidden}%", f"%{re.sub(r'[!%_]', r'!\g<0>', search)}%", limit),
+        *(tenant, after, hidden + "_" * 32, f"%{re.sub(r'[!%_]', r'!\g<0>', search)}%", limit),
     )
 
 
