@@ -8,7 +8,7 @@ from tests.support.basics import assistant, calls, result, user
 from tests.support.gateway import EACH_PROVIDER
 from tests.support.providers import BOTH_WAYS, IMAGE, TOOLS
 from tests.support.upstream import PROTOCOLS, Refuses, Says, Upstream
-from turnkeeper import InvalidInput, ModelError, Reason
+from turnkeeper import Exclusion, InvalidInput, ModelError, Reason
 
 pytestmark = pytest.mark.sqlite_only
 HEIC = {"type": "image_url", "image_url": {"url": "data:image/heic;base64,SEVJQw=="}}
@@ -160,3 +160,11 @@ def test_messages_that_were_answered_together_survive_a_repair(upstream, chat):
 def test_originals_that_cannot_be_read_are_passed_over(upstream, chat, provider):
     chat.append([user("Hi", original_items=[{"type": "message"}], original_blocks=[{}])])
     assert (chat.send("Go on", model=f"{provider}-model").text, "Hi" in upstream.last) == ("Reply number 1.", True)
+
+
+def test_a_fact_that_a_filter_refuses_is_left_out_and_a_safety_fact_is_not(upstream, ada, chat):
+    refused = ada.remember("Collects nitroglycerine")
+    ada.remember("Is allergic to kiwi")
+    refuse(upstream, "nitroglycerine", code="content_filter")
+    assert Exclusion(refused.id, Reason.REFUSED) in chat.send("What should I cook?").plan.excluded
+    assert "kiwi" in upstream.last

@@ -111,7 +111,9 @@ class Screen:
         if "role" in value and found.get("content") != value.get("content"):
             # Its original blocks or items may hold the same value in pieces.
             thought = ORIGINAL_ITEMS in found and reasoning_of(found)
-            return without_fields(found, ORIGINAL_BLOCKS, ORIGINAL_ITEMS) | ({"reasoning_content": thought} if thought else {})
+            return without_fields(found, ORIGINAL_BLOCKS, ORIGINAL_ITEMS) | (
+                {"reasoning_content": thought} if thought else {}
+            )
         return found
 
     def _document(self, text: str) -> str:

@@ -63,7 +63,7 @@ def may_be_about_the_history(error: ModelError, options: Collection[str]) -> boo
 
 
 def is_a_content_filter(error: ModelError) -> bool:
-    return bool(_FILTERED.search(str(error.__cause__)))
+    return bool(_FILTERED.search(f"{error.__cause__} {getattr(error.__cause__, 'code', None)}"))
 
 
 def _detail(error: Any, messages: Sequence[Json]) -> str:

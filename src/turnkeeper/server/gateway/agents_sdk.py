@@ -25,10 +25,9 @@ async def waiting_for(caller: Caller, user: User, messages: list[Json]) -> str |
     if not messages or messages[-1]["role"] not in ("user", "tool"):
         return None
     sent = list(map(_said, messages[-_MESSAGES:]))
+    opened = [each.id for each in await user.alist_conversations(limit=_CONVERSATIONS) if locate(each.id)]
     found = [
-        chat.id
-        for chat in (await user.aconversations())[:_CONVERSATIONS]
-        if locate(chat.id) and [_said(each.raw) for each in await chat.alatest(len(sent))] == sent
+        id for id in opened if [_said(each.raw) for each in await user.conversation(id).alatest(len(sent))] == sent
     ]
     return found[0] if len(found) == 1 else None
 
