@@ -1,17 +1,21 @@
 """Turns for clients that speak a provider's protocol. The server's gateway routes run on this."""
 
+import re
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from turnkeeper.api.async_calls import delegate, offload
 from turnkeeper.api.conversation import Conversation
 from turnkeeper.api.keeper import Keeper
+from turnkeeper.api.user import User
 from turnkeeper.context.entries import json_tokens, message_tokens
 from turnkeeper.domain.errors import InvalidInput
 from turnkeeper.domain.inputs import check_json
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.records import Reply
+from turnkeeper.engine.core import usage
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.lifecycle import Engine
 from turnkeeper.engine.transcripts import allowance, stateless, sync
@@ -21,12 +25,11 @@ from turnkeeper.engine.turns.stream_reader import Source
 from turnkeeper.protocols.pieces import Piece
 from turnkeeper.providers import embedders
 from turnkeeper.providers.anthropic import AnthropicModel
+from turnkeeper.store.owners import ANONYMOUS as ANONYMOUS
 
 # In seconds: after this long with nothing to pass on, a stream gives a sign of life.
 _QUIET = 15.0
 _PAST_THE_END = 2**31
-ANONYMOUS = "anonymous:"
-"""How the name of a user begins who was made for a request that named none. Such a user has no memory."""
 
 
 class Transcript(NamedTuple):
@@ -47,10 +50,14 @@ class Transcript(NamedTuple):
     """Whether all the messages are new, and so are not matched against the stored ones."""
     after: str | None = None
     """With `only_new`, the id of the message that they follow, if not the newest."""
+    aside: bool = False
+    """With `after`, whether the conversation then goes back to the branch that it was on."""
     preface: str = ""
     """Text that the model gets before the user's message. It is not stored."""
     note: Json | None = None
     """To be kept in the reply's details."""
+    payer: User | None = None
+    """For a turn that is not stored, the user in whose totals it counts."""
 
 
 class TurnAddress(NamedTuple):
@@ -77,7 +84,7 @@ class Completions:
 
         def send() -> tuple[TurnAddress, Reply]:
             request = _request_for(engine, ref, transcript)
-            return _address(request, transcript), run.send(engine.turns, request)
+            return _address(request, transcript), self._counted(transcript, run.send(engine.turns, request))
 
         try:
             return await offload(self._engine, send)
@@ -109,7 +116,7 @@ class Completions:
                 return piece
             reply = source.read(_PAST_THE_END)
             assert isinstance(reply, Reply)
-            return reply
+            return await offload(self._engine, lambda: self._counted(transcript, reply)) if transcript.payer else reply
 
         try:
             address, source = await offload(self._engine, start, undo=done)
@@ -168,6 +175,12 @@ class Completions:
     def close(self) -> None:
         self._stateless.close(0)
 
+    def _counted(self, transcript: Transcript, reply: Reply) -> Reply:
+        if transcript.payer and not reply.notice:
+            with self._engine.db.write(transcript.payer._identity) as tx:
+                usage.add(tx, replace(reply.usage, purpose="aside"))
+        return reply
+
     def _route(self, transcript: Transcript) -> tuple[Engine, ConversationRef, Callable[[], object]]:
         """Where the turn runs, and what must be called once it has ended."""
         if transcript.conversation is None:
@@ -181,14 +194,16 @@ class Completions:
 
 
 def _ref_of(conversation: Conversation, transcript: Transcript) -> ConversationRef:
-    ref = conversation._ref
-    return ref._replace(
-        id="" if transcript.find_conversation else ref.id, for_one_call=not is_anonymous(ref.identity.name)
-    )
+    return conversation._ref._replace(id="") if transcript.find_conversation else conversation._ref
+
+
+def for_one_call(conversation: Conversation) -> Conversation:
+    """The same handle, except that a limit on its memory does not pass to a conversation that it creates."""
+    return Conversation(conversation._engine, conversation._ref._replace(for_one_call=True))
 
 
 def is_anonymous(user_id: str) -> bool:
-    return user_id.startswith(ANONYMOUS)
+    return bool(re.fullmatch(f"{ANONYMOUS}[0-9a-f]{{32}}", user_id))
 
 
 def _request_for(engine: Engine, ref: ConversationRef, transcript: Transcript) -> TurnRequest:
@@ -196,7 +211,7 @@ def _request_for(engine: Engine, ref: ConversationRef, transcript: Transcript) -
     arguments: Json = {"tools": transcript.tools, "options": transcript.options, "model": transcript.model}
     arguments |= {"key": transcript.idempotency_key, "retry": transcript.is_retry}
     if transcript.only_new:
-        request = sync.continuation(turns, ref, sent, transcript.after, **arguments)
+        request = sync.continuation(turns, ref, sent, transcript.after, **arguments)._replace(aside=transcript.aside)
     else:
         request = sync.request_for(turns, ref, sent, **arguments)
     request = allowance.with_room(turns, request._replace(note=transcript.note or {}), sent, transcript.preface)

@@ -15,12 +15,14 @@ from turnkeeper.context.tokens import CountTokens
 from turnkeeper.context.window import Policy
 from turnkeeper.domain import inputs
 from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.lists import Page, UsageTotal, UserInfo
 from turnkeeper.domain.records import ImportReport, Job, Violation
-from turnkeeper.engine.admin import backup, export, import_memories, rebuild, restore, verify
+from turnkeeper.engine.admin import backup, export, import_memories, lists, rebuild, restore, verify
 from turnkeeper.engine.admin.encrypt import check_keys, rotate, unlock
 from turnkeeper.engine.admin.owners import everyone
 from turnkeeper.engine.admin.retention import check_periods
 from turnkeeper.engine.config import Config
+from turnkeeper.engine.core.usage import Days, totals_of
 from turnkeeper.engine.lifecycle import Engine
 from turnkeeper.formats import mem0
 from turnkeeper.memory.extraction_prompt import check_domain
@@ -172,6 +174,19 @@ class Keeper:
             trusted=bool(trusted),
         )
 
+    def users(
+        self, *, tenant: str = "default", search: str = "", after: str | None = None, limit: int = 100
+    ) -> Page[UserInfo]:
+        """A page of the tenant's users, in order of id. `search` is any part of an id."""
+        tenant, limit = inputs.check_id(tenant, "tenant"), inputs.check_count(limit, "limit")
+        return lists.users(self._engine.db, tenant, inputs.check_text(search, "search"), after, limit)
+
+    def usage(
+        self, *, tenant: str = "default", by: str | Iterable[str] = "model", since: Days = None, until: Days = None
+    ) -> list[UsageTotal]:
+        """Totals of the tenant's model calls, by any of "user", "model", "day" and "purpose". Days are in UTC."""
+        return totals_of(self._engine.db, inputs.check_id(tenant, "tenant"), by, since, until)
+
     @property
     def has_memory_model(self) -> bool:
         return self._engine.memory.model is not None
@@ -180,15 +195,15 @@ class Keeper:
         """Return once all background work is done or parked, helping with it meanwhile."""
         self._worker.settle()
 
-    def jobs(self) -> list[Job]:
-        """The background work that is not done yet, for all users."""
+    def jobs(self, *, tenant: str | None = None) -> list[Job]:
+        """The background work that is not done yet, for all users or one tenant's."""
         with self._engine.db.raw(Mode.READ) as raw:
-            return jobs.listed(raw)
+            return jobs.listed(raw, inputs.optional_id(tenant, "tenant"))
 
-    def retry_jobs(self) -> int:
+    def retry_jobs(self, *, tenant: str | None = None) -> int:
         """Queue the parked jobs again, and return how many there were."""
         with self._engine.db.raw(Mode.DURABLE) as raw:
-            count = jobs.unpark(raw)
+            count = jobs.unpark(raw, inputs.optional_id(tenant, "tenant"))
         self._engine.db.announce_jobs()
         return count
 
@@ -235,6 +250,10 @@ class Keeper:
         """Put every owner's keys under a new master key. Workers that lack it stop with `WrongKey`."""
         rotate(self._engine.db, key)
 
+    def warm_up(self) -> None:
+        """Load the models' SDKs and the search code now, so that no turn waits for them. It calls no model."""
+        self._engine.warm_up()
+
     def close(self, timeout: float = math.inf) -> None:
         """Wait for streams, async calls and the current job step, then release the database.
 
@@ -242,6 +261,8 @@ class Keeper:
         """
         self._engine.close(inputs.check_number(timeout, "timeout", 0))
 
+    ausers = delegate(users)
+    ausage = delegate(usage)
     asettle = delegate(settle)
     ajobs = delegate(jobs)
     aretry_jobs = delegate(retry_jobs)

@@ -13,13 +13,14 @@ import msgspec
 from turnkeeper.context.entries import Entry, message_tokens
 from turnkeeper.context.tokens import CountTokens
 from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.fields import only
 from turnkeeper.domain.messages import ORIGINAL_BLOCKS, SIGNED, Json, attachments_of, calls_of, is_blank
 from turnkeeper.protocols.parts import is_remote, placeholder, text_part
-from turnkeeper.protocols.protocol import Protocol, only
+from turnkeeper.protocols.protocol import Protocol
 
 _STANDARD = "role", "name", "tool_calls", "tool_call_id", "is_error"
-_REFUSED = "[A message that the model refused is left out.]"
-_UNREAD = "[An attachment that the model refused is left out.]"
+REFUSED = "[A message that the model refused is left out.]"
+UNREAD = "[An attachment that the model refused is left out.]"
 
 
 class Level(IntEnum):
@@ -43,6 +44,8 @@ class Repair(NamedTuple):
     level: Level = Level.NOTHING
     upto: int = 0
     """The last position that it applies to."""
+    failed: frozenset[int] = frozenset()
+    """The positions of the messages whose turns failed."""
 
 
 class Reader(NamedTuple):
@@ -74,7 +77,7 @@ def fitted(
         message = _bare(entry.message) if bare and entry.role != "user" else entry.message
         if reader.protocol:
             message = _with_ids(message, ids, 0 if level >= Level.FIELDS else _longest_id(entry, reader))
-            unanswered = entry.role == "user" and at + 1 < len(entries) and entries[at + 1].role == "user"
+            unanswered = entry.position in reader.repair.failed and _is_followed_by_the_user(entries, at)
             message = _with_parts(message, entry, reader, level, unanswered, entry.position > boundary)
         held = {} if bare else _wanted(entry.held, reader, steps or reader.verbatim)
         if held or message != entry.message:
@@ -84,9 +87,20 @@ def fitted(
                 message=whole,
                 tokens=message_tokens(whole, count),
                 blank=is_blank(whole) and not _shows_something(held, reader),
+                stored=entry.original,
                 repaired=message != entry.message,
             )
     return found
+
+
+def _is_followed_by_the_user(entries: Sequence[Entry], at: int) -> bool:
+    """A failed turn's input may have been answered by a later turn."""
+    return entries[at].role == "user" and at + 1 < len(entries) and entries[at + 1].role == "user"
+
+
+def short_id(given: str) -> str:
+    """Nine letters and digits suit every provider."""
+    return blake2b(given.encode()).hexdigest()[:9]
 
 
 def _bare(message: Json) -> Json:
@@ -117,13 +131,13 @@ def _longest_id(entry: Entry, reader: Reader) -> int:
 
 
 def _with_ids(message: Json, ids: dict[str, str], longest: int) -> Json:
-    """`ids` carries the new ids from a call to its results. Nine letters and digits suit every provider."""
+    """`ids` carries the new ids from a call to its results."""
     if message["role"] == "tool":
         return message | {"tool_call_id": ids.get(message["tool_call_id"], message["tool_call_id"])}
     if not (calls := calls_of(message)):
         return message
     for given in (call["id"] for call in calls):
-        ids[given] = given if len(given) <= longest else blake2b(given.encode()).hexdigest()[:9]
+        ids[given] = given if len(given) <= longest else short_id(given)
     return message | {"tool_calls": [call | {"id": ids[call["id"]]} for call in calls]}
 
 
@@ -131,7 +145,7 @@ def _with_parts(message: Json, entry: Entry, reader: Reader, level: Level, unans
     assert reader.protocol
     attachments = attachments_of(message)
     if unanswered and level >= (Level.QUOTES if attachments else Level.UNANSWERED):
-        return message | {"content": _REFUSED}
+        return message | {"content": REFUSED}
     if not isinstance(message["content"], list):
         return message
     parts = []
@@ -142,7 +156,7 @@ def _with_parts(message: Json, entry: Entry, reader: Reader, level: Level, unans
             is_its_own = entry.writer == reader.name or reader.verbatim or part["type"] == "refusal"
             parts += [part] * (is_its_own and level < Level.FIELDS)
         elif level >= (Level.UNANSWERED if unanswered else Level.LINKS if is_remote(part) else Level.ATTACHMENTS):
-            parts.append(text_part(_UNREAD))
+            parts.append(text_part(UNREAD))
         elif reader.protocol.part(part):
             parts.append(part)
         elif is_new and entry.role == "user":

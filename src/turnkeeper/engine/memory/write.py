@@ -10,6 +10,7 @@ from turnkeeper.domain.metadata import screened_metadata
 from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind
 from turnkeeper.engine import stale_filter
+from turnkeeper.engine.core import telemetry
 from turnkeeper.engine.core.events import append_event
 from turnkeeper.engine.memory import change_log, supersede
 from turnkeeper.engine.search import memory_index
@@ -127,6 +128,7 @@ def store(
         elif at is not None and duplicates:
             # The fact was said again after `at`, so this better version of it holds from then too.
             said_at = max(at, duplicates[0].said_at)
+    telemetry.measure("claims", 1, verdict=str(claim.verdict))
     event = change_log.record(
         tx, Stated(claim, fact_id or fact_id_of(tx, claim), positions, said_at, tuple(dict.fromkeys(merges))), at
     )

@@ -1,8 +1,10 @@
 """Writes a turn's one reply and one usage record, and reads them back."""
 
-from turnkeeper.domain.messages import NOTE, Draft, Json, is_blank, without_note
+from turnkeeper.domain.fields import without
+from turnkeeper.domain.messages import NOTE, Draft, Json, is_blank
 from turnkeeper.domain.plan import PromptPlan
 from turnkeeper.domain.records import Kind, Reply, Usage
+from turnkeeper.engine.core import usage as totals
 from turnkeeper.engine.core.conversation_ref import ConversationRef, record_secrets
 from turnkeeper.engine.ingest import pipeline
 from turnkeeper.engine.turns import branching
@@ -24,6 +26,7 @@ def write(
     message: Json,
     usage: Usage,
     plan: PromptPlan | None = None,
+    recipe: bytes | None = None,
     frame: bytes | None = None,
     cancelled: bool = False,
     notice: bool = False,
@@ -41,11 +44,13 @@ def write(
         tx, Kind.USAGE.value, usage, conversation=conversation.number, turn=turn.id, identity=f"{turn.id}:usage"
     )
     log.add(tx, reply, charge)
+    if not notice:
+        totals.add(tx, usage)
     if joins_branch:
         branches.add(tx, conversation, [reply])
         branches.advance(conversation, reply)
         record_secrets(tx, reply, message)
-    turns.end(tx, turn, TurnStatus.DONE, reply.position, plan)
+    turns.end(tx, turn, TurnStatus.DONE, reply.position, plan, recipe)
     conversation.answered, conversation.frame = conversation.head, frame
     pipeline.after_messages(runtime.ingest, tx, conversation)
     return reply.id
@@ -56,4 +61,4 @@ def stored(tx: Tx, turn: TurnRow, *, replayed: bool) -> Reply:
     message, usage = tx.decode(reply.body), tx.decode(charge.body, Usage)
     flags = bool(reply.cancelled), reply.kind == Kind.NOTICE
     plan, details = turns.unpack_plan(turn.plan), message.get(NOTE, {}).get("details", {})
-    return Reply(reply.id, turn.id, without_note(message), usage, plan, replayed, *flags, details)
+    return Reply(reply.id, turn.id, without(message, NOTE), usage, plan, replayed, *flags, details)
