@@ -149,6 +149,9 @@ def test_what_is_broken_or_missing_is_named_and_the_rest_goes_in(ada, tmp_path):
     (path := tmp_path / "mem0.json").write_text(json.dumps({"next": "/?page=2", "results": results}))
     report = ada.import_memories(path)
     assert (len(report.problems), unreviewed(ada), "Likes" in str(report.problems)) == (10, ["Likes tea"], False)
+    path.write_text("")
+    with pytest.raises(InvalidInput, match="empty"):
+        ada.import_memories(path)
 
 
 def test_the_command_imports_and_lists(run, tmp_path):
@@ -157,6 +160,3 @@ def test_the_command_imports_and_lists(run, tmp_path):
     assert (code, out.startswith("Added 3 memories.")) == (0, True)
     _, out, _ = run("memories", "--user", "ada", "--status", "uncertain", "--metadata", '{"mem0_id": "2"}', "--json")
     assert [each["content"] for each in json.loads(out)] == ["Likes jazz"]
-    path.write_text("")
-    with pytest.raises(InvalidInput, match="empty"):
-        ada.import_memories(path)
