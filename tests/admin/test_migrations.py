@@ -10,6 +10,7 @@ import pytest
 from tests.fixtures.v1.make import KEY
 from tests.support.basics import ROOT, flat, sql
 from tests.support.minds import answer, update
+from turnkeeper import Keeper
 
 V1 = ROOT / "tests/fixtures/v1"
 
@@ -81,3 +82,17 @@ def test_an_export_of_version_1_is_restored(open_keeper, mind, clock, tmp_path, 
     keeper = open_keeper(encryption_key=key, memory_model=mind, background=False, clock=clock)
     assert keeper.restore(path).problems == []
     check_whole(keeper, mind, "sqlite-plain")
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.changes_the_schema
+def test_old_replies_are_counted_once_and_their_prompts_are_marked_unavailable(database, open_keeper, tmp_path):
+    Path(database).write_bytes(fixture("sqlite-plain.db"))
+    (keeper := open_keeper(background=False)).settle()
+    ((charged,),) = sql(database, "SELECT count(*) FROM tk_events WHERE kind = 'usage'")
+    keeper.export(path := tmp_path / "all.jsonl")
+    with Keeper(":memory:") as restored:
+        restored.restore(path)
+        assert [(row.model, row.calls) for row in restored.usage()] == [("unknown", charged)]
+    answered = next(chat for chat in keeper.user("ada").conversations() if "usage" in [e.kind for e in chat.events()])
+    assert {message.status for message in answered.prompt().messages} == {"unavailable"}

@@ -96,7 +96,9 @@ def test_a_trace_follows_a_turn_into_its_job_and_holds_no_text(database):
         ("transaction", "job"),
         ("job", "model"),
     } <= edges
-    assert all(f"turnkeeper.{name}" in measures for name in ("turn.duration", "prompt.tokens", "job.duration"))
+    assert all(f"turnkeeper.{name}" in measures for name in ("turn.duration", "job.duration", "model.tokens", "claims"))
+    calls = [span["attributes"] for span in spans if span["name"] == "turnkeeper.model"]
+    assert {(each["gen_ai.operation.name"], bool(each["gen_ai.request.model"])) for each in calls} == {("chat", True)}
     assert (trace_id[2:] in records[0], len(records), "Juniperus" in f"{spans} {measures} {records}") == (
         True,
         4,
