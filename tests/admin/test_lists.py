@@ -113,3 +113,26 @@ def test_labels_survive_an_export_and_go_with_their_conversation(keeper, ada, ch
     assert (keeper.restore(path).problems, chat.info(), ada.usage(), chat.prompt()) == ([], info, totals, prompt)
     chat.delete()
     assert "Xanthoma" not in flat(ada.export())
+
+
+def test_search_reads_every_live_message_and_a_new_chat_comes_first(ada):
+    ada.conversation("quiet", memory=False).append(
+        [user("Hello"), assistant("About the invoice"), user("It is overdue")]
+    )
+    ada.conversation("quiet").fork("fork")
+    ada.conversation("new").update(title="New chat")
+    assert (ids(ada.list_conversations(search="overdue invoi")), ids(ada.list_conversations())[0]) == (
+        ["fork", "quiet"],
+        "new",
+    )
+
+
+def test_a_list_shows_and_finds_no_secret_and_nothing_forgotten(open_keeper, model):
+    ada = open_keeper(privacy={"email": {"log": "mask"}}).user("ada")
+    model.replies = ["Noted: you are allergic to zucchini."]
+    ada.conversation("a").send("I am allergic to zucchini.")
+    ada.conversation("b").send("My password is hunter2!x")
+    ada.conversation("b").update(metadata={"id": "ada@example.com"})
+    ada.forget(ada.memories()[0].id)
+    assert not any(word in repr(ada.list_conversations()) for word in ("zucchini", "hunter", "ada@"))
+    assert [ids(ada.list_conversations(search=word)) for word in ("zucchini", "hunter")] == [[], []]

@@ -93,6 +93,6 @@ def test_old_replies_are_counted_once_and_their_prompts_are_marked_unavailable(d
     keeper.export(path := tmp_path / "all.jsonl")
     with Keeper(":memory:") as restored:
         restored.restore(path)
-        assert [(row.model, row.calls) for row in restored.usage()] == [("unknown", charged)]
+        assert [(row.model, row.calls) for row in restored.usage()] == [("unrecorded", charged)]
     answered = next(chat for chat in keeper.user("ada").conversations() if "usage" in [e.kind for e in chat.events()])
     assert {message.status for message in answered.prompt().messages} == {"unavailable"}

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from tests.support.minds import answer
-from turnkeeper import InvalidInput, UsageTotal
+from turnkeeper import Erased, InvalidInput, UsageTotal
 from turnkeeper.testing import MockOpenAIServer
 
 
@@ -24,7 +24,7 @@ def test_totals_are_by_user_model_and_day_and_a_retry_counts_once(open_keeper, c
     keeper.user("ada").conversation("d").send("Hi")
     keeper.user("ada").conversation("d").delete()
 
-    assert keeper.usage() == [UsageTotal(None, "big-0101", None, None, 3, 30, 12, 18, 9)]
+    assert keeper.usage() == [UsageTotal(None, "big-0101", None, None, 3, 30, 12, 18, 9, 0)]
     rows = [(row.user_id, row.day, row.calls) for row in keeper.usage(by=["user", "day"])]
     assert rows == [("ada", date(2026, 3, 4), 1), ("ada", date(2026, 3, 5), 1), ("bob", date(2026, 3, 4), 1)]
     assert [row.calls for row in keeper.user("ada").usage(by=[], since="2026-03-05")] == [1]
@@ -54,3 +54,16 @@ def test_a_providers_embedder_is_counted(open_keeper, monkeypatch):
         keeper.settle()
         (total,) = [row for row in keeper.usage(by=["model", "purpose"]) if row.purpose == "embed"]
     assert (total.model, total.input_tokens > 0) == ("small", True)
+
+
+def test_a_reply_that_is_lost_and_one_that_the_caller_commits_are_counted(open_keeper):
+    chat = open_keeper(model=lambda messages: chat.delete() and priced(messages)).user("ada").conversation("c")
+    with pytest.raises(Erased):
+        chat.send("Hi")
+    with chat.turn("Hi") as turn:
+        turn.commit("Hello", {"model": "own", "input_tokens": 1, "cache_creation_input_tokens": 7, "output_tokens": 2})
+    rows = open_keeper().usage(by=["purpose", "model"])
+    assert [(row.purpose, row.model, row.input_tokens, row.cache_write_tokens) for row in rows] == [
+        ("discarded", "big-0101", 10, 0),
+        ("reply", "own", 8, 7),
+    ]

@@ -22,6 +22,11 @@ def test_the_requested_model_answers(gateway, upstream, name, client):
     assert (asked(upstream), said) == (wanted, [f"{each}-0101" for each in wanted])
 
 
+def test_the_name_that_a_reply_bears_leads_back_to_its_provider(gateway, upstream, name):
+    gateway.chat("chat", gateway.chat("chat", "messages", name).say("Hi").model, name).say("Hi")
+    assert (asked(upstream)[1], "anthropic-version" in upstream.headers[1]) == ("messages-model-0101", True)
+
+
 def test_a_users_key_reaches_only_the_listed_models(gateway, upstream, name):
     key = gateway.keeper.keys.issue(user=name)[0]
     gateway.chat("chat", "messages", name, key=key).say("Hi")

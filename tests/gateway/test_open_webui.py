@@ -35,6 +35,7 @@ def test_its_own_requests_and_temporary_chats_neither_read_nor_leave_anything(ga
     chat_of(gateway, name, chat).send(sent)
     assert (upstream.requests[-1]["messages"], gateway.stored(name)) == (sent, [])
     assert len(gateway.keeper.user(name).memories(None)) == 1
+    assert [(row.purpose, row.calls) for row in gateway.keeper.user(name).usage(by="purpose")] == [("aside", 1)]
 
 
 @pytest.mark.parametrize("with_an_image", [False, True])

@@ -9,7 +9,7 @@ import httpx
 import openai
 import pytest
 
-from tests.support.basics import sql
+from tests.support.basics import sql, wait_until
 from tests.support.gateway import BOTH_WAYS, EACH_CLIENT, EACH_PROVIDER, Gateway
 from tests.support.serving import KEY
 from tests.support.upstream import PROTOCOLS, Refuses, Says
@@ -104,7 +104,7 @@ def test_a_providers_error_keeps_its_class_and_its_wait(gateway, upstream, name,
     classes = {400: "BadRequest", 403: "PermissionDenied", 404: "NotFound", 429: "RateLimit", 401: "InternalServer"}
     for status, kind in classes.items():
         upstream.script = [Refuses(status, {"message": "Not today.", "code": "theirs"}, {"Retry-After": "7"})]
-        with pytest.raises(FAILURES, match="Not today") as raised:
+        with pytest.raises(FAILURES, match="server's own key" if status == 401 else "Not today") as raised:
             gateway.chat(client, provider, name, stream).say("Hi")
         assert (type(raised.value).__name__, raised.value.response.headers["retry-after"]) == (f"{kind}Error", "7")
         if client == "messages" and status == 429:
@@ -165,7 +165,7 @@ def test_images_and_files_reach_the_model_now_and_later(gateway, upstream, name,
     assert client == "chat" or "Water weekly" in upstream.last or NOTES in upstream.last
 
 
-SHAPE = {"type": "object", "properties": {"a": {"type": "integer"}}}
+SHAPE = {"type": "object", "properties": {"a": {"type": "integer"}}, "additionalProperties": False}
 ASKED = {
     "chat": {
         "max_completion_tokens": 50,
@@ -318,3 +318,40 @@ def test_one_request_that_is_too_long_trims_no_other(gateway, upstream, name):
         ]
         chat.say("Go on")
     assert len(upstream.requests[-1]["messages"]) == 101
+
+
+def test_a_schema_is_put_in_the_form_that_the_provider_enforces(gateway, upstream, name):
+    bounded = SHAPE | {"properties": {"a": {"type": "integer", "minimum": 1}}, "required": ["a"]}
+    gateway.chat("responses", "messages", name).say(
+        "Hi", text={"format": {"type": "json_schema", "name": "n", "schema": bounded}}
+    )
+    assert "minimum" not in upstream.requests[0]["output_config"]["format"]["schema"]["properties"]["a"]
+    gateway.chat("messages", "chat", name).say(
+        "Hi", output_config={"format": {"type": "json_schema", "schema": bounded}}
+    )
+    assert upstream.requests[1]["response_format"]["json_schema"]["strict"] is True
+
+
+def test_only_the_client_retries(upstream, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{upstream.url}/v1")
+    upstream.script = [Refuses(429, {"message": "Wait."}, {"Retry-After": "0"})] * 2
+    with Gateway(":memory:", upstream, model="openai:m") as gateway, pytest.raises(openai.RateLimitError):
+        gateway.chat("chat", "any", "ada").say("Hi")
+    assert len(upstream.requests) == 1
+
+
+@pytest.mark.parametrize("headers", [{}, {"x_conversation_id": "c"}])
+@pytest.mark.parametrize("then", [[], ["Never mind"], ["Once up", "Shorter"]], ids=["again", "more", "partial"])
+def test_a_client_may_stop_a_stream_and_send_again_at_once(gateway, upstream, name, headers, then):
+    upstream.script = [Says("Hi."), Says("Once upon a time.", gate=(gate := threading.Event()))]
+    (chat := gateway.chat("chat", "chat", name, **headers)).say("Hello")
+    story = [*chat.history, {"role": "user", "content": "A story"}]
+    with chat.sdk.chat.completions.create(model="any", messages=story, user=name, stream=True) as chunks:
+        next(chunks)
+    wait_until(lambda: gateway.keeper._engine.turns.unread)
+    roles = ["assistant", "user"][2 - len(then) :]
+    chat.send([story[-1], *({"role": role, "content": text} for role, text in zip(roles, then, strict=True))])
+    gate.set()
+    sent = ["Hello", "Hi.", "A story", *then]
+    assert [message["content"] for message in upstream.requests[-1]["messages"]] == sent
+    assert gateway.stored(name) == [[*sent, "Reply number 3."]]

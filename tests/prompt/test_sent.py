@@ -107,3 +107,27 @@ def test_repairs_and_a_providers_own_items_are_rebuilt(open_keeper):
         chat.send("Hi")
         prompt = chat.prompt(chat.send("Again").id)
     assert (prompt.exact, [message.repaired for message in prompt.messages][:4]) == (True, [True, True, True, False])
+
+
+def test_a_second_forgetting_reaches_a_message_that_the_first_had_cut(ada, chat):
+    chat.send("I am allergic to zucchini. I work at Fernworks.")
+    first, second = ada.memories()
+    ada.forget(first.id)
+    reply = chat.send("Thanks")
+    assert "Fernworks" in repr(chat.prompt(reply.id))
+    ada.forget(second.id)
+    assert "Fernworks" not in repr(chat.prompt(reply.id))
+
+
+def test_an_erasure_leaves_no_hash_that_would_confirm_a_guess(database, ada, chat):
+    ada.conversation("old").send("I live in Busan.")
+    chat.send("Where do I live?")
+    with ada._engine.db.read(ada._identity) as tx:
+        guess = (tx.keyed_hash(ada.memories()[0].content) & 0xFFFFFFFF).to_bytes(4).lstrip(b"\0")
+
+    def is_confirmed():
+        return any(guess in zlib.decompress(recipe) for (recipe,) in sql(database, "SELECT recipe FROM tk_turns"))
+
+    assert is_confirmed()
+    ada.conversation("old").delete()
+    assert (is_confirmed(), chat.prompt().messages[0].status) == (False, "erased")

@@ -6,6 +6,7 @@ first tool when the user's last message has "weather" in it, thinks when asked t
 
 import json
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -106,7 +107,8 @@ class _Handler(BaseHTTPRequestHandler):
             if says.gate and number == len(events) - 1:
                 says.gate.wait(20)
             name = f"event: {event['type']}\n" if "type" in event else ""
-            self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+            with suppress(ConnectionError):
+                self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
         return None
 
     def _send(self, status, body, headers=None):

@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from turnkeeper.api.async_calls import delegate, offload
@@ -11,7 +12,7 @@ from turnkeeper.api.conversation import Conversation
 from turnkeeper.api.keeper import Keeper
 from turnkeeper.api.user import User
 from turnkeeper.context.entries import json_tokens, message_tokens
-from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.errors import Erased, InvalidInput
 from turnkeeper.domain.inputs import check_json
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.records import Reply
@@ -25,6 +26,7 @@ from turnkeeper.engine.turns.stream_reader import Source
 from turnkeeper.protocols.pieces import Piece
 from turnkeeper.providers import embedders
 from turnkeeper.providers.anthropic import AnthropicModel
+from turnkeeper.providers.sdk_model import ProviderModel
 from turnkeeper.store.owners import ANONYMOUS as ANONYMOUS
 
 # In seconds: after this long with nothing to pass on, a stream gives a sign of life.
@@ -139,6 +141,9 @@ class Completions:
                         piece = await asyncio.wait_for(following(), _QUIET)
                 yield piece
             finally:
+                if not isinstance(piece, Reply) and isinstance(source, stream_writer.StreamWriter):
+                    engine.turns.unread.add(address.turn_id)
+                    source.when_ended(partial(engine.turns.unread.discard, address.turn_id))
                 done()
 
         return address, pieces()
@@ -177,7 +182,7 @@ class Completions:
 
     def _counted(self, transcript: Transcript, reply: Reply) -> Reply:
         if transcript.payer and not reply.notice:
-            with self._engine.db.write(transcript.payer._identity) as tx:
+            with suppress(Erased), self._engine.db.write(transcript.payer._identity, existing=True) as tx:
                 usage.add(tx, replace(reply.usage, purpose="aside"))
         return reply
 
@@ -215,6 +220,9 @@ def _request_for(engine: Engine, ref: ConversationRef, transcript: Transcript) -
     else:
         request = sync.request_for(turns, ref, sent, **arguments)
     request = allowance.with_room(turns, request._replace(note=transcript.note or {}), sent, transcript.preface)
+    if isinstance(request.model, ProviderModel):
+        # The client has retries of its own. Ours would multiply them, and sit out a `Retry-After` that is meant for it.
+        request = request._replace(options={**request.options, "max_retries": 0})
     if transcript.conversation is None:
         reader = request.compiler.settings.reader._replace(verbatim=True)
         return request._replace(compiler=request.compiler.changed(reader=reader))

@@ -261,6 +261,7 @@ class Keeper:
         """
         self._engine.close(inputs.check_number(timeout, "timeout", 0))
 
+    awarm_up = delegate(warm_up)
     ausers = delegate(users)
     ausage = delegate(usage)
     asettle = delegate(settle)

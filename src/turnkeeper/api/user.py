@@ -73,8 +73,8 @@ class User(UserMemories):
 
         `search` looks in titles, ids and messages. Every pair of `metadata` must match.
         """
-        ref, limit = ConversationRef(self._identity, self._zone, ""), inputs.check_count(limit, "limit")
-        return lists.page(self._engine.search, ref, search, archived, metadata, after, limit)
+        limit = inputs.check_count(limit, "limit")
+        return lists.page(self._engine.db, self._identity, search, archived, metadata, after, limit)
 
     def info(self) -> UserInfo | None:
         """None if nothing is stored of this user."""

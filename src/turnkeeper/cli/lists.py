@@ -10,7 +10,7 @@ import typer
 from turnkeeper import Page
 from turnkeeper.cli import options
 from turnkeeper.cli.output import say, say_json, say_table
-from turnkeeper.domain.inputs import json_object
+from turnkeeper.domain.metadata import parse_metadata
 
 Search = Annotated[str, typer.Argument(help="What to look for.")]
 After = Annotated[str | None, typer.Option(help="Where the page before ended.")]
@@ -47,7 +47,7 @@ def conversations(
     """List a user's conversations, the most recently active first. SEARCH looks in titles, ids and messages."""
     with options.existing(db) as keeper:
         found = keeper.user(user, tenant=tenant).list_conversations(
-            search=search, archived=archived, metadata=json_object(metadata), after=after, limit=limit
+            search=search, archived=archived, metadata=parse_metadata(metadata), after=after, limit=limit
         )
     _show(found, ("ID", "UPDATED", "TITLE"), lambda each: (each.id, _time(each.updated_at), each.title), as_json)
 
@@ -65,7 +65,7 @@ def label(
     with options.existing(db) as keeper:
         chat = keeper.user(user, tenant=tenant).conversation(conversation)
         chat.info()  # A mistyped id must not make a conversation.
-        say_json(chat.update(title=title, archived=archive, metadata=json_object(metadata)))
+        say_json(chat.update(title=title, archived=archive, metadata=parse_metadata(metadata)))
 
 
 def usage(
@@ -87,7 +87,7 @@ def usage(
     if as_json:
         return say_json(found)
     keys = ["user_id" if name == "user" else name for name in names]
-    counts = "calls", "input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens"
+    counts = "calls", "input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens"
     rows = [[*(str(getattr(row, key)) for key in keys), *(f"{getattr(row, key):,}" for key in counts)] for row in found]
     heads = [name.removesuffix("_tokens").upper() for name in (*names, *counts)]
     return say_table([heads, *rows] if rows else [("No model calls.",)])

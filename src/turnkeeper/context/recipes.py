@@ -1,7 +1,7 @@
 """A prompt's recipe: what it takes, beside the log, to put it together again. It holds no user's text."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 import msgspec
@@ -11,6 +11,9 @@ from turnkeeper.context.blocks import Section
 from turnkeeper.context.entries import Entry
 from turnkeeper.context.request import Added, Prompt
 from turnkeeper.context.sketches import Hash
+
+# A stretch that no source holds.
+_NOWHERE = 2**31, 0
 
 
 class Line(msgspec.Struct, array_like=True):
@@ -57,7 +60,20 @@ def pack(prompt: Prompt, hashed: Hash, whole: int) -> bytes:
         else _message(each, hashed)
         for each in prompt.layout
     ]
-    return zlib.compress(msgspec.msgpack.encode(Recipe(whole, steps)), 1)
+    return _packed(Recipe(whole, steps))
+
+
+def without(packed: bytes, ids: Set[str], positions: Set[int]) -> bytes | None:
+    """The recipe with no hash that could confirm a guess at these erased memories and messages. None if it had none."""
+    recipe, changed = unpack(packed), False
+    for step in recipe.steps:
+        if isinstance(step, MessageStep) and step.position in positions:
+            step.check, step.change, changed = 0, None, True
+        for _, lines in step.blocks if isinstance(step, AddedStep) else ():
+            for line in lines:
+                if not ids.isdisjoint((line.id, line.id.rpartition("#")[0], *line.cites)):
+                    line.heading, line.label, line.text, changed = None, [], [_NOWHERE], True
+    return _packed(Recipe(0, recipe.steps)) if changed else None
 
 
 def unpack(packed: bytes) -> Recipe:
@@ -65,8 +81,12 @@ def unpack(packed: bytes) -> Recipe:
 
 
 def check_of(message: object) -> int:
-    """Short, so that it tells nothing of an erased message. It only says which message no longer rebuilds."""
-    return zlib.crc32(msgspec.json.encode(message)) & 0xFF
+    """It only says which message no longer rebuilds. The prompt's own hash is the proof."""
+    return zlib.crc32(msgspec.json.encode(message)) & 0xFFFF
+
+
+def _packed(recipe: Recipe) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode(recipe), 1)
 
 
 def _message(entry: Entry, hashed: Hash) -> MessageStep:

@@ -5,6 +5,7 @@ Given the sources that the text was cut from, each stretch is found again by its
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 Hash = Callable[[str], int]
@@ -81,9 +82,12 @@ def _find(length: int, wanted: int, sources: Sequence[str], hashed: Hash) -> str
     for source in sources:
         if len(source) == length and hashed(source) & _MASK == wanted:
             return source
-    for source in sources:
-        is_short = len(source) <= _SEARCHED_THROUGHOUT
-        for start in range(len(source) - length + 1) if is_short else map(re.Match.start, _WORD_START.finditer(source)):
+    at_words = ((source, map(re.Match.start, _WORD_START.finditer(source))) for source in sources)
+    anywhere = ((source, range(len(source))) for source in sources if len(source) <= _SEARCHED_THROUGHOUT)
+    for source, starts in chain(at_words, anywhere):
+        for start in starts:
+            if start + length > len(source):
+                break
             if hashed(stretch := source[start : start + length]) & _MASK == wanted:
                 return stretch
     return None

@@ -104,14 +104,6 @@ def check_json(value: object, name: str, depth: int = 1) -> Any:
         raise InvalidInput(f"The {name} holds a {type(value).__name__}, which is not JSON data.") from None
 
 
-def json_object(text: str | None) -> dict[str, Any] | None:
-    """A filter on metadata, as a query string or a command line gives it."""
-    try:
-        return None if text is None else msgspec.json.decode(text, type=dict)
-    except msgspec.DecodeError, UnicodeError:
-        raise InvalidInput('The metadata must be a JSON object, such as {"plan": "pro"}.') from None
-
-
 def check_size(size: int) -> None:
     if size > MAX_REQUEST_BYTES:
         raise LimitExceeded("The request is over the limit of 32 MB. Send it in smaller parts.")

@@ -35,7 +35,7 @@ class ConversationInfo:
     """The start of its last message."""
     created_at: datetime | None
     updated_at: datetime | None
-    """When its last message was said. None if it has none, or only undated ones."""
+    """When its last message was said, or else when it was made. None if it has only undated messages."""
     archived: bool
     metadata: Json
     project: str | None
@@ -56,3 +56,4 @@ class UsageTotal:
     output_tokens: int
     cached_tokens: int
     reasoning_tokens: int
+    cache_write_tokens: int

@@ -13,14 +13,14 @@ MAX_METADATA_BYTES = 4096
 Metadata = dict[str, Any]
 
 
-def check_metadata(value: object) -> Metadata | None:
+def check_metadata(value: object, most: int = MAX_METADATA_BYTES) -> Metadata | None:
     if value is None:
         return None
     if not isinstance(value, Mapping):
         raise InvalidInput(f"The metadata must be a JSON object, not {type(value).__name__}.")
     checked: Metadata = check_json(value, "metadata")
-    if (size := len(msgspec.json.encode(checked))) > MAX_METADATA_BYTES:
-        raise LimitExceeded(f"The metadata has {size:,} bytes as JSON; the limit is {MAX_METADATA_BYTES:,}.")
+    if (size := len(msgspec.json.encode(checked))) > most:
+        raise LimitExceeded(f"The metadata has {size:,} bytes as JSON; the limit is {most:,}.")
     return checked
 
 

@@ -61,10 +61,12 @@ class Usage:
     """`"length"` or `"content_filter"`, if the provider ended the reply early for that reason."""
     reasoning_tokens: int = 0
     """The part of the output tokens that went on reasoning."""
+    cache_write_tokens: int = field(default=0, compare=False)
+    """The part of the input tokens that was written to the provider's cache, which may cost more."""
     model: str | None = field(default=None, compare=False)
     """The model that answered, by the name that its provider gave."""
     purpose: str = field(default="reply", compare=False)
-    """`"reply"`, or for another call `"extract"`, `"verify"`, `"summarise"`, `"embed"` or `"aside"`."""
+    """`"reply"`, `"discarded"`, `"extract"`, `"verify"`, `"summarise"`, `"embed"` or `"aside"`."""
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(
@@ -74,6 +76,7 @@ class Usage:
             self.estimated or other.estimated,
             self.cut_off or other.cut_off,
             self.reasoning_tokens + other.reasoning_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
             self.model or other.model,
             self.purpose,
         )

@@ -145,6 +145,7 @@ class UsageTotal(Record, frozen=True, tag="usage"):
     output_tokens: Number
     cached_tokens: Number
     reasoning_tokens: Number
+    cache_write_tokens: Number
 
 
 class Memory(Record, frozen=True):

@@ -72,7 +72,9 @@ class Models:
         if (found := self._listed(name)) or self.own is None or name is None:
             return found
         provider, _, rest = check_id(name, "model's name").partition(":")
-        base: Model | None = self.own
+        # A reply names its model's snapshot, such as NAME-2026-03-01, and a client may ask for that next.
+        snapshots = (each for each in self.listed.values() if name.startswith(f"{short_name(each)}-"))
+        base: Model | None = next(snapshots, self.own)
         if rest and provider in _PROVIDERS:
             base = next((each for each in self.listed.values() if each.name.startswith(f"{provider}:")), None)
             if base is None:

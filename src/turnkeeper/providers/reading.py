@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from turnkeeper.domain.errors import InvalidInput, ModelError, ModelUnavailable, PromptTooLong
 from turnkeeper.domain.fields import only, without
-from turnkeeper.domain.inputs import check_count, check_json
+from turnkeeper.domain.inputs import check_count, check_json, optional_id
 from turnkeeper.domain.messages import Json
 from turnkeeper.domain.records import Usage
 from turnkeeper.protocols.anthropic.messages import from_anthropic
@@ -72,7 +72,7 @@ def read_completion(answer: object) -> Completion:
     model = data.get("model") if details and isinstance(data.get("model"), str) else None
     usage, cut_off = read_usage(data.get("usage")), _CUT_OFF.get(str(ending))
     if cut_off or model:
-        usage = replace(usage or Usage(), cut_off=cut_off, model=model)
+        usage = replace(usage or Usage(), cut_off=cut_off, model=model or (usage.model if usage else None))
     return Completion(from_anthropic(message)[0], usage, details)
 
 
@@ -112,5 +112,8 @@ def read_usage(usage: object) -> Usage | None:
         total(data, "completion_tokens") or total(data, "output_tokens"),
         total(details, "cached_tokens") or total(data, "cached_tokens", "cache_read_input_tokens"),
         reasoning_tokens=total(written, "reasoning_tokens", "thinking_tokens") or total(data, "reasoning_tokens"),
+        cache_write_tokens=total(details, "cache_write_tokens")
+        + total(data, "cache_write_tokens", "cache_creation_input_tokens"),
+        model=optional_id(data.get("model"), "usage's model"),
     )
-    return found if found != Usage() else None
+    return found if found != Usage() or found.model else None

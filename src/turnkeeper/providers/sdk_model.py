@@ -79,7 +79,7 @@ class ProviderModel(Model):
         """`body` may hold options for the SDK. Plain dicts keep unknown fields, and skip its slow walk over them."""
         body = {**body.get("extra_body", {}), **without(body, "extra_body"), "model": self.id, "stream": stream or None}
         options = self._sdk_options | {"headers": body.pop("extra_headers", {}), "params": body.pop("extra_query", {})}
-        options |= {"timeout": body.pop("timeout")} if "timeout" in body else {}
+        options |= {name: body.pop(name) for name in ("timeout", "max_retries") if name in body}
         return self.client.post(
             path,
             body={field: value for field, value in body.items() if value is not None},

@@ -42,9 +42,8 @@ async def retry_jobs(caller: Calling) -> Response:
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(caller: Calling) -> Response:
     """For Prometheus. They cover every tenant."""
-    caller.require_tenant()
-    if caller.key.tenant != "default":
-        raise Forbidden("Metrics need TURNKEEPER_API_KEY, or a key of the default tenant.")
+    if not caller.is_the_operator:
+        raise Forbidden("Metrics need the server's own key, TURNKEEPER_API_KEY.")
     return Response(await caller.request.app.state.metrics.arender(), media_type=CONTENT_TYPE)
 
 

@@ -82,6 +82,9 @@ def for_the_gateway(body: dict[str, Any], error: Exception | None, *, anthropic:
     status = getattr(cause, "status_code", 0)
     if status >= 400 and status != 401:
         body = body | {"status": status, "title": "Error from the provider"}
+    if status == 401:
+        said = "The model's provider refused the server's own key."
+        body = body | {"detail": said, "error": body["error"] | {"message": said}}
     theirs = {name: value for name in ("type", "code", "param") if isinstance(value := getattr(cause, name, 0), str)}
     body = body | {"error": body["error"] | theirs}
     if not anthropic:

@@ -12,7 +12,7 @@ from turnkeeper.server.callers import Caller
 
 # A client may not set these. With them it could send the provider's key elsewhere, or reach what it stores for others.
 _SERVER_ONLY = (
-    *("model", "messages", "input", "system", "prefill", "stream", "n", "timeout"),
+    *("model", "messages", "input", "system", "prefill", "stream", "n", "timeout", "max_retries"),
     *("extra_headers", "extra_query", "extra_body", "previous_response_id", "conversation", "background"),
 )
 

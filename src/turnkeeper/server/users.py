@@ -9,10 +9,10 @@ import msgspec
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from turnkeeper.domain.inputs import json_object
 from turnkeeper.domain.lists import ConversationInfo, UserInfo
 from turnkeeper.domain.memory import Memory
 from turnkeeper.domain.messages import Json
+from turnkeeper.domain.metadata import parse_metadata
 from turnkeeper.domain.plan import PromptPlan, SentPrompt
 from turnkeeper.domain.records import ApiKey, Explanation, Hit, Message
 from turnkeeper.server import schemas
@@ -50,7 +50,10 @@ async def conversations(
     limit: Limit = 100,
 ) -> Response:
     """The most recently active first. Later pages keep the order as it stood at the first."""
-    filters: Json = {"archived": None if archived == "all" else archived == "true", "metadata": json_object(metadata)}
+    filters: Json = {
+        "archived": None if archived == "all" else archived == "true",
+        "metadata": parse_metadata(metadata),
+    }
     return as_json(await user.alist_conversations(search=search, after=after, limit=limit, **filters))
 
 

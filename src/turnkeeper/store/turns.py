@@ -1,13 +1,14 @@
 """Stores turns: their idempotency key, lease and plan, and a stream's text so far."""
 
 import zlib
+from collections.abc import Iterator
 from enum import StrEnum
 
 import msgspec
 
 from turnkeeper.domain.errors import Erased
 from turnkeeper.domain.plan import PromptPlan
-from turnkeeper.store.database import RawTransaction
+from turnkeeper.store.database import RawTransaction, Row
 from turnkeeper.store.transaction import Tx
 
 
@@ -123,6 +124,17 @@ def end(
 
 def set_recipe(tx: Tx, identity: str, recipe: bytes) -> None:
     tx.update("tk_turns", "id = ?", identity, recipe=recipe)
+
+
+def recipes_since(tx: Tx, position: int) -> Iterator[Row]:
+    """(id, recipe) of the turns that may have seen what is at this position."""
+    sql = (
+        "SELECT id, recipe FROM tk_turns WHERE owner = ? AND id > ? AND recipe IS NOT NULL AND coalesce(reply, ?) >= ?"
+    )
+    after = ""
+    while page := tx.read(f"{sql} ORDER BY id LIMIT 500", after, position, position):
+        yield from page
+        after = page[-1][0]
 
 
 def recipe_of(tx: Tx, identity: str) -> bytes | None:

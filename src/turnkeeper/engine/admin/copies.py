@@ -1,10 +1,12 @@
 """Takes erased or forgotten text out of the copies that the log holds: in summaries, handoffs, states and notices."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Set
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from turnkeeper.context import recipes
+from turnkeeper.domain import pacing
 from turnkeeper.domain.messages import text_of
 from turnkeeper.domain.records import Kind
 from turnkeeper.domain.session import HandedOver, StateChange, Summarised
@@ -67,3 +69,10 @@ def _stripped(tx: Tx, event: EventRow, going: Going, ids: set[str], positions: s
         if not going.is_said_in(item.text, item.said_at)
     )
     return replace(logged, items=kept) if len(kept) < len(logged.items) else None
+
+
+def remove_from_recipes(tx: Tx, ids: Set[str], positions: Set[int]) -> None:
+    """`ids` and `positions` are those of erased memories, messages or handoffs."""
+    for turn, packed in pacing.paced(turns.recipes_since(tx, min(positions)) if positions else ()):
+        if changed := recipes.without(packed, ids, positions):
+            turns.set_recipe(tx, turn, changed)

@@ -182,6 +182,7 @@ def facts(tx: Tx, versions: Sequence[Version]) -> None:
     """Erase these memories, and their copies in handoffs."""
     asked = [each for v in versions if (each := memories.tombstone_at(tx, v.position)) and each.hints]
     erase_memories.erase(tx, versions)
+    copies.remove_from_recipes(tx, {each.id for each in versions}, {each.position for each in versions})
     copies.remove(
         tx, copies.Going(versions, is_said_in=lambda text, said_at: stale_filter.says_any(tx, text, said_at, 0, asked))
     )
@@ -237,6 +238,11 @@ def _erase(
     erasure.events(tx, positions)
     erasure.reparent(tx, gone.parents)
     copies.remove(tx, copies.Going(to_erase, gone.ids, handoff_ids), numbers)
+    copies.remove_from_recipes(
+        tx,
+        {*gone.ids, *handoff_ids, *(each.id for each in to_erase)},
+        {*positions, *(each.position for each in to_erase)},
+    )
     erase_memories.restate(runtime, tx, to_erase, gone)
     indexer.remove(tx, sorted(gone.positions))
     jobs.revoke_leases(tx)

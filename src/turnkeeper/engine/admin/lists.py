@@ -9,28 +9,29 @@ from typing import Any
 
 import msgspec
 
-from turnkeeper.domain import inputs
+from turnkeeper.domain import inputs, pacing
 from turnkeeper.domain.errors import InvalidInput, LimitExceeded, NotFound
 from turnkeeper.domain.lists import ConversationInfo, Page, UserInfo
 from turnkeeper.domain.messages import Json, text_of
-from turnkeeper.engine import recall
+from turnkeeper.domain.metadata import check_metadata, has_pairs, screened_metadata
+from turnkeeper.engine import stale_filter
 from turnkeeper.engine.core.conversation_ref import ConversationRef
-from turnkeeper.engine.core.events import is_undated
+from turnkeeper.engine.core.events import append_event, is_undated
 from turnkeeper.engine.core.transactions import Transactions
-from turnkeeper.engine.search.runtime import SearchRuntime
 from turnkeeper.engine.session import overviews
-from turnkeeper.recall.filters import check_filters
 from turnkeeper.store import conversations, log
 from turnkeeper.store.admin import lists
 from turnkeeper.store.conversations import ConversationRow
 from turnkeeper.store.database import Mode
+from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import ANONYMOUS, Identity
 from turnkeeper.store.transaction import Tx
 
 _TITLE, _PREVIEW, _LONGEST_TITLE, _MOST_METADATA = 60, 120, 256, 16_384
 # Characters of a message that are screened for secrets before its start is shown.
 _SCREENED = 1000
-_AT_ONCE, _MOST_HITS = 250, 300
+_AT_ONCE = 250
+_CREATED = "created"
 _CURSOR = re.compile(r"([0-9]{1,18})\.(-?[0-9]{1,18})\.([0-9]{1,18})")
 
 
@@ -69,8 +70,8 @@ def user(tx: Tx) -> UserInfo | None:
 
 
 def page(
-    runtime: SearchRuntime,
-    ref: ConversationRef,
+    db: Transactions,
+    identity: Identity,
     search: str,
     archived: bool | None,
     metadata: Mapping[str, Any] | None,
@@ -81,17 +82,14 @@ def page(
     cursor = _CURSOR.fullmatch(after) if isinstance(after, str) else None
     if after is not None and not cursor:
         raise InvalidInput("`after` must be the `next` of an earlier page.")
-    words, wanted = _folded(inputs.check_text(search, "search")).split(), _check_metadata(metadata or {})
-    hits = recall.recall(runtime, ref, search, _MOST_HITS, check_filters(None, None, None)) if words else []
-    with runtime.db.read(ref.identity) as tx:
+    words, wanted = _folded(inputs.check_text(search, "search")).split(), check_metadata(metadata)
+    with db.read(identity) as tx:
         upto = min(int(cursor[1]), tx.owner.position) if cursor else tx.owner.position
         order = sorted(lists.by_activity(tx, upto, [0, 1] if archived is None else [int(archived)]), reverse=True)
         keys = {
             number: said for said, number in order if not cursor or (said, number) < (int(cursor[2]), int(cursor[3]))
         }
-        said = log.with_ids(tx, [hit.id for hit in hits if hit.kind != "memory" and _has_all(hit.text, words)])
-        matching = _matching(tx, list(keys), words, wanted, {each.conversation for each in said.values()})
-        rows = list(islice(matching, limit + 1))
+        rows = list(islice(_matching(tx, list(keys), words, wanted), limit + 1))
         last = rows[limit - 1].number if len(rows) > limit else None
         return Page(_described(tx, rows[:limit]), f"{upto}.{keys[last]}.{last}" if last else None)
 
@@ -109,78 +107,87 @@ def update(
         raise InvalidInput("archived must be True or False.")
     if title is not None and len(title := " ".join(inputs.check_text(title, "title").split())) > _LONGEST_TITLE:
         raise LimitExceeded(f"The title is over the limit of {_LONGEST_TITLE} characters.")
-    changes = db.redactor.for_log(_check_metadata({} if metadata is None else metadata))
+    changes = screened_metadata(check_metadata(metadata, _MOST_METADATA) or {}, db.redactor.for_log)
     with db.write(ref.identity) as tx:
-        row = ref.open(tx)[0]
+        if not (row := ref.find(tx)[0]).number:
+            # Its first event gives it a time, so that a new chat heads the list.
+            append_event(tx, (row := ref.open(tx)[0]).number, _CREATED, None)
         old = _labels(tx, row)
         merged = {name: value for name, value in (old.metadata | changes).items() if value is not None}
         row.labels = tx.encode(
-            Labels(old.title if title is None else db.redactor.for_log(title), _check_metadata(merged))
+            Labels(
+                old.title if title is None else db.redactor.for_log(title), check_metadata(merged, _MOST_METADATA) or {}
+            )
         )
         row.archived = row.archived if archived is None else int(archived)
         conversations.set_labels(tx, row)
         return _described(tx, [row])[0]
 
 
-def _matching(
-    tx: Tx, numbers: Sequence[int], words: Sequence[str], metadata: Json, with_hits: set[int | None]
-) -> Iterator[ConversationRow]:
+def _matching(tx: Tx, numbers: Sequence[int], words: list[str], metadata: Json | None) -> Iterator[ConversationRow]:
     """Content may be encrypted, so the conversations are read a batch at a time until the page is full."""
     for batch in map(list, batched(numbers, _AT_ONCE, strict=False)):
-        rows, openings = conversations.with_numbers(tx, batch), lists.openings(tx, batch) if words else {}
-        for row in map(rows.__getitem__, batch):
-            labels = _labels(tx, row)
-            if any(labels.metadata.get(name) != value for name, value in metadata.items()):
-                continue
-            if not words or row.number in with_hits:
-                yield row
-                continue
-            overview = overviews.of(tx, row)
-            texts = row.id, labels.title, overview.title if overview else "", _start(tx, openings[row.number])
-            if _has_all(" ".join(texts), words):
-                yield row
+        stored = conversations.with_numbers(tx, batch)
+        rows = [stored[number] for number in batch if has_pairs(_labels(tx, stored[number]).metadata, metadata)]
+        missing = _missing_words(tx, rows, words) if words else {}
+        yield from (row for row in rows if not missing.get(row.number))
+
+
+def _missing_words(tx: Tx, rows: Sequence[ConversationRow], words: list[str]) -> dict[int, list[str]]:
+    """For each conversation, the words that are in neither its id, its titles nor any message that may be shown."""
+
+    def absent(wanted: list[str], text: str) -> list[str]:
+        folded = _folded(text)
+        return [word for word in wanted if word not in folded]
+
+    missing = {row.number: absent(words, f"{row.id} {_title(tx, row)}") for row in rows}
+    places = lists.spoken(tx, [number for number, wanted in missing.items() if wanted])
+    for some in pacing.paced(batched(places, _AT_ONCE, strict=False)):
+        events = {each.position: each for each in log.at_positions(tx, [at for number, at in some if missing[number]])}
+        for number, at in some:
+            wanted = missing[number]
+            # Screening is slow, so it is only for a message that has one of the words.
+            if wanted and absent(wanted, text := text_of(tx.decode(events[at].body))) != wanted:
+                missing[number] = absent(wanted, _screened(tx, events[at], text))
+    return missing
 
 
 def _described(tx: Tx, rows: Sequence[ConversationRow]) -> list[ConversationInfo]:
-    numbers = [row.number for row in rows]
-    openings, details, found = lists.openings(tx, numbers), lists.details(tx, numbers), []
+    details, found = lists.details(tx, [row.number for row in rows]), []
+    ends = log.at_positions(tx, [at for _, _, *positions, _ in details.values() for at in positions if at])
+    starts = {each.position: _screened(tx, each, text_of(tx.decode(each.body)).lstrip()[:_SCREENED]) for each in ends}
     for row in rows:
-        labels, overview, (began, active, last, turn) = _labels(tx, row), overviews.of(tx, row), details[row.number]
-        title = labels.title or (overview and overview.title) or _shown(tx, row, openings[row.number], _TITLE)
-        preview, times = _shown(tx, row, last, _PREVIEW), (_moment(began), _moment(active))
+        began, active, opening, last, turn = details[row.number]
+        title = _title(tx, row) or _cut(starts.get(opening, ""), _TITLE)
+        shown = title, _cut(starts.get(last, ""), _PREVIEW), _moment(began), _moment(active)
         found.append(
             ConversationInfo(
-                row.id, title, preview, *times, bool(row.archived), labels.metadata, row.project, row.agent, turn
+                row.id, *shown, bool(row.archived), _labels(tx, row).metadata, row.project, row.agent, turn
             )
         )
     return found
 
 
-def _shown(tx: Tx, row: ConversationRow, body: bytes | None, most: int) -> str:
-    """A list is on screen all day, so secrets are masked in it."""
-    text = " ".join(tx.redactor.for_memory(tx, _start(tx, body), row.number, mask=True).split())
+def _title(tx: Tx, row: ConversationRow) -> str:
+    return _labels(tx, row).title or (overview.title if (overview := overviews.of(tx, row)) else "")
+
+
+def _screened(tx: Tx, message: EventRow, text: str) -> str:
+    """A list is on screen all day, so it holds no secret and nothing that the user asked to have forgotten."""
+    if stale_filter.hidden_at(tx, [message.position]):
+        return ""
+    text = tx.redactor.for_memory(tx, text, message.conversation, mask=True)
+    return stale_filter.without_hidden_facts(tx, text, message.said_at, message.position, message.role)
+
+
+def _cut(text: str, most: int) -> str:
+    text = " ".join(text.split())
     return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"
-
-
-def _start(tx: Tx, body: bytes | None) -> str:
-    return text_of(tx.decode(body)).lstrip()[:_SCREENED] if body else ""
 
 
 def _labels(tx: Tx, row: ConversationRow) -> Labels:
     labels: Labels = tx.decode(row.labels, Labels) if row.labels else Labels()
     return labels
-
-
-def _check_metadata(metadata: Mapping[str, Any]) -> Json:
-    if not isinstance(checked := inputs.check_json(metadata, "metadata"), dict):
-        raise InvalidInput("The metadata must be a dict.")
-    if len(msgspec.json.encode(checked)) > _MOST_METADATA:
-        raise LimitExceeded(f"The metadata is over the limit of {_MOST_METADATA:,} bytes of JSON.")
-    return checked
-
-
-def _has_all(text: str, words: Sequence[str]) -> bool:
-    return all(map(_folded(text).__contains__, words))
 
 
 def _folded(text: str) -> str:

@@ -19,7 +19,7 @@ from turnkeeper.store.transaction import Tx
 
 JOB = "count"
 _DAY, _EPOCH = 86_400_000_000, date(1970, 1, 1)
-_UNKNOWN = "unknown"
+_UNRECORDED = "unrecorded"
 Days = date | str | None
 
 
@@ -37,17 +37,17 @@ def record(db: Transactions, identity: Identity, usage: Usage, *, logged: bool =
 
 
 def measure(usage: Usage) -> None:
-    for kind in ("input", "output", "cached", "reasoning"):
+    for kind in ("input", "output", "cached", "reasoning", "cache_write"):
         if tokens := getattr(usage, f"{kind}_tokens"):
             telemetry.measure("model.tokens", tokens, model=usage.model or "", purpose=usage.purpose, kind=kind)
 
 
 def count_old_replies(tx: Tx) -> None:
     """Add the usage records of the release that kept no totals. They name no model."""
-    if not totals.has(tx, _UNKNOWN):
+    if not totals.has(tx, _UNRECORDED):
         for event in log.of_kinds(tx, [Kind.USAGE]):
             if "purpose" not in tx.decode(event.body):
-                totals.add(tx, event.at // _DAY, "reply", replace(tx.decode(event.body, Usage), model=_UNKNOWN))
+                totals.add(tx, event.at // _DAY, "reply", replace(tx.decode(event.body, Usage), model=_UNRECORDED))
 
 
 def run_job(db: Transactions, identity: Identity, finish: Callable[[Tx, bool], None]) -> None:

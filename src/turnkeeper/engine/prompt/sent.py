@@ -51,7 +51,8 @@ class _Rebuilder:
         self._runtime, self._tx, self._org, self._turn = runtime, tx, org, turn
         self._plan = turns.unpack_plan(turn.plan)
         self._entries: dict[int, Entry] = {}
-        self._forgotten: set[int] = set()
+        self._forgotten: dict[int, str] = {}
+        """By position, what is left today of each message that holds something forgotten."""
 
     def messages(self, steps: list[AddedStep | MessageStep | SystemStep]) -> list[SentMessage]:
         tx = self._tx
@@ -59,7 +60,7 @@ class _Rebuilder:
         entries = [history.entry_of(self._runtime, tx, event) for event in events]
         now, _ = stale_window.without_forgotten(self._runtime, tx, self._turn.conversation, entries, tx.owner.position)
         self._entries = {entry.position: entry for entry in entries}
-        self._forgotten = {entry.position for entry in now if entry.shortened}
+        self._forgotten = {entry.position: text_of(entry.message) for entry in now if entry.shortened}
         return list(map(self._step, steps))
 
     def from_the_plan(self) -> list[SentMessage]:
@@ -98,7 +99,10 @@ class _Rebuilder:
         if step.position and entry is None:
             return shown
         message = self._changed(entry, step) if entry else _stand_in(step.change)
-        if step.position in self._forgotten and not text_of(message).endswith(stale_window.FORGOTTEN):
+        if step.position in self._forgotten and text_of(message) not in (
+            self._forgotten[step.position],
+            stale_window.FORGOTTEN,
+        ):
             return replace(shown, status="forgotten")
         if recipes.check_of(message) != step.check:
             return replace(shown, status="unavailable")
@@ -139,7 +143,7 @@ class _Rebuilder:
         heading, label, text = (
             sketches.restore(steps, texts, hashed) for steps in (line.heading or (), line.label, line.text)
         )
-        if status == "exact" and (text is None or label is None):
+        if status == "exact" and None in (heading, label, text):
             status = self._sources.why_missing(line)
         elif status == "exact" and self._sources.is_forgotten(line.id, text or ""):
             status = "forgotten"

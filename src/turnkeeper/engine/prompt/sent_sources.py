@@ -98,7 +98,8 @@ class Sources:
                 ends = (("since", (moment + timedelta(shift)).date()) for moment in moments for shift in (-1, 0, 1))
                 labels = [f"{name} {day}" for name, day in (*days, *ends) if day]
                 return "exact", [text_for(claim), claim.quote or "", claim.subject or "", claim.category, *labels]
-        return "erased", []
+        # It may be a shared memory that this caller cannot read.
+        return "unavailable", []
 
     def _quote(self, identity: str) -> tuple[Fidelity, list[str]]:
         if (event := self._event(identity)) is None:

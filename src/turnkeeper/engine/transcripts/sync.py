@@ -13,7 +13,7 @@ from turnkeeper.domain.messages import INSTRUCTION_ROLES, Json, check_messages, 
 from turnkeeper.engine.core.conversation_ref import ConversationRef
 from turnkeeper.engine.transcripts import supplied
 from turnkeeper.engine.transcripts.supplied import Additions, Deletions
-from turnkeeper.engine.turns import append, branching
+from turnkeeper.engine.turns import append, branching, cancel
 from turnkeeper.engine.turns.queue import when_free
 from turnkeeper.engine.turns.request import TurnRequest, check_request, turn_id
 from turnkeeper.engine.turns.runtime import TurnRuntime
@@ -90,6 +90,8 @@ def request_for(
     if key is None:
         key = _key_for(runtime, ref, digest + _digest([system, arguments]), retry)
 
+    if signatures:
+        _wait_for_its_conversation(runtime, ref, key, earlier, signatures)
     with runtime.db.read(ref.identity) as tx:
         turn = turns.find(tx, turn_id(ref, key))
         conversation = _find_conversation(tx, ref, turn, earlier, signatures)
@@ -127,6 +129,23 @@ def request_for(
         runtime, ref, new or None, idempotency_key=key, system=system, **changes, **arguments
     )
     return checked_request._replace(transcript=digest)
+
+
+def _wait_for_its_conversation(
+    runtime: TurnRuntime, ref: ConversationRef, key: str, earlier: Sequence[Json], signatures: Sequence[bytes]
+) -> None:
+    """What a transcript means depends on how a running turn ends. One whose reader has left is stopped now."""
+    with runtime.db.read(ref.identity) as tx:
+        if not turns.running(tx) or turns.find(tx, turn_id(ref, key)):
+            return
+        if (conversation := _find_conversation(tx, ref, None, earlier, signatures)) is None:
+            return
+        if not (ref := ref._replace(id=conversation.id)).find(tx)[1].running:
+            return
+    if conversation.turn in runtime.unread:
+        cancel.cancel(runtime, ref)
+    with when_free(runtime, ref):
+        pass
 
 
 def _digest(value: object) -> bytes:
@@ -179,11 +198,10 @@ def _find_conversation(
         return conversations.numbered(tx, turn.conversation)
     best, best_fit = None, (min(len(signatures), 2) - 1, True)
     # Of two conversations that match equally well, prefer the one that ends where the transcript does.
-    for number in (
-        dict.fromkeys(number for _, number in reply_hashes.find(tx, tx.keyed_hash(signatures[-1])))
-        if signatures
-        else ()
-    ):
+    # A client that stopped a stream has only part of its last reply, so the one before it is tried too.
+    replies = [mark for mark, each in zip(signatures, earlier, strict=True) if each["role"] == "assistant"][::-1]
+    found = (reply_hashes.find(tx, tx.keyed_hash(mark)) for mark in replies[:2])
+    for number in dict.fromkeys(number for _, number in next(filter(None, found), [])):
         row = conversations.numbered(tx, number)
         if (row.project, row.agent) != (ref.project, ref.agent):
             continue

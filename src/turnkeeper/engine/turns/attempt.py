@@ -59,6 +59,8 @@ class Attempt:
         self.stored_plan = compiled.prompt.plan
         self.last = turn.opening.last
         """The position of the message that the reply will follow."""
+        self.spent: Usage | None = None
+        """What the keeper's model has reported for this attempt."""
         self.change = StateChange()
         """What the turn does to the state, if it commits."""
 

@@ -13,6 +13,7 @@ from turnkeeper.domain.plan import Reason
 from turnkeeper.domain.records import Kind, Reply, Usage
 from turnkeeper.domain.session import StateChange
 from turnkeeper.engine.core import telemetry
+from turnkeeper.engine.core import usage as totals
 from turnkeeper.engine.core.events import append_event
 from turnkeeper.engine.core.telemetry import logger
 from turnkeeper.engine.ingest import pipeline, summarise_by_model
@@ -57,6 +58,9 @@ def fail(attempt: Attempt, error: BaseException) -> None:
     """Fail the turn, freeing its conversation and key. If the database is down, the lease lapses instead."""
     runtime, held = attempt.runtime, attempt.turn
     try:
+        # If the database was lost, the commit may have gone through all the same.
+        if attempt.spent and not isinstance(error, DatabaseUnavailable):
+            totals.record(runtime.db, attempt.ref.identity, replace(attempt.spent, purpose="discarded"), logged=False)
         with runtime.db.write(attempt.ref.identity, Mode.WRITE, existing=True) as tx:
             if turn := lease.still_running(tx, held):
                 abandon(runtime.ingest, tx, attempt.ref.find(tx)[0], turn, cause_of(error))

@@ -46,6 +46,7 @@ def generate(attempt: Attempt, listener: Listener | None) -> Answer:
             if _try_to_repair(attempt, Level.FACTS if is_a_content_filter(error) else Level.ATTACHMENTS):
                 continue
             raise refusal from refusal.__cause__
+        attempt.spent = wasted + usage if usage else attempt.spent
         limit = attempt.truncated_to(usage)
         # Streamed text has been seen and cannot be taken back. The commit lowers the next turn's budget.
         if usage and limit and not listener and calls < _MOST_CALLS and _try_to_shrink(attempt, limit):

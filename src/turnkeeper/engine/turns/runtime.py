@@ -66,3 +66,5 @@ class TurnRuntime:
     streams: StreamWatch
     limits: ModelLimits = field(default_factory=ModelLimits)
     refusals: Refusals = field(default_factory=Refusals)
+    unread: set[str] = field(default_factory=set)
+    """The ids of running turns whose gateway clients have hung up."""

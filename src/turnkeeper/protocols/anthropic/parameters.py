@@ -11,7 +11,7 @@ _ANTHROPIC, _OPENAI = "Anthropic serves", "speaks one of OpenAI's protocols"
 # These steer a provider's caching, billing or sampling, and a request means the same without them.
 _ANTHROPICS_HINTS = (
     *(MARK, "metadata", "service_tier", "inference_geo", "speed", "diagnostics", "context_management"),
-    *("user_profile_id", "workspace_id", "extra_headers", "system", PREFILL),
+    *("user_profile_id", "workspace_id", "extra_headers", "system", "top_k", PREFILL),
 )
 _OPENAIS_HINTS = (
     *("frequency_penalty", "presence_penalty", "seed", "logit_bias", "store", "metadata", "service_tier", "verbosity"),
@@ -40,7 +40,9 @@ def _to_chat(given: Json) -> Json:
     elif thinking.get("type") == "enabled":
         found["reasoning_effort"] = next((name for at, name in _EFFORTS if thinking["budget_tokens"] >= at), "low")
     if shape := output.get("format") or found.pop("output_format", None):
-        schema = {"name": "answer", "schema": shape["schema"]}
+        schema = {"name": "answer", "schema": shape["schema"]} | (
+            {"strict": True} if _is_strict(shape["schema"]) else {}
+        )
         found["response_format"] = {"type": "json_schema", "json_schema": schema}
     return found
 
@@ -49,7 +51,7 @@ def _from_chat(given: Json) -> Json:
     refuse_any(given, ("logprobs", "audio", "web_search_options", "functions"), _OPENAI)
     kept = without(given, *_OPENAIS_HINTS, "parallel_tool_calls", "response_format", "reasoning_effort", "reasoning")
     found = {_RENAMED.get(name, name): value for name, value in kept.items()}
-    found |= {"tools": list(map(tool_of, given["tools"]))} if "tools" in given else {}
+    found |= {"tools": list(map(_tool, given["tools"]))} if "tools" in given else {}
     if isinstance(stop := found.get("stop_sequences"), str):
         found["stop_sequences"] = [stop]
     match found.get("tool_choice"):
@@ -63,7 +65,7 @@ def _from_chat(given: Json) -> Json:
     output: Json = {}
     match given.get("response_format"):
         case {"type": "json_schema", "json_schema": {"schema": schema}}:
-            output["format"] = {"type": "json_schema", "schema": schema}
+            output["format"] = {"type": "json_schema", "schema": _supported(schema)}
         case {"type": kind} if kind != "text":
             refuse("A response format with no schema", _OPENAI)
     # Several compatible servers take `reasoning` as Responses does.
@@ -74,6 +76,29 @@ def _from_chat(given: Json) -> Json:
         if chosen["type"] not in ("any", "tool"):
             found.setdefault("thinking", {"type": "adaptive"})
     return found | ({"output_config": output | found.get("output_config", {})} if output else {})
+
+
+def _tool(given: Json) -> Json:
+    tool = tool_of(given)
+    return tool | {"input_schema": _supported(tool["input_schema"])} if tool.get("strict") else tool
+
+
+def _supported(schema: Json) -> Json:
+    """Anthropic enforces only part of JSON Schema. Its SDK moves the rest, such as a `minimum`, into descriptions."""
+    from anthropic import transform_schema
+
+    return transform_schema(schema)
+
+
+def _is_strict(schema: object) -> bool:
+    """Whether OpenAI can enforce it: each object must require all of its fields, and allow no others."""
+    if isinstance(schema, dict) and schema.get("type") == "object":
+        is_closed = schema.get("additionalProperties") is False
+        if not (is_closed and set(schema.get("required", ())) == set(schema.get("properties", ()))):
+            return False
+    return all(
+        map(_is_strict, schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ())
+    )
 
 
 def _function(tool: Json) -> Json:

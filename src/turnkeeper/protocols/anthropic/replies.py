@@ -95,6 +95,7 @@ class MessagesWriter(BlockWriter):
         own: Json = reply.details.get(MESSAGES.name, {})
         self.model, usage = reply.model or self.model, reply.usage
         ending = _ENDINGS.get(usage.cut_off or "") or ("tool_use" if reply.tool_calls else "end_turn")
+        ending = "refusal" if reply.message.get("refusal") else ending
         counts = own.get("usage") or {
             "input_tokens": usage.input_tokens - usage.cached_tokens,
             "output_tokens": usage.output_tokens,

@@ -68,14 +68,22 @@ class Exchange(NamedTuple):
         return Place()
 
     def transcript(self, messages: list[Json], place: Place, routed: Route) -> Transcript:
-        preface = ""
+        preface, payer = "", None
         if open_webui.is_an_aside(self.caller, messages):
-            place = Place()
+            place, payer = Place(), self.named_user()
         elif place.conversation:
             messages, preface = open_webui.without_documents(self.caller, messages)
         is_retry = self.caller.request.headers.get("x-stainless-retry-count", "0") != "0"
         return Transcript(
-            messages, *place, self.key, is_retry, routed.tools, routed.options, routed.name, preface=preface
+            messages,
+            *place,
+            self.key,
+            is_retry,
+            routed.tools,
+            routed.options,
+            routed.name,
+            preface=preface,
+            payer=payer,
         )
 
     async def answer(

@@ -94,8 +94,10 @@ async def compact(exchange: Exchanging) -> Response:
 
 
 @router.get("/{id}")
-async def retrieve(exchange: Exchanging, id: TheId) -> Response:
+async def retrieve(exchange: Exchanging, id: TheId, stream: bool = False) -> Response:
     """A stored response, without its instructions and tools."""
+    if stream:
+        raise InvalidInput("A stored response is given whole, not as a stream.")
     user = await owner_of(exchange, id, exchange.named_user())
     reply = (await exchange.caller.responses.aresponse(user, id)).reply
     locator = Locator(reply.turn_id, exchange.caller.responses.key_of(user))

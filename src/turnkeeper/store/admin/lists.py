@@ -11,8 +11,9 @@ _ACTIVE = (
     f"(SELECT e.said {_OF_IT} AND e.position <= ? AND e.kind IN ('message', 'fork') ORDER BY e.position DESC LIMIT 1)"
 )
 _SPOKEN = (
-    "(SELECT e.body FROM tk_branches b CROSS JOIN tk_events e WHERE b.owner = c.owner AND b.conversation = c.number "
-    "AND e.owner = b.owner AND e.position = b.position AND e.role IN ({roles}) ORDER BY b.position {order} LIMIT 1)"
+    "(SELECT e.position FROM tk_branches b CROSS JOIN tk_events e WHERE b.owner = c.owner "
+    "AND b.conversation = c.number AND e.owner = b.owner AND e.position = b.position AND e.role IN ({roles}) "
+    "ORDER BY b.position {order} LIMIT 1)"
 )
 _OPENING, _LATEST = (
     _SPOKEN.format(roles="'user'", order="ASC"),
@@ -37,23 +38,29 @@ def count_conversations(tx: Tx) -> int:
 
 def by_activity(tx: Tx, upto: int, archived: list[int]) -> list[Row]:
     """(when last active, number) of the conversations, as they stood at the log position `upto`."""
-    sql = f"SELECT coalesce({_ACTIVE}, 0), c.number FROM tk_conversations c WHERE c.owner = ? AND c.number <= ?"
+    sql = (
+        f"SELECT coalesce({_ACTIVE}, {_FIRST}, 0), c.number FROM tk_conversations c WHERE c.owner = ? AND c.number <= ?"
+    )
     return tx.raw.read(f"{sql} AND c.archived IN [?]", upto, tx.identity.key, upto, archived)
 
 
-def openings(tx: Tx, numbers: list[int]) -> dict[int, bytes | None]:
-    """The body of each conversation's first message from the user."""
-    return dict(
-        tx.read(f"SELECT c.number, {_OPENING} FROM tk_conversations c WHERE c.owner = ? AND c.number IN [?]", numbers)
+def spoken(tx: Tx, numbers: list[int]) -> list[Row]:
+    """(conversation, position) of what the user and the assistant said on these conversations' live branches."""
+    return tx.read(
+        "SELECT b.conversation, b.position FROM tk_branches b CROSS JOIN tk_events e WHERE b.owner = ? "
+        "AND b.conversation IN [?] AND e.owner = b.owner AND e.position = b.position "
+        "AND e.role IN ('user', 'assistant')",
+        numbers,
     )
 
 
 def details(tx: Tx, numbers: list[int]) -> dict[int, Row]:
-    """(when it began, when last active, its last message's body, its latest turn's status) of each conversation."""
+    """(first time, last time, position of its first question and of its last message, latest turn's status)."""
     turn = (
         "(SELECT CASE WHEN t.status = 'running' AND abs({now} - t.renewed) > t.lasts THEN 'failed' ELSE t.status END "
         "FROM tk_turns t WHERE t.owner = c.owner AND t.id = c.turn)"
     )
-    sql = f"SELECT c.number, {_FIRST}, {_ACTIVE}, {_LATEST}, {turn} FROM tk_conversations c"
+    sql = f"SELECT c.number, {_FIRST}, coalesce({_ACTIVE}, {_FIRST}), {_OPENING}, {_LATEST}, {turn} "
+    sql += "FROM tk_conversations c"
     rows = tx.raw.read(f"{sql} WHERE c.owner = ? AND c.number IN [?]", tx.owner.position, tx.identity.key, numbers)
     return {row[0]: row[1:] for row in rows}

@@ -6,7 +6,7 @@ from turnkeeper.domain.records import Usage
 from turnkeeper.store.database import RawTransaction, Row
 from turnkeeper.store.transaction import Tx
 
-_COUNTS = "calls", "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"
+_COUNTS = "calls", "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cache_write_tokens"
 _ADDED = ", ".join(f"{name} = tk_usage.{name} + excluded.{name}" for name in _COUNTS)
 _SUMS = ", ".join(f"CAST(sum(u.{name}) AS BIGINT)" for name in _COUNTS)
 COLUMNS = {"user": "o.name", "day": "u.day", "model": "u.model", "purpose": "u.purpose"}
@@ -14,10 +14,10 @@ COLUMNS = {"user": "o.name", "day": "u.day", "model": "u.model", "purpose": "u.p
 
 def add(tx: Tx, day: int, purpose: str, usage: Usage) -> None:
     tx.write(
-        "INSERT INTO tk_usage VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?) "
+        "INSERT INTO tk_usage VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?, ?) "
         f"ON CONFLICT (owner, day, model, purpose) DO UPDATE SET {_ADDED}",
-        *(day, (usage.model or "").replace("\0", "")[:256], purpose),
-        *(usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.reasoning_tokens),
+        *(day, (usage.model or "unknown").replace("\0", "")[:256], purpose),
+        *(getattr(usage, name) for name in _COUNTS[1:]),
     )
 
 

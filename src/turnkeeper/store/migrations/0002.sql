@@ -63,6 +63,7 @@ CREATE TABLE tk_usage (
     output_tokens BIGINT NOT NULL,
     cached_tokens BIGINT NOT NULL,
     reasoning_tokens BIGINT NOT NULL,
+    cache_write_tokens BIGINT NOT NULL,
     PRIMARY KEY (owner, day, model, purpose)
 ) {clustered};
 INSERT INTO tk_jobs (owner, kind, due, attempts) SELECT DISTINCT owner, 'count', 0, 0 FROM tk_events WHERE kind = 'usage';
