@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many processes, which would each compile the package afresh.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run chat test lint bench faults
 
@@ -34,7 +36,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.development: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
 	@touch $@ .venv/.product
 
 .venv/bench/.installed: pyproject.toml

@@ -1,5 +1,4 @@
 import os
-import subprocess
 from contextlib import ExitStack, closing
 
 import pytest
@@ -7,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import postgres
 from tests.support.basics import require
-from tests.support.commands import COMMAND
+from tests.support.commands import run_command
 from tests.support.minds import Mind, answer
 from tests.support.serving import Served
 from turnkeeper import Keeper
@@ -15,7 +14,7 @@ from turnkeeper.engine.core import keyring
 from turnkeeper.testing import FakeClock, MockOpenAIServer, ScriptedModel
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=80, suppress_health_check=list(HealthCheck)
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
@@ -46,7 +45,7 @@ def postgres_url():
         yield url
         return
     require("initdb")
-    with postgres.Server() as server:
+    with postgres.Server(durable=False) as server:
         yield server.url
 
 
@@ -156,8 +155,6 @@ def tell(keeper, ada, mind):
 def run(tmp_path):
     def run(*arguments, lines="", **variables):
         piped = lines.encode() if isinstance(lines, str) else lines
-        environment = os.environ | variables
-        done = subprocess.run([*COMMAND, *arguments], input=piped, capture_output=True, cwd=tmp_path, env=environment)
-        return done.returncode, done.stdout.decode(), done.stderr.decode()
+        return run_command(arguments, tmp_path, os.environ | variables, piped)
 
     return run

@@ -4,7 +4,8 @@ import os
 import signal
 
 from tests.support import scenes
-from tests.support.basics import SPAWN, sql, together, wait_until
+from tests.support.basics import sql, together, wait_until
+from tests.support.commands import PROCESSES
 from turnkeeper import Job, Keeper
 from turnkeeper.engine.search import indexer
 
@@ -57,7 +58,7 @@ def die_in_a_job(database):
 def test_a_dead_workers_job_is_taken_over(database, open_keeper):
     keeper = open_keeper(background=False, rules=False)
     wanted = scenes.bulk_append(keeper)
-    process = SPAWN.Process(target=die_in_a_job, args=(database,))
+    process = PROCESSES.Process(target=die_in_a_job, args=(database,))
     process.start()
     process.join()
     assert (process.exitcode, keeper.jobs()[0].attempts) == (-signal.SIGKILL, 1)

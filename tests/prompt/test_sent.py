@@ -95,6 +95,10 @@ def test_a_turn_that_another_worker_commits_and_one_that_failed_can_be_rebuilt(o
     assert raws(chat.prompt(reply.id)) == begun.messages
     chat.fail((failed := chat.begin("Again")).token)
     assert raws(chat.prompt(failed.id)) == failed.messages
+    model.replies = [RuntimeError("down")]
+    with pytest.raises(RuntimeError):
+        chat.send("Once more")
+    assert raws(chat.prompt(chat.messages()[-1].id)) == model.prompts[-1]
 
 
 @pytest.mark.sqlite_only

@@ -3,7 +3,6 @@
 import asyncio
 import glob
 import json
-import multiprocessing
 import os
 import subprocess
 import time
@@ -17,6 +16,7 @@ import bpe_openai
 import psycopg
 import pytest
 
+from tests.support.commands import PROCESSES
 from tests.support.postgres import find_program
 from turnkeeper.api.completions import Completions, Transcript
 from turnkeeper.domain.cache import _caches
@@ -24,8 +24,6 @@ from turnkeeper.domain.cache import _caches
 ROOT = Path(__file__).parents[2]
 TOKENIZERS = ("o200k_base", "cl100k_base")
 # A new process would spend over a second on imports, so they are forked from a clean one that has done those.
-SPAWN = multiprocessing.get_context("forkserver")
-SPAWN.set_forkserver_preload([__name__, "turnkeeper.recall.ranker", "turnkeeper.store.dialects.postgres"])
 
 
 def user(text, **fields):
@@ -87,8 +85,10 @@ def together(function, arguments):
 
 def in_processes(function, count, *arguments):
     """Runs `function(number, barrier, *arguments)` in each of `count` new processes, and gives the results."""
-    barrier, results = SPAWN.Barrier(count), SPAWN.Queue()
-    processes = [SPAWN.Process(target=_report, args=(results, function, n, barrier, *arguments)) for n in range(count)]
+    barrier, results = PROCESSES.Barrier(count), PROCESSES.Queue()
+    processes = [
+        PROCESSES.Process(target=_report, args=(results, function, n, barrier, *arguments)) for n in range(count)
+    ]
     for process in processes:
         process.start()
     try:

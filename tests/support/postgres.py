@@ -64,6 +64,10 @@ class Reused:
 
 
 class Server:
+    def __init__(self, *, durable=True):
+        """One that is not `durable` is quicker: it syncs nothing, and hashes passwords cheaply."""
+        self._durable = durable
+
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="turnkeeper-postgres-"))
         self.port = free_port()
@@ -72,7 +76,12 @@ class Server:
         if AS_USER:
             for path in (self.folder, self.folder / "password"):
                 shutil.chown(path, AS_USER["user"])
-        settings = "--username=turnkeeper", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8"
+        settings = (
+            "--username=turnkeeper",
+            "--pwfile=password",
+            f"--auth={'scram-sha-256' if self._durable else 'md5'}",
+            "--encoding=UTF8",
+        )
         self._run("initdb", "--pgdata=data", *settings, "--no-locale", "--no-sync")
         self.start()
         return self
@@ -84,6 +93,7 @@ class Server:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories="
+        options += "" if self._durable else " -c fsync=off -c jit=off"
         self._run("pg_ctl", "start", "--wait", "--pgdata=data", "--log=log", "-o", options)
 
     def crash(self):

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.basics import SPAWN, count_of, in_processes, sql, texts, together, user, wait_until
+from tests.support.basics import count_of, in_processes, sql, texts, together, user, wait_until
+from tests.support.commands import PROCESSES
 from turnkeeper import ConversationBusy, Keeper, LeaseLost
 from turnkeeper.testing import ScriptedModel
 
@@ -98,8 +99,8 @@ def freeze_mid_turn(database, outcomes):
 
 @pytest.mark.parametrize("then", [signal.SIGCONT, signal.SIGKILL])
 def test_a_frozen_or_dead_workers_turn_is_taken_over_and_it_cannot_commit(database, chat, then):
-    outcomes = SPAWN.Queue()
-    process = SPAWN.Process(target=freeze_mid_turn, args=(database, outcomes))
+    outcomes = PROCESSES.Queue()
+    process = PROCESSES.Process(target=freeze_mid_turn, args=(database, outcomes))
     process.start()
     try:
         wait_until(chat.messages)

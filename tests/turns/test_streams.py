@@ -8,7 +8,8 @@ from itertools import islice
 
 import pytest
 
-from tests.support.basics import SPAWN, assistant, count_of, sql, texts, wait_until
+from tests.support.basics import assistant, count_of, sql, texts, wait_until
+from tests.support.commands import PROCESSES
 from turnkeeper import Keeper, ModelUnavailable, NotFound, StreamInterrupted, TurnCancelled
 from turnkeeper.testing import MockOpenAIServer, Response, ScriptedModel, tool_call
 
@@ -123,7 +124,7 @@ def die_mid_stream(database):
 
 
 def test_a_dead_workers_stream_ends_for_its_reader_and_can_be_cancelled(database, chat):
-    process = SPAWN.Process(target=die_mid_stream, args=(database,))
+    process = PROCESSES.Process(target=die_mid_stream, args=(database,))
     process.start()
     process.join()
     resumed = chat.resume()

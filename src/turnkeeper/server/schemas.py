@@ -98,7 +98,7 @@ class HandedOver(Body):
     to: str = Field(description="Another conversation of this user.")
     agent: str | None = Field(None, description="That conversation's agent, if it is new.")
     project: str | None = None
-    facts: Items[str | Json] = []
+    facts: Items[str | Json] = Field([], examples=[["The order has shipped."]])
     uncertainties: Items[str | Json] = []
     artefacts: Items[str | Json] = []
     issues: Items[str | Json] = []
@@ -114,7 +114,10 @@ class Query(Body):
 
 
 class ToolCall(Body):
-    call: dict[str, Any] = Field(description="One item of a reply's tool_calls.")
+    call: dict[str, Any] = Field(
+        description="One item of a reply's tool_calls.",
+        examples=[{"id": "call_1", "function": {"name": "search_memory", "arguments": '{"query": "fern"}'}}],
+    )
 
 
 class Edited(Body):
@@ -156,7 +159,7 @@ class Shared(Body):
 
 class Granted(Body):
     role: Literal["reader", "writer"] | None
-    project: str | None = None
+    project: str | None = Field(None, examples=["garden"])
     org: str | None = None
 
 

@@ -63,6 +63,8 @@ def fail(attempt: Attempt, error: BaseException) -> None:
             totals.record(runtime.db, attempt.ref.identity, replace(attempt.spent, purpose="discarded"), logged=False)
         with runtime.db.write(attempt.ref.identity, Mode.WRITE, existing=True) as tx:
             if turn := lease.still_running(tx, held):
+                if attempt.prompt.layout:
+                    turns.set_recipe(tx, turn.id, sent.recipe_of(tx, attempt.prompt))
                 abandon(runtime.ingest, tx, attempt.ref.find(tx)[0], turn, cause_of(error))
     except TurnkeeperError as write_error:
         logger.info("Could not mark %s as failed, so its lease will lapse: %s", held.id, write_error)
