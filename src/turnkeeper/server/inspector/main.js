@@ -1,73 +1,76 @@
-// Signs in, and shows the page that the address names.
+// Checks the key, and shows the page that the address names.
 
-import { request, session } from "./api.js";
-import { chatPage } from "./chat.js";
-import { fill, guarded, h } from "./dom.js";
-import { memoriesPage } from "./memories.js";
-import { referencePage } from "./reference.js";
+import { showHeader } from "./pages/header.js";
+import { jobsPage } from "./pages/jobs.js";
+import { referencePage } from "./pages/reference.js";
+import { signInPage } from "./pages/sign-in.js";
+import { leaveTourUnlessAt } from "./pages/tour.js";
+import { userPage } from "./pages/user.js";
+import { usersPage } from "./pages/users.js";
+import { address, here, replace, toUser } from "./shared/address.js";
+import { client, secret } from "./shared/api.js";
+import { listenForInput } from "./shared/input.js";
+import { failure, outlet } from "./shared/views.js";
 
-const PAGES = { "#chat": chatPage, "#memories": memoriesPage, "#api": referencePage };
-const [main, user, root] = ["main", "#user", "html"].map((selector) => document.querySelector(selector));
-let shown = 0;
+const PAGES = { users: usersPage, jobs: jobsPage, api: referencePage };
+const REFUSED = "The server did not accept that key. It may be mistyped, expired or revoked.";
+const showPage = outlet(document.querySelector("main"));
+let key = null;
+let notices = 0;
 
-function signInPage() {
-  const key = h("input", { type: "password", required: "", autofocus: "", autocomplete: "off" });
-  const signIn = () => {
-    session.secret = key.value.trim();
-    return show();
-  };
-  return h(
-    "form.card.sign-in",
-    { onsubmit: signIn },
-    h("h1", {}, "Sign in"),
-    h("p.muted", {}, "Use the key that the server printed, or one from turnkeeper keys issue."),
-    h("label", {}, "Key", key),
-    h("button.primary", {}, "Sign in"),
-  );
+/** Takes the place of every page, until there is a key that works. */
+function showInstead(element) {
+  key = null;
+  showHeader(null);
+  leaveTourUnlessAt(null);
+  showPage(++notices, () => ({ element }));
 }
 
-async function show() {
-  if (location.hash.startsWith("#key=")) {
-    session.secret = location.hash.slice("#key=".length);
-    history.replaceState(null, "", "#chat");
-  }
-  const turn = ++shown;
-  let key = null;
+function askForKey(reason) {
+  // The address and the drafts stay, so that signing in again leads back to the same work.
+  secret.set(null);
+  showInstead(signInPage(reason, signIn));
+}
+
+async function signIn(given = secret.get()) {
+  if (!given) return askForKey();
+  secret.set(given);
   try {
-    key = session.secret && (await (await request("GET", "key")).json());
-  } finally {
-    for (const element of document.querySelectorAll("nav, #who, #sign-out")) element.hidden = !key;
-    if (!key) fill(main, signInPage());
+    key = await client().get(["key"]);
+  } catch (error) {
+    return error.code === "unauthorized" || showInstead(failure(error, () => signIn()));
   }
-  if (!key) return;
-  user.value = session.user = key.user_id ?? session.user ?? "default";
-  user.disabled = key.user_id !== null;
-  const name = location.hash in PAGES ? location.hash : "#chat";
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === name ? "page" : null;
-  const page = await PAGES[name]();
-  if (turn === shown) fill(main, page).querySelector("textarea")?.focus();
-}
-
-function changeUser() {
-  session.user = user.value;
-  session.removeItem("conversation");
-  fill(main);
-  return show();
+  return route();
 }
 
 function signOut() {
-  session.clear();
-  return show();
+  sessionStorage.clear();
+  history.replaceState(null, "", location.pathname);
+  askForKey();
 }
 
-function switchTheme() {
-  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.dataset.theme = localStorage.theme = dark ? "light" : "dark";
+function route() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  if (location.hash.startsWith("#key=")) {
+    const given = location.hash.slice("#key=".length);
+    history.replaceState(null, "", location.pathname);
+    key = null;
+    return signIn(given);
+  }
+  if (!key) return null;
+  const { path, query } = here();
+  const [name, user] = path[0] === "users" ? path : [path[0]];
+  if (key.user_id !== null && name !== "api" && user === undefined) return replace(toUser(key.user_id));
+  if (!Object.hasOwn(PAGES, name)) return replace(address(["users"]));
+  showHeader(key, name, signOut);
+  leaveTourUnlessAt(user);
+  document.title = `${user ?? { users: "Users", jobs: "Jobs", api: "API" }[name]} · Turnkeeper`;
+  const create = (signal) => (user === undefined ? PAGES[name](signal) : userPage(key, user, signal));
+  return showPage([key.id, query.tenant, name, user], create, { path: path.slice(2), query });
 }
 
-if (localStorage.theme) root.dataset.theme = localStorage.theme;
-document.getElementById("who").addEventListener("submit", guarded(changeUser));
-document.getElementById("sign-out").addEventListener("click", guarded(signOut));
-document.getElementById("theme").addEventListener("click", switchTheme);
-addEventListener("hashchange", guarded(show));
-guarded(show)();
+listenForInput();
+addEventListener("hashchange", route);
+addEventListener("keyrefused", () => secret.get() && askForKey(REFUSED));
+if (location.hash.startsWith("#key=")) route();
+else signIn();

@@ -1,0 +1,75 @@
+// Confirms, edits, rejects and forgets a memory.
+//
+// Each of these acts on the whole fact, whichever version is on the screen. So each reads the versions afresh, and
+// shows the current one before it is replaced or deleted.
+
+import { problem } from "../shared/api.js";
+import { ask } from "../shared/dialog.js";
+import { h, toast } from "../shared/dom.js";
+import { badge } from "../shared/widgets.js";
+
+export function memoryActions(api, changed) {
+  const path = (memory, ...rest) => ["memories", memory.id, ...rest];
+  const versionsOf = (memory) => api.get(path(memory, "versions"));
+  const rivalOf = async (memory) => (await versionsOf(memory)).findLast((each) => each.status === "active" && each.id !== memory.id);
+
+  function done(text, result) {
+    toast(text);
+    changed(result?.id);
+  }
+
+  /** The user may go on chatting while a dialog is open. */
+  async function requireStill(memory, rival) {
+    if ((await rivalOf(memory))?.id === rival?.id) return;
+    changed(memory.id);
+    throw problem("changed", "This fact changed in the meantime, so nothing was done. Close this to see it as it is now.");
+  }
+
+  async function confirm(memory) {
+    const rival = await rivalOf(memory);
+    const run = async () => done("Confirmed.", await api.post(path(memory, "confirm")));
+    if (!rival && ["active", "uncertain"].includes(memory.status)) return run();
+    const body = [rival && replacing(rival), h("p", "This becomes the current fact:"), list([memory])];
+    const title = rival ? "Replace the current fact?" : "Restore this memory?";
+    return ask({ title, body, action: rival ? "Replace" : "Restore", run: () => requireStill(memory, rival).then(run) });
+  }
+
+  async function edit(memory) {
+    const rival = await rivalOf(memory);
+    async function run(content) {
+      await requireStill(memory, rival);
+      done("Saved as a new version.", await api.patch(path(memory), { content }));
+    }
+    const body = rival ? replacing(rival) : h("p.muted", "It is saved as a new version, confirmed by the user.");
+    return ask({ title: "Edit memory", body, field: { label: "Text of the memory", value: memory.content, lines: 3 }, action: "Save", run });
+  }
+
+  function reject(memory) {
+    const body = [list([memory]), h("p", "It stays on record as wrong, and leaves every prompt. No older version returns.")];
+    const run = async () => done("Rejected.", await api.post(path(memory, "reject")));
+    return ask({ title: "Reject this memory?", body, action: "Reject", run });
+  }
+
+  async function forget(memory) {
+    const versions = await versionsOf(memory);
+    // A claim that was never accepted is not a version of the fact, and is forgotten alone.
+    const doomed = memory.status === "uncertain" ? [memory] : versions.toReversed();
+    const rival = versions.findLast((each) => each.status === "active" && each.id !== memory.id);
+    const alsoCurrent = doomed.includes(rival);
+    const body = [
+      h("p", alsoCurrent ? "Forgetting covers every version of the fact, the current one too:" : "This is deleted, and no model is shown it again:"),
+      list(doomed),
+      h("p.muted", "The messages stay in their conversations. This cannot be undone."),
+    ];
+    async function run() {
+      await requireStill(memory, rival);
+      done("Forgotten.", await api.delete(path(memory)));
+    }
+    return ask({ title: alsoCurrent ? "Forget the current fact too?" : "Forget this memory?", body, action: "Forget for good", danger: true, run });
+  }
+
+  return { confirm, edit, reject, forget };
+}
+
+const list = (memories) => h("ul.card.affected", memories.map((memory) => h("li", h("span.text", memory.content), badge(memory.status))));
+const replacing = (rival) => [h("p", "This replaces the current version:"), list([rival])];
