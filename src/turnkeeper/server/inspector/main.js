@@ -65,7 +65,7 @@ function route() {
   showHeader(key, name, signOut);
   leaveTourUnlessAt(user);
   document.title = `${user ?? { users: "Users", jobs: "Jobs", api: "API" }[name]} · Turnkeeper`;
-  const create = (signal) => (user === undefined ? PAGES[name](signal) : userPage(key, user, signal));
+  const create = (signal) => (user === undefined ? PAGES[name](signal, key) : userPage(key, user, signal));
   return showPage([key.id, query.tenant, name, user], create, { path: path.slice(2), query });
 }
 

@@ -38,7 +38,7 @@ export function conversationList(api) {
     const link = h(
       "a.item",
       { href: toConversation(api.user, each.id), "data-item": each.id, "aria-current": each.id === current && "true" },
-      h("span.line", h("strong.clipped", titleOf(each)), ago(each.updated_at)),
+      h("span.line", h("strong.clipped", titleOf(each)), each.updated_at && ago(each.updated_at)),
       h("span.line", h("span.muted.clipped", each.preview), marks),
     );
     return h("li", link);

@@ -49,7 +49,7 @@ export function messageView(message, href, { edit, regenerate, erase }) {
   );
 }
 
-export const roleView = (role, name) => h("strong.role", { "data-role": role }, words(role), name ? ` · ${name}` : null);
+export const roleView = (role, name) => h("strong.role", { "data-role": role }, words(role || "message"), name ? ` · ${name}` : null);
 
 const attachmentsOf = (raw) => (Array.isArray(raw?.content) ? raw.content.filter((part) => part.type !== "text") : []);
 

@@ -21,7 +21,7 @@ export function promptPane(api, conversation, key) {
     const [plan, prompt, usage] = await Promise.all([
       api.get([...path, "plan"]).catch(orNull),
       key.user_id === null ? api.get([...path, "prompt"]).catch(orNull) : null,
-      usageOf(api, message),
+      usageOf(api, conversation, message),
     ]);
     if (!plan) return empty("layers", "No prompt", "This message was added as history, with no call to a model.");
     const leftOut = await leftOutView(api, plan);
@@ -51,9 +51,9 @@ export function promptPane(api, conversation, key) {
 }
 
 /** A reply's usage is the event that follows it in the log. */
-async function usageOf(api, message) {
+async function usageOf(api, conversation, message) {
   if (message.role !== "assistant") return null;
-  const page = await api.get(["conversations", message.conversation_id, "events"], { after: message.id, limit: 1 }).catch(orNull);
+  const page = await api.get(["conversations", conversation, "events"], { after: message.id, limit: 1 }).catch(orNull);
   return page?.data.find((event) => event.kind === "usage" && event.turn_id === message.turn_id)?.data;
 }
 

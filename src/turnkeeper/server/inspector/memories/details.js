@@ -13,8 +13,8 @@ export async function memoryDetails(api, id, { to, changed }) {
   const [memory, versions, sources] = await Promise.all([api.get(path), api.get([...path, "versions"]), api.get([...path, "sources"])]);
   const actions = memoryActions(api, changed);
   const current = versions.findLast((version) => version.status === "active");
-  const disputes = current ? versions.filter((version) => version.status === "uncertain") : [];
-  const inConflict = disputes.length > 0 && ["active", "uncertain"].includes(memory.status);
+  const inConflict = memory.conflict_ids.length > 0;
+  const others = inConflict ? Object.values(await api.post(["look-up"], { ids: memory.conflict_ids })) : [];
 
   const messageRow = (message) =>
     h("li", h("a.item", { href: toMessage(api.user, message.id) }, h("span.line", h("strong", words(message.role)), when(message.at)), h("span.text.clamped", message.text)));
@@ -35,7 +35,7 @@ export async function memoryDetails(api, id, { to, changed }) {
     h("p.actions", badge(memory.status), memory.reason && h("span.muted", reasonText(memory.reason)), memory.sensitive && badge("sensitive"), memory.standing && badge("in every prompt")),
     current && current.id !== id && !inConflict && h("p.note", { "data-tone": "info" }, h("span", "The current version is ", h("a", { href: to(current.id) }, current.content))),
     h("div.actions", buttons(memory, actions)),
-    inConflict && section("Conflict", conflictView(current, disputes, actions)),
+    inConflict && section("Conflict", conflictView([memory, ...others], to, actions)),
     section("Sources", sources.length ? h("ul.items.card", sources.map(messageRow)) : h("p.muted", "It cites no message.")),
     versions.length > 1 && section("Versions", h("ul.items.card", versions.toReversed().map(versionRow))),
     section("Used in", replies),
@@ -57,20 +57,22 @@ function buttons(memory, { confirm, edit, reject, forget }) {
   ];
 }
 
-function conflictView(current, disputes, { confirm, reject }) {
-  const side = (label, memory, ...choices) =>
+function conflictView(sides, to, { confirm, reject }) {
+  const side = (memory) =>
     h(
       "div.card.side",
       { "data-status": memory.status },
-      h("strong", label),
-      h("p.text", memory.content),
-      memory.quote && memory.quote !== memory.content && h("blockquote.text", memory.quote),
+      h("strong", memory.status === "active" ? "Stated as fact" : "Unconfirmed claim"),
+      h("a.text", { href: to(memory.id) }, memory.content),
+      memory.quote && h("blockquote.text", memory.quote),
       h("p.muted", `${words(memory.method)} · `, when(memory.created_at)),
-      h("div.actions", choices),
+      h(
+        "div.actions",
+        memory.status === "uncertain" && button("Use this", () => confirm(memory), { look: "small" }),
+        button("This is wrong", () => reject(memory), { look: "small" }),
+      ),
     );
-  const claim = (memory) =>
-    side("Disputing claim", memory, button("Use this", () => confirm(memory), { look: "small" }), button("Dismiss", () => reject(memory), { look: "small" }));
-  return h("div.sides", side("Current fact", current), disputes.map(claim));
+  return h("div.sides", sides.toSorted((a, b) => a.status.localeCompare(b.status)).map(side));
 }
 
 const factsOf = (memory) =>

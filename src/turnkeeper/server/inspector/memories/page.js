@@ -39,7 +39,8 @@ export function memoriesPage(api) {
       link("status", "all", "All", Object.values(counts.status).reduce((sum, count) => sum + count, 0)),
       h("h3.caption", "Category"),
       link("category", undefined, "Any category"),
-      Object.entries(counts.category).filter(([name]) => name).map(([name, count]) => link("category", name, words(name), count)),
+      // The server counts only the active memories of each category.
+      Object.entries(counts.category).filter(([name]) => name).map(([name, count]) => link("category", name, words(name), filter.status ? null : count)),
     ];
   }
 
@@ -52,7 +53,7 @@ export function memoriesPage(api) {
 
   function row(memory) {
     const about = [memory.category, memory.type, memory.method].filter(Boolean).map(words).join(" · ");
-    const meta = h("span.line", badge(memory.status), h("span.muted.clipped", about), ago(memory.updated_at));
+    const meta = h("span.line", badge(memory.status), memory.conflict_ids.length > 0 && badge("conflict", "bad"), h("span.muted.clipped", about), ago(memory.updated_at));
     return h("li", h("a.item", { href: to(memory.id), "data-item": memory.id }, h("span.content.clamped", memory.content), meta));
   }
 
