@@ -15,7 +15,7 @@ from tests.support.basics import require
 from tests.support.postgres import find_program
 from turnkeeper import Keeper
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=6_000)
 
 
 @pytest.fixture(scope="package")
@@ -61,7 +61,7 @@ def context(browser):
 @pytest.fixture
 def page(context, request):
     page, faults = context.new_page(), []
-    page.set_default_timeout(20_000)
+    page.set_default_timeout(6_000)
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
     page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))

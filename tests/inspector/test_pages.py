@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.inspector.support import SCRIPT, Inspector, serving

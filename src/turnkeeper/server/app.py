@@ -17,7 +17,7 @@ from turnkeeper.api.completions import Completions
 from turnkeeper.api.metrics import Metrics
 from turnkeeper.domain.errors import Overloaded, TurnkeeperError
 from turnkeeper.domain.inputs import MAX_REQUEST_BYTES, check_size
-from turnkeeper.server import conversations, memories, operations, problems, turns, users
+from turnkeeper.server import conversations, markdown, memories, operations, problems, turns, users
 from turnkeeper.server.callers import Authenticator
 from turnkeeper.server.encoding import as_json
 from turnkeeper.server.gateway import chat, messages, models, responses
@@ -72,7 +72,8 @@ def create_app(
     app.state.authenticator = Authenticator(keeper, api_key, allow_origins, user_rate, tenant_rate)
     app.state.completions = Completions(keeper)
     app.state.metrics = Metrics(keeper)
-    for module in (chat, responses, items, messages, models, turns, conversations, memories, users, operations):
+    gateway = chat, responses, items, messages, models
+    for module in (*gateway, turns, conversations, memories, users, operations, markdown):
         app.include_router(module.router)
     app.mount("/inspector", StaticFiles(directory=_INSPECTOR))
     problems.handle(app)
