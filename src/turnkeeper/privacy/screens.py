@@ -6,10 +6,14 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+import msgspec
+
 from turnkeeper.domain import pacing
 from turnkeeper.domain.cache import UNKNOWN_OWNER, OwnerCache, once_for_long_texts
 from turnkeeper.domain.errors import InvalidInput
+from turnkeeper.domain.fields import without as without_fields
 from turnkeeper.domain.inputs import check_choice, check_id
+from turnkeeper.domain.messages import ORIGINAL_BLOCKS, ORIGINAL_ITEMS, reasoning_of
 from turnkeeper.privacy.detectors import BUILT_IN, NEVER_REMEMBERED, Detector, Span
 
 Rules = Mapping[str, str | Mapping[str, str]]
@@ -48,7 +52,9 @@ class Target(StrEnum):
     MODEL = "model"
 
 
-class Finding(NamedTuple):
+class Finding(msgspec.Struct, frozen=True, gc=False):
+    """One message may have 50,000, and they are cached. The garbage collector would visit each in every full pass."""
+
     start: int
     end: int
     name: str
@@ -66,7 +72,7 @@ class Screen:
     def __bool__(self) -> bool:
         return bool(self.rules)
 
-    def find(self, text: str) -> list[Finding]:
+    def find(self, text: str) -> Sequence[Finding]:
         if len(text) > pacing.LONG_TEXT:
             return _find_in_pieces(text, self)
         if (found := self._found.get(UNKNOWN_OWNER, text)) is None:
@@ -85,13 +91,30 @@ class Screen:
         """JSON data with each string redacted. A string that would be left empty becomes "[removed]"."""
         if not self.rules or (isinstance(value, str) and (field in _OPAQUE or value.startswith("data:"))):
             return value
+        if field == "logprobs" and isinstance(value, dict | list):
+            # They spell a reply one token at a time, so no value could be found among them.
+            return None if isinstance(value, dict) else []
         if isinstance(value, dict):
-            return {name: self.data(item, name) for name, item in value.items()}
+            return self._object(value)
         if isinstance(value, list):
             return [self.data(item) for item in value]
         if isinstance(value, str):
             return self._document(value) if value.startswith(("{", "[")) else self.text(value) or (value and _REMOVED)
         return self._field(value, field) if type(value) is int else value
+
+    def _object(self, value: dict[str, Any]) -> dict[str, Any]:
+        # The `data` of a source of type "text" is not base64.
+        found = {
+            name: self.data(item, "" if value.get("type") == "text" and name == "data" else name)
+            for name, item in value.items()
+        }
+        if "role" in value and found.get("content") != value.get("content"):
+            # Its original blocks or items may hold the same value in pieces.
+            thought = ORIGINAL_ITEMS in found and reasoning_of(found)
+            return without_fields(found, ORIGINAL_BLOCKS, ORIGINAL_ITEMS) | (
+                {"reasoning_content": thought} if thought else {}
+            )
+        return found
 
     def _document(self, text: str) -> str:
         """Mask JSON text, such as a tool's arguments. A masked number is quoted, so that the JSON stays valid."""
@@ -107,7 +130,7 @@ class Screen:
 
 
 @once_for_long_texts
-def _find_in_pieces(text: str, screen: Screen) -> list[Finding]:
+def _find_in_pieces(text: str, screen: Screen) -> Sequence[Finding]:
     """Our own detectors read each piece with the text around it. An application's may need the whole."""
     ours = [rule for rule in screen.rules if rule[1] in BUILT_IN.values()]
     found = [Finding(*span, *rule[::2]) for rule in screen.rules if rule not in ours for span in rule[1](text)]
@@ -118,7 +141,7 @@ def _find_in_pieces(text: str, screen: Screen) -> list[Finding]:
             found += [
                 Finding(first + a, first + b, name, action) for a, b in detect(around) if start <= first + a < end
             ]
-    return found
+    return tuple(found)
 
 
 class Screens(NamedTuple):
@@ -151,10 +174,10 @@ def without(text: str, findings: Sequence[Finding], *, mask: bool = False) -> st
     dropping = pacing.spans(text) if not mask and any(each.action is Action.DROP for each in findings) else ()
     ends = [0, *(found.end() for span in dropping for found in _SENTENCE_END.finditer(text, *span)), len(text)]
     cuts = sorted(
-        (ends[bisect_right(ends, start) - 1], -ends[bisect_left(ends, end)], "")
-        if action is Action.DROP and not mask
-        else (start, -end, f"[{name}]")
-        for start, end, name, action in pacing.paced(findings)
+        (ends[bisect_right(ends, each.start) - 1], -ends[bisect_left(ends, each.end)], "")
+        if each.action is Action.DROP and not mask
+        else (each.start, -each.end, f"[{each.name}]")
+        for each in pacing.paced(findings)
     )
     pieces, at = [], 0
     for start, end, replacement in pacing.paced(cuts):

@@ -1,11 +1,12 @@
 """Converts a request's parameters between Anthropic's terms and those of Chat Completions."""
 
+from turnkeeper.domain.fields import only, without
 from turnkeeper.domain.messages import ORIGINAL_BLOCKS, Json
 from turnkeeper.protocols.anthropic.messages import MARK, block_of, tool_of
-from turnkeeper.protocols.protocol import Protocol, only, refuse, refuse_any, without
+from turnkeeper.protocols.protocol import Protocol, refuse, refuse_any
 
 PREFILL = "prefill"
-"""An option of ours: the prompt ends with the start of the reply."""
+"""An option of ours: the blocks that the reply starts with, after any that the prompt ends with."""
 _ANTHROPIC, _OPENAI = "Anthropic serves", "speaks one of OpenAI's protocols"
 # These steer a provider's caching, billing or sampling, and a request means the same without them.
 _ANTHROPICS_HINTS = (
@@ -46,7 +47,7 @@ def _to_chat(given: Json) -> Json:
 
 def _from_chat(given: Json) -> Json:
     refuse_any(given, ("logprobs", "audio", "web_search_options", "functions"), _OPENAI)
-    kept = without(given, *_OPENAIS_HINTS, "parallel_tool_calls", "response_format", "reasoning_effort")
+    kept = without(given, *_OPENAIS_HINTS, "parallel_tool_calls", "response_format", "reasoning_effort", "reasoning")
     found = {_RENAMED.get(name, name): value for name, value in kept.items()}
     found |= {"tools": list(map(tool_of, given["tools"]))} if "tools" in given else {}
     if isinstance(stop := found.get("stop_sequences"), str):
@@ -65,7 +66,9 @@ def _from_chat(given: Json) -> Json:
             output["format"] = {"type": "json_schema", "schema": schema}
         case {"type": kind} if kind != "text":
             refuse("A response format with no schema", _OPENAI)
-    if (effort := given.get("reasoning_effort", "none")) != "none":
+    # Several compatible servers take `reasoning` as Responses does.
+    effort = given.get("reasoning_effort") or given.get("reasoning", {}).get("effort") or "none"
+    if effort != "none":
         output["effort"] = "low" if effort == "minimal" else effort
         # Anthropic refuses to think when a tool call is forced.
         if chosen["type"] not in ("any", "tool"):
