@@ -30,8 +30,10 @@ def test_the_keyboard_alone_finds_a_user_a_conversation_and_a_turn(ui, page, ada
     page.keyboard.type("/radiator")
     expect(ui.conversations).to_have_text(["My fern is drooping"])
     expect(page.get_by_label("Matching messages")).to_contain_text("It is by the radiator")
-    for key in ("ArrowDown", "Enter"):
+    for key in ("ArrowDown", "ArrowDown", "Enter"):
         page.keyboard.press(key)
+    expect(page.locator(".log > [aria-current] .body")).to_have_text("It is by the radiator")
+    expect(page.get_by_label("Search conversations")).to_have_value("radiator")
     expect(ui.messages).to_have_text(texts(chat))
     page.locator(".log [data-item]").first.focus()
     for key in ("j", "Enter"):
@@ -67,9 +69,10 @@ def test_any_message_of_a_long_chat_is_reached_by_its_address_or_by_paging(ui, p
     expect(ui.messages.first).to_have_text("Line 0.")
     expect(ui.row("Line 30.")).to_be_in_viewport()
     ui.button("Later messages").click()
-    expect(ui.messages).to_have_text(texts(chat)[:110])
+    expect(ui.messages).to_have_text(texts(chat)[:130])
     ui.button("Latest message").click()
     expect(ui.row("Line 299.")).to_be_in_viewport()
+    expect(page.locator(".notice")).to_be_empty()
     ui.button("First message").click()
     expect(ui.messages).to_have_text(texts(chat)[:40])
 
@@ -269,7 +272,7 @@ def test_the_tour_ends_when_the_user_changes_and_writes_only_to_the_demo_user(ui
     with page.expect_request("**/turns") as sent:
         ui.button("Correct it").click()
     page.goto(ui.address("users", ada.id, "memories"))
-    expect(page.get_by_label("Tour")).to_be_hidden()
+    expect(page.get_by_label("Tour", exact=True)).to_be_hidden()
     expect(ui.memories).to_have_text(["I live in Lisbon."])
     page.unroute_all(behavior="ignoreErrors")
     assert f"/users/{DEMO}/" in sent.value.url
@@ -325,7 +328,7 @@ def test_the_api_page_has_types_and_a_request_that_runs_as_pasted(ui, page, keep
     page.locator(".operation > summary").click()
     expect(page.locator(".field", has_text="replaces")).to_contain_text("string | null")
     expect(page.locator(".field", has_text="usage")).to_contain_text("Usage")
-    command, variables = page.get_by_label("Request").inner_text(), {"KEY": KEY, "PATH": os.environ["PATH"]}
+    command, variables = page.get_by_label("Request", exact=True).inner_text(), {"KEY": KEY, "PATH": os.environ["PATH"]}
     answer = subprocess.run(["sh", "-c", command], env=variables, capture_output=True, check=True).stdout
     assert texts(keeper.user(DEMO).conversation("tour")) == ["Hello", json.loads(answer)["text"]]
     keeper.user(DEMO).erase()

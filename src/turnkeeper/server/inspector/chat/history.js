@@ -9,8 +9,8 @@ export class History {
   messages = [];
   hasEarlier = false;
   hasLater = false;
-  /** The message that was asked for, if it is not on the live branch. Null if it is not stored at all. */
-  stray = undefined;
+  /** Messages that were asked for and are not on the live branch, by id. Null for one that is not stored at all. */
+  strays = new Map();
   #api;
   #path;
   #queue = Promise.resolve();
@@ -65,8 +65,9 @@ export class History {
       // Reading on from the message before, and not from this one, shows whether this one is on the live branch.
       const rest = await this.#page({ after: before?.data.at(-1)?.id, limit: PAGE });
       const messages = [...(before?.data ?? []), ...rest.data];
-      const stray = messages.some((message) => message.id === id) ? undefined : await this.#api.get(["messages", id]).catch(orNull);
-      return { messages, hasEarlier: Boolean(before?.next), hasLater: Boolean(rest.next), stray };
+      if (messages.some((message) => message.id === id)) this.strays.delete(id);
+      else this.strays.set(id, await this.#api.get(["messages", id]).catch(orNull));
+      return { messages, hasEarlier: Boolean(before?.next), hasLater: Boolean(rest.next) };
     });
   }
 

@@ -52,8 +52,9 @@ export function conversationList(api) {
   /** Shows a conversation as it is now. The pages that were loaded stay, unless it has to join or leave the list. */
   function changed(conversation) {
     const link = [...results.querySelectorAll("[data-item]")].find((each) => each.dataset.item === conversation?.id);
-    if (!link || filter.archived === String(!conversation.archived)) return refresh();
-    return link.replaceChildren(...row(conversation).firstChild.children);
+    const belongs = conversation && filter.archived !== String(!conversation.archived);
+    if (link && belongs) link.replaceChildren(...row(conversation).firstChild.children);
+    else if (link || !conversation || (belongs && !filter.search)) refresh();
   }
 
   function mark(id) {

@@ -3,12 +3,15 @@
 import { toConversation } from "../shared/address.js";
 import { orNull } from "../shared/api.js";
 import { fill, h } from "../shared/dom.js";
-import { number } from "../shared/format.js";
+import { number, plural } from "../shared/format.js";
 import { loader } from "../shared/views.js";
-import { badge, copy, empty, iconButton, iconLink } from "../shared/widgets.js";
+import { badge, button, copy, empty, iconButton, iconLink } from "../shared/widgets.js";
 import { leftOutView } from "./left-out.js";
 import { note } from "./outcome.js";
 import { sectionName, sentView } from "./sent.js";
+
+const NOT_KEPT = "The exact text is not kept for this turn. It is kept from the moment that a turn ends with a reply.";
+const NOT_ALLOWED = "A prompt holds the application's system text, so only a tenant's key may read it.";
 
 export function promptPane(api, conversation, key) {
   const [content, tools] = [h("div.scroll.padded"), h("span.actions")];
@@ -25,14 +28,16 @@ export function promptPane(api, conversation, key) {
     ]);
     if (!plan) return empty("layers", "No prompt", "This message was added as history, with no call to a model.");
     const leftOut = await leftOutView(api, plan);
-    if (prompt && isLatest()) fill(tools, verdict(prompt), iconButton("copy", "Copy the prompt as JSON", () => copy(JSON.stringify(prompt, null, 2))));
-    const withheld = key.user_id === null ? "This turn's prompt cannot be rebuilt." : "A prompt holds the application's system text, so only a tenant's key may read it.";
+    const rebuilt = prompt?.messages.some(({ status }) => status !== "unavailable");
+    if (rebuilt && isLatest()) fill(tools, verdict(prompt), iconButton("copy", "Copy the prompt as JSON", () => copy(JSON.stringify(prompt, null, 2))));
+    const sent = rebuilt ? sentView(api.user, prompt) : h("p.muted", key.user_id === null ? NOT_KEPT : NOT_ALLOWED);
+    const omitted = h("section", { "aria-label": "Left out" }, h("h3.caption", "Left out"), leftOut);
     return [
-      budgetView(plan, usage),
+      budgetView(plan, usage, () => omitted.scrollIntoView()),
       plan.truncated && note("bad", "The model read only part of this prompt", "Its context window is smaller than the budget."),
       usage?.cut_off && note("warn", "The provider cut the reply short", `Its reason was “${usage.cut_off}”.`),
-      h("section", { "aria-label": "Sent" }, h("h3.caption", "Sent to the model"), prompt ? sentView(api.user, prompt) : h("p.muted", withheld)),
-      h("section", { "aria-label": "Left out" }, h("h3.caption", "Left out"), leftOut),
+      h("section", { "aria-label": "Sent" }, h("h3.caption", "Sent to the model"), sent),
+      omitted,
     ];
   }
 
@@ -62,7 +67,7 @@ const verdict = (prompt) =>
     ? badge("exactly as sent", "good", "It matches the hash that was stored when it was sent.")
     : badge("partly rebuilt", "warn", "Some of it was never stored, or has since been forgotten or erased.");
 
-function budgetView(plan, usage) {
+function budgetView(plan, usage, showLeftOut) {
   const used = Object.entries(plan.sections).filter(([, tokens]) => tokens);
   function segment([name, tokens]) {
     const element = h("span", { "data-section": name });
@@ -75,6 +80,7 @@ function budgetView(plan, usage) {
     h(
       "dl.figures",
       figure("Prompt tokens", number(plan.tokens), h("span.muted", ` of ${number(plan.budget)}`)),
+      plan.excluded.length > 0 && figure("Left out", button(plural(plan.excluded.length, "item"), showLeftOut)),
       usage && figure("Reply tokens", number(usage.output_tokens ?? 0)),
       usage?.model && figure("Model", usage.model),
     ),

@@ -22,7 +22,7 @@ export function threadView(user, id, key, list, signal) {
   const rows = new WeakMap();
   const [head, notice, log] = [h("div.pane-head"), h("div.notice"), h("ol.log", { "aria-label": "Messages", "data-list": true })];
   const above = h("div.paging", { hidden: true }, button("Earlier messages", earlier), button("First message", first, { look: "quiet" }));
-  const below = h("div.paging", { hidden: true }, button("Later messages", later), button("Latest message", () => refresh().then(toEnd), { look: "quiet" }));
+  const below = h("div.paging", { hidden: true }, button("Later messages", later), button("Latest message", latest, { look: "quiet" }));
   const scroller = h("div.scroll.messages", { tabindex: -1 }, above, log, below, turns.element);
   let details = null;
   /** The message in the address. With none, the prompt is the last turn's. */
@@ -64,9 +64,11 @@ export function threadView(user, id, key, list, signal) {
     [above.hidden, below.hidden, turns.element.hidden] = [!history.hasEarlier, !history.hasLater, history.hasLater];
     const marked = chosen ?? history.last?.id;
     for (const item of log.children) item.ariaCurrent = item.dataset.id === marked ? "true" : null;
-    const astray = chosen && !history.find(chosen);
-    fill(notice, astray ? strayNote(history.stray) : null);
-    prompt.show(astray ? history.stray : replyTo(history.messages, marked), details?.last_turn === "running");
+    const [stray, running] = [history.strays.get(chosen), details?.last_turn === "running"];
+    fill(notice, stray !== undefined && strayNote(stray));
+    if (stray !== undefined) prompt.show(stray, running);
+    // Paging away from the chosen message leaves its prompt in place.
+    else if (!chosen || history.find(chosen)) prompt.show(replyTo(history.messages, marked), running);
   }
 
   async function earlier() {
@@ -89,9 +91,15 @@ export function threadView(user, id, key, list, signal) {
     scroller.scrollTop = 0;
   }
 
-  /** A new reply takes over the prompt pane from whichever turn was chosen. */
-  function replied(reply) {
-    if (reply && chosen && !signal.aborted) replace(toConversation(user, id));
+  async function latest() {
+    await refresh();
+    toEnd();
+    await turns.resume(details);
+  }
+
+  /** A reply that was asked for here takes over the prompt pane from whichever turn was chosen. */
+  function replied() {
+    if (chosen && !signal.aborted) replace(toConversation(user, id));
   }
 
   async function erase(message) {

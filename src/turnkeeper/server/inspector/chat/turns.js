@@ -71,6 +71,7 @@ export function turnRunner(api, conversation, history, composer, thread) {
       live.end();
     }
     await settle(outcome);
+    if (request && outcome.reply) thread.replied();
   }
 
   async function settle(outcome = {}) {
@@ -80,12 +81,13 @@ export function turnRunner(api, conversation, history, composer, thread) {
     } catch (error) {
       return error.name === "AbortError" || showOutcome({ error, offline: true });
     }
-    await resume(details, outcome);
-    return thread.replied(outcome.reply);
+    return resume(details, outcome);
   }
 
   /** Picks up the conversation as `details` describe it: reads its running turn, or says how the last one ended. */
   async function resume(details, { reconnects = 0, ...outcome } = {}) {
+    // Someone who is reading further up is not taken to the end.
+    if (history.hasLater) return show(false);
     const [request, running] = [outbox.get(), details?.last_turn === "running"];
     // An edit that fails is undone, so it is kept until its turn has ended.
     if (request && arrived(request) && !(running && request.kind === "edit")) outbox.set(null);

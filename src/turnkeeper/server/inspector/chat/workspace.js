@@ -1,7 +1,9 @@
 // Three panes: a user's conversations, the open one, and the prompt behind the chosen turn.
 
+import { replace, toTurn } from "../shared/address.js";
+import { userClient } from "../shared/api.js";
 import { h } from "../shared/dom.js";
-import { outlet } from "../shared/views.js";
+import { loader, outlet } from "../shared/views.js";
 import { empty } from "../shared/widgets.js";
 import { conversationList, newConversationButton } from "./list.js";
 import { threadView } from "./thread.js";
@@ -15,7 +17,13 @@ export function chatWorkspace(api, key) {
     element: empty("chat", "Choose a conversation", "Each reply opens beside the prompt that produced it.", newConversationButton(api.user)),
   });
 
-  function update({ path: [conversation, , message] }) {
+  function update({ tab, path }) {
+    if (tab !== "messages" || !path.length) return openConversation(path);
+    element.dataset.pane = "thread";
+    return show([tab, path[0]], (signal) => findMessage(userClient(api.user, signal), path[0]));
+  }
+
+  function openConversation([conversation, , message]) {
     // A narrow window shows only the innermost pane that the address names.
     element.dataset.pane = message ? "prompt" : conversation ? "thread" : "list";
     list.mark(conversation);
@@ -23,4 +31,11 @@ export function chatWorkspace(api, key) {
   }
 
   return { element, update };
+}
+
+/** A message's id is enough to open it, since the server knows its conversation. */
+function findMessage(api, id) {
+  const element = h("div.finding");
+  loader(element)(async () => replace(toTurn(api.user, (await api.get(["messages", id])).conversation_id, id)));
+  return { element };
 }

@@ -11,7 +11,13 @@ import { badge } from "../shared/widgets.js";
 export function memoryActions(api, changed) {
   const path = (memory, ...rest) => ["memories", memory.id, ...rest];
   const versionsOf = (memory) => api.get(path(memory, "versions"));
-  const rivalOf = async (memory) => (await versionsOf(memory)).findLast((each) => each.status === "active" && each.id !== memory.id);
+
+  /** The current fact that this memory would replace: another version of it, or what an uncertain claim corrects. */
+  async function rivalOf(memory) {
+    const disputed = memory.status === "uncertain" ? api.get(path(memory)).then(({ conflict_ids: ids }) => api.post(["look-up"], { ids })) : {};
+    const [versions, others] = await Promise.all([versionsOf(memory), disputed]);
+    return [...Object.values(others), ...versions].findLast((each) => each.status === "active" && each.id !== memory.id);
+  }
 
   function done(text, result) {
     toast(text);
@@ -51,11 +57,10 @@ export function memoryActions(api, changed) {
   }
 
   async function forget(memory) {
-    const versions = await versionsOf(memory);
+    const [versions, rival] = await Promise.all([versionsOf(memory), rivalOf(memory)]);
     // A claim that was never accepted is not a version of the fact, and is forgotten alone.
     const doomed = memory.status === "uncertain" ? [memory] : versions.toReversed();
-    const rival = versions.findLast((each) => each.status === "active" && each.id !== memory.id);
-    const alsoCurrent = doomed.includes(rival);
+    const alsoCurrent = doomed.some((each) => each.id === rival?.id);
     const body = [
       h("p", alsoCurrent ? "Forgetting covers every version of the fact, the current one too:" : "This is deleted, and no model is shown it again:"),
       list(doomed),

@@ -26,9 +26,11 @@ export function referencePage(signal) {
   return { element: h("div.scroll", h("section.page", { "data-list": true }, heading("API", text), box, results)) };
 }
 
+const prose = (text = "") => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
+
 function operationView(spec, operation) {
   const { method, path, description } = operation;
-  const summary = h("summary", { "data-item": path }, h("span.method", { "data-method": method }, method), h("code", path), h("span.muted.clipped", description));
+  const summary = h("summary", { "data-item": path }, h("span.method", { "data-method": method }, method), h("code", path), h("span.muted.clipped", prose(description)));
   return unfolding("details.operation", summary, () => operationDetails(spec, operation));
 }
 
@@ -39,7 +41,7 @@ function operationDetails(spec, operation) {
   const answer = jsonOf(response);
   const parameters = operation.parameters ?? [];
   return [
-    h("p", operation.description),
+    h("p", prose(operation.description)),
     h("div.snippet", h("pre", { "aria-label": "Request" }, request), iconButton("copy", "Copy the request", () => copy(request))),
     parameters.length > 0 && [h("h3", "Parameters"), fieldList(spec, parameters)],
     body && [h("h3", "Body"), fieldList(spec, fieldsOf(spec, body))],
@@ -51,7 +53,7 @@ function operationDetails(spec, operation) {
 function fieldList(spec, fields) {
   function row({ name, schema, required, description, in: place }) {
     const notes = [place, required && "required", schema.default != null && `default ${JSON.stringify(schema.default)}`];
-    const line = [h("code", name), h("code.type", typeOf(spec, schema)), h("span.muted", notes.filter(Boolean).join(", ")), description && h("span", description)];
+    const line = [h("code", name), h("code.type", typeOf(spec, schema)), h("span.muted", notes.filter(Boolean).join(", ")), description && h("span", prose(description))];
     const inner = fieldsOf(spec, schema);
     return h("li", inner.length ? unfolding("details", h("summary.field", line), () => fieldList(spec, inner)) : h("div.field", line));
   }

@@ -1,6 +1,6 @@
 // Asks before something is changed.
 
-import { fill, h } from "./dom.js";
+import { fill, h, report } from "./dom.js";
 import { button } from "./widgets.js";
 
 /**
@@ -21,7 +21,9 @@ export function ask({ title, body, action, danger = false, field, run }) {
     try {
       await run(input?.value.trim());
     } catch (failure) {
-      return fill(error, failure.message);
+      if (dialog.open) return fill(error, failure.message);
+      resolve(false);
+      return report(failure);
     }
     resolve(true);
     return dialog.close();
