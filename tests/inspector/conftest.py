@@ -15,6 +15,7 @@ from tests.support.basics import require
 from tests.support.postgres import find_program
 from turnkeeper import Keeper
 
+WIDE = {"width": 1280, "height": 720}
 expect.set_options(timeout=6_000)
 
 
@@ -23,7 +24,7 @@ def browser():
     """Not for the whole run: while Playwright is open, no other test could start an event loop on this thread."""
     require("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_program("chromium"))
+        yield playwright.chromium.launch(executable_path=find_program("chromium"), args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="package")
@@ -53,22 +54,28 @@ def ada(keeper, name):
 
 
 @pytest.fixture(scope="package")
-def context(browser):
-    """A tab keeps its own key and drafts, so a new tab is as fresh as a new browser, and far quicker."""
-    return browser.new_context(viewport={"width": 1440, "height": 800}, locale="en-US", timezone_id="UTC")
-
-
-@pytest.fixture
-def page(context, request):
-    page, faults = context.new_page(), []
+def tab(browser):
+    """Opening a tab and loading the modules takes longer than most tests, so they share one."""
+    page, faults = browser.new_page(viewport=WIDE, locale="en-US", timezone_id="UTC"), []
     page.set_default_timeout(6_000)
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-    page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
+    page.on("request", lambda sent: "127.0.0.1:" in sent.url or faults.append(sent.url))
+    return page, faults
+
+
+@pytest.fixture
+def page(tab, request):
+    page, faults = tab
+    faults.clear()
     yield page
     if folder := os.environ.get("TURNKEEPER_TEST_SCREENSHOTS"):
         page.screenshot(path=Path(folder, f"{request.node.name}.png"))
-    page.close()
+    page.unroute_all(behavior="ignoreErrors")
+    if page.viewport_size != WIDE:
+        page.set_viewport_size(WIDE)
+    # Signing out closes the open page, and drops the key and every draft.
+    page.evaluate("document.querySelector('[aria-label=\"Sign out\"]')?.click()")
     assert faults == []
 
 

@@ -68,7 +68,7 @@ class Inspector:
     def open(self, *path, key=KEY):
         """Follows an address as from a ticket: with no key yet, so by way of the sign-in page."""
         self.page.goto(self.address(*path))
-        self.page.get_by_label("Key").fill(key)
+        self.page.get_by_label("Key", exact=True).fill(key)
         self.page.keyboard.press("Enter")
 
     def address(self, *path):

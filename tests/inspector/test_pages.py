@@ -317,7 +317,8 @@ def test_a_narrow_window_shows_one_pane_at_a_time_in_either_theme(ui, page, ada,
     for colour in ("rgb(14, 16, 19)", "rgb(248, 249, 250)"):
         expect(page.locator("body")).to_have_css("background-color", colour)
         ui.button("Switch between light and dark").click()
-    page.evaluate("localStorage.clear()")
+    page.evaluate("localStorage.clear(); delete document.documentElement.dataset.theme")
+    page.emulate_media(color_scheme="light")
 
 
 def test_the_api_page_has_types_and_a_request_that_runs_as_pasted(ui, page, keeper):
@@ -376,7 +377,7 @@ def test_a_wrong_key_a_revoked_key_and_a_stopped_server_are_explained_and_lose_n
 def test_another_sites_page_is_refused(ui, page):
     with MockOpenAIServer() as other:
         page.goto(other.url)
-        with page.expect_response(re.compile("memories")) as sent:
+        with page.expect_navigation(url=re.compile("memories")) as sent:
             page.evaluate(
                 "url => { document.body.innerHTML = `<form method=post action=${url}>`; document.forms[0].submit() }",
                 f"{ui.url}/v1/users/dee/memories",

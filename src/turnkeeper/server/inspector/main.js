@@ -45,6 +45,7 @@ async function signIn(given = secret.get()) {
 
 function signOut() {
   sessionStorage.clear();
+  document.getElementById("toasts").replaceChildren();
   history.replaceState(null, "", location.pathname);
   askForKey();
 }
