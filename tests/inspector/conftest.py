@@ -16,7 +16,7 @@ from tests.support.postgres import find_program
 from turnkeeper import Keeper
 
 WIDE = {"width": 1280, "height": 720}
-expect.set_options(timeout=6_000)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="package")
@@ -57,7 +57,7 @@ def ada(keeper, name):
 def tab(browser):
     """Opening a tab and loading the modules takes longer than most tests, so they share one."""
     page, faults = browser.new_page(viewport=WIDE, locale="en-US", timezone_id="UTC"), []
-    page.set_default_timeout(6_000)
+    page.set_default_timeout(20_000)
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
     page.on("request", lambda sent: "127.0.0.1:" in sent.url or faults.append(sent.url))

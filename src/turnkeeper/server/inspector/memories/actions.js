@@ -16,7 +16,7 @@ export function memoryActions(api, changed) {
   async function rivalOf(memory) {
     const disputed = memory.status === "uncertain" ? api.get(path(memory)).then(({ conflict_ids: ids }) => api.post(["look-up"], { ids })) : {};
     const [versions, others] = await Promise.all([versionsOf(memory), disputed]);
-    return [...Object.values(others), ...versions].findLast((each) => each.status === "active" && each.id !== memory.id);
+    return [...Object.values(others).map((each) => ({ ...each, otherFact: true })), ...versions].findLast((each) => each.status === "active" && each.id !== memory.id);
   }
 
   function done(text, result) {
@@ -77,4 +77,7 @@ export function memoryActions(api, changed) {
 }
 
 const list = (memories) => h("ul.card.affected", memories.map((memory) => h("li", h("span.text", memory.content), badge(memory.status))));
-const replacing = (rival) => [h("p", "This replaces the current version:"), list([rival])];
+const replacing = (rival) => [
+  h("p", rival.otherFact ? "This conflicts with a current fact, and may replace it:" : "This replaces the current version:"),
+  list([rival]),
+];

@@ -45,13 +45,13 @@ function sample(spec, given) {
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 /** It names the demo user, so that pasting it as it is changes nobody's data. */
-export function curl(spec, { method, path, requestBody }) {
+export function curl(spec, { method, path, requestBody, security }) {
   const filled = path.replaceAll(/{(\w+)}/g, (_, name) => SAMPLE_IDS[name] ?? name.toUpperCase());
   const url = quoted(new URL(`.${filled}`, location.href).href);
   const body = jsonOf(requestBody);
   return [
     method === "GET" ? `curl ${url}` : `curl -X ${method} ${url}`,
-    path.startsWith("/v1") && '-H "Authorization: Bearer $KEY"',
+    security && '-H "Authorization: Bearer $KEY"',
     body && `-H 'Content-Type: application/json'`,
     body && `-d ${quoted(JSON.stringify(sample(spec, body)))}`,
   ].filter(Boolean).join(" \\\n  ");
