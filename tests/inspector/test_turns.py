@@ -125,7 +125,7 @@ def test_a_failed_turn_keeps_its_message_on_screen_and_a_retry_answers_it(ui, pa
     expect(ui.outcome).to_contain_text("The reply failed")
     expect(ui.messages).to_have_text(texts(chat))
     expect(page.get_by_role("list", name="Conversations")).to_contain_text("Failed")
-    expect(ui.sent).to_contain_text("not kept for this turn")
+    expect(ui.sent).to_contain_text("Try this")
     ui.button("Retry").dblclick()
     expect(ui.messages).to_have_text(["Try this", "Better."])
     assert (texts(chat), model.prompts[0]) == (["Try this", "Better."], model.prompts[1])
