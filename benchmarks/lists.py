@@ -50,7 +50,7 @@ def measure(database):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, postgres.Server() as server:
+    with tempfile.TemporaryDirectory() as folder, postgres.Server(durable=False) as server:
         sqlite, other = measure(f"{folder}/chat.db"), measure(server.url)
     print_table(
         ["Median ms", "SQLite", "PostgreSQL"], [[name, f"{sqlite[name]:.1f}", f"{other[name]:.1f}"] for name in sqlite]

@@ -164,7 +164,7 @@ def set_labels(tx: Tx, row: ConversationRow) -> None:
 
 
 def with_numbers(tx: Tx, numbers: list[int]) -> dict[int, ConversationRow]:
-    rows = tx.read(f"SELECT {_COLUMNS} FROM tk_conversations WHERE owner = ? AND number IN [?]", numbers)
+    rows = tx.read(f"SELECT {_COLUMNS} FROM tk_conversations WHERE owner = ? AND number {{among}}", numbers)
     return {row.number: row for row in (ConversationRow(*fields) for fields in rows)}
 
 

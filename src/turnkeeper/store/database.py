@@ -1,6 +1,7 @@
 """What a dialect provides, and the migrations that both run.
 
-Queries take `?` parameters. `IN [?]` takes a list, and `{now}` is the database's clock in seconds.
+Queries take `?` parameters. `IN [?]` takes a list, and `{among}` a list of integers that may be long.
+`{now}` is the database's clock in seconds.
 """
 
 from abc import ABC, abstractmethod

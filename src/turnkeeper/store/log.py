@@ -116,7 +116,7 @@ def with_ids(tx: Tx, identities: Sequence[str], *, live: bool = False) -> dict[s
 
 
 def at_positions(tx: Tx, positions: Sequence[int], *, live: bool = False) -> list[EventRow]:
-    condition = f"e.position IN [?] AND {IS_LIVE if live else 'TRUE'}"
+    condition = f"e.position {{among}} AND {IS_LIVE if live else 'TRUE'}"
     # Sorted in Python: with ORDER BY, PostgreSQL 15 would walk the whole index rather than look up each position.
     return sorted(_select(tx, condition, list(positions)) if positions else [], key=lambda event: event.position)
 

@@ -46,12 +46,9 @@ def by_activity(tx: Tx, upto: int, archived: list[int]) -> list[Row]:
 
 def spoken(tx: Tx, numbers: list[int]) -> list[Row]:
     """(conversation, position) of what the user and the assistant said on these conversations' live branches."""
-    return tx.read(
-        "SELECT b.conversation, b.position FROM tk_branches b CROSS JOIN tk_events e WHERE b.owner = ? "
-        "AND b.conversation IN [?] AND e.owner = b.owner AND e.position = b.position "
-        "AND e.role IN ('user', 'assistant')",
-        numbers,
-    )
+    role = "(SELECT e.role FROM tk_events e WHERE e.owner = b.owner AND e.position = b.position)"
+    sql = "SELECT b.conversation, b.position FROM tk_branches b WHERE b.owner = ? AND b.conversation {among}"
+    return tx.read(f"{sql} AND {role} IN ('user', 'assistant')", numbers)
 
 
 def details(tx: Tx, numbers: list[int]) -> dict[int, Row]:
@@ -62,5 +59,5 @@ def details(tx: Tx, numbers: list[int]) -> dict[int, Row]:
     )
     sql = f"SELECT c.number, {_FIRST}, coalesce({_ACTIVE}, {_FIRST}), {_OPENING}, {_LATEST}, {turn} "
     sql += "FROM tk_conversations c"
-    rows = tx.raw.read(f"{sql} WHERE c.owner = ? AND c.number IN [?]", tx.owner.position, tx.identity.key, numbers)
+    rows = tx.raw.read(f"{sql} WHERE c.owner = ? AND c.number {{among}}", tx.owner.position, tx.identity.key, numbers)
     return {row[0]: row[1:] for row in rows}

@@ -46,6 +46,8 @@ class PostgresDatabase(Database):
     dialect = "postgres"
     words: ClassVar = {
         "blob": "BYTEA",
+        # Told that a list is long, the planner would walk all of the owner's rows rather than look each number up.
+        "among": "= ANY (ARRAY(SELECT unnest(CAST(? AS BIGINT[]))))",
         "bytewise": 'COLLATE "C"',
         "clustered": "",
         "lock": "FOR NO KEY UPDATE",

@@ -31,6 +31,7 @@ class SqliteDatabase(Database):
     dialect = "sqlite"
     words: ClassVar = {
         "blob": "BLOB",
+        "among": "IN [?]",
         "bytewise": "",
         "clustered": "WITHOUT ROWID",
         "lock": "",
