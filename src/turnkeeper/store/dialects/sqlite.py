@@ -189,7 +189,7 @@ class _Transaction(RawTransaction):
         self.connection = connection
 
     def read(self, sql: str, *parameters: Any) -> list[Row]:
-        if "[?]" in sql:
+        if "[?]" in sql or "{among}" in sql:
             parameters = tuple(msgspec.json.encode(p).decode() if type(p) is list else p for p in parameters)
         return self.connection.execute(_translated(sql), parameters).fetchall()
 
