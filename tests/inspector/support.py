@@ -65,14 +65,15 @@ class Inspector:
         self.memory = page.get_by_label("Memory", exact=True)
         self.dialog = page.get_by_role("dialog")
 
-    def open(self, *path, key=KEY):
+    def open(self, *path, key=KEY, tenant=None):
         """Follows an address as from a ticket: with no key yet, so by way of the sign-in page."""
-        self.page.goto(self.address(*path))
+        self.page.goto(self.address(*path, tenant=tenant))
         self.page.get_by_label("Key", exact=True).fill(key)
         self.page.keyboard.press("Enter")
 
-    def address(self, *path):
-        return f"{self.url}/#/{'/'.join(quote(each, safe='') for each in path)}"
+    def address(self, *path, tenant=None):
+        query = "" if tenant is None else f"?tenant={quote(tenant, safe='')}"
+        return f"{self.url}/#/{'/'.join(quote(each, safe='') for each in path)}{query}"
 
     def open_chat(self, user, chat, *rest, **options):
         self.open("users", user.id, "conversations", chat.id, *rest, **options)

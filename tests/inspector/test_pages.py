@@ -38,7 +38,7 @@ def test_the_keyboard_alone_finds_a_user_a_conversation_and_a_turn(ui, page, ada
     page.locator(".log [data-item]").first.focus()
     for key in ("j", "Enter"):
         page.keyboard.press(key)
-    expect(page).to_have_url(ui.address("users", ada.id, "conversations", chat.id, "messages", first.id))
+    expect(page).to_have_url(ui.address("users", ada.id, "conversations", chat.id, "messages", first.id, tenant="default"))
     expect(ui.sent.locator(".verbatim")).to_have_text(["Be brief.", "My fern is drooping"])
 
 
@@ -323,7 +323,8 @@ def test_a_narrow_window_shows_one_pane_at_a_time_in_either_theme(ui, page, ada,
 
 def test_the_api_page_has_types_and_a_request_that_runs_as_pasted(ui, page, keeper):
     require("curl")
-    ui.open("api")
+    demo = keeper.user(DEMO, tenant="o'brien $HOME")
+    ui.open("api", tenant="o'brien $HOME")
     page.get_by_label("Search routes").fill("post /turns")
     expect(page.locator(".operation")).to_have_count(1)
     page.locator(".operation > summary").click()
@@ -331,8 +332,22 @@ def test_the_api_page_has_types_and_a_request_that_runs_as_pasted(ui, page, keep
     expect(page.locator(".field", has_text="usage")).to_contain_text("Usage")
     command, variables = page.get_by_label("Request", exact=True).inner_text(), {"KEY": KEY, "PATH": os.environ["PATH"]}
     answer = subprocess.run(["sh", "-c", command], env=variables, capture_output=True, check=True).stdout
-    assert texts(keeper.user(DEMO).conversation("tour")) == ["Hello", json.loads(answer)["text"]]
-    keeper.user(DEMO).erase()
+    assert texts(demo.conversation("tour")) == ["Hello", json.loads(answer)["text"]]
+    demo.erase()
+
+
+def test_an_address_and_a_draft_belong_to_the_tenant_of_the_key(ui, page, keeper, ada, chat):
+    chat.append("At home")
+    keeper.user(ada.id, tenant="acme").conversation(chat.id).append("At Acme")
+    ui.open_chat(ada, chat, key=keeper.keys.issue(tenant="acme")[0])
+    ui.composer.fill("Meant for Acme")
+    copied = page.url
+    page.goto(f"{ui.url}/#key={KEY}")
+    expect(page.get_by_label("Search users")).to_be_visible()
+    for address, message, draft in ((copied.partition("?")[0], "At home", ""), (copied, "At Acme", "Meant for Acme")):
+        page.goto(address)
+        expect(ui.messages).to_have_text([message])
+        expect(ui.composer).to_have_value(draft)
 
 
 def test_a_parked_job_of_another_tenant_is_found_and_retried(page, tmp_path):
@@ -341,7 +356,7 @@ def test_a_parked_job_of_another_tenant_is_found_and_retried(page, tmp_path):
         keeper.user("ada", tenant="acme").conversation("c").send("Hello there")
         keeper.settle()
         ui = Inspector(page, url)
-        ui.open("jobs")
+        ui.open("jobs", tenant="")
         expect(page.get_by_text("Nothing is waiting")).to_be_visible()
         page.get_by_role("button", name="Tenant").click()
         ui.dialog.get_by_label("Tenant").fill("acme")

@@ -7,7 +7,7 @@ import { signInPage } from "./pages/sign-in.js";
 import { leaveTourUnlessAt } from "./pages/tour.js";
 import { userPage } from "./pages/user.js";
 import { usersPage } from "./pages/users.js";
-import { address, here, replace, toUser } from "./shared/address.js";
+import { address, here, nameTenant, replace, toUser } from "./shared/address.js";
 import { client, secret } from "./shared/api.js";
 import { listenForInput } from "./shared/input.js";
 import { failure, outlet } from "./shared/views.js";
@@ -59,6 +59,7 @@ function route() {
     return signIn(given);
   }
   if (!key) return null;
+  nameTenant(key.tenant);
   const { path, query } = here();
   const [name, user] = path[0] === "users" ? path : [path[0]];
   if (key.user_id !== null && name !== "api" && user === undefined) return replace(toUser(key.user_id));
@@ -66,7 +67,7 @@ function route() {
   showHeader(key, name, signOut);
   leaveTourUnlessAt(user);
   document.title = `${user ?? { users: "Users", jobs: "Jobs", api: "API" }[name]} · Turnkeeper`;
-  const create = (signal) => (user === undefined ? PAGES[name](signal, key) : userPage(key, user, signal));
+  const create = (signal) => (user === undefined ? PAGES[name](signal) : userPage(key, user, signal));
   return showPage([key.id, query.tenant, name, user], create, { path: path.slice(2), query });
 }
 

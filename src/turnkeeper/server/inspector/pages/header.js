@@ -10,12 +10,13 @@ let shown;
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
 
 export function showHeader(key, page, signOut) {
-  const tenant = here().query.tenant ?? key?.tenant;
+  // From another tenant's address, these links lead back to the key's own.
+  const tenant = key?.id === "operator" ? here().query.tenant : key?.tenant;
   const state = JSON.stringify([key?.id, page, tenant]);
   if (state === shown) return;
   shown = state;
   const pages = key?.user_id === null ? { users: "Users", jobs: "Jobs", api: "API" } : { users: "Your data", api: "API" };
-  const link = ([name, label]) => h("a", { href: address([name]), "aria-current": name === page && "page" }, label);
+  const link = ([name, label]) => h("a", { href: address([name], { tenant }), "aria-current": name === page && "page" }, label);
   fill(
     document.getElementById("top"),
     h("span.brand", h("img", { src: "inspector/icon.svg", alt: "", width: 20, height: 20 }), h("span", "Turnkeeper")),
@@ -31,7 +32,7 @@ function tenantView(key, tenant) {
   const label = [h("span.muted", "Tenant"), tenant];
   // Only the server's own key reaches more than one tenant.
   if (key.id !== "operator") return h("span.tenant", label);
-  const run = (name) => go(address(["users"], { tenant: name === key.tenant ? null : name }));
+  const run = (name) => go(address(["users"], { tenant: name }));
   const choose = () => ask({ title: "Switch tenant", field: { label: "Tenant", value: tenant }, action: "Switch", run });
   return button(label, choose, { look: "quiet.tenant" });
 }

@@ -1,15 +1,14 @@
 // Background work that is waiting, running or parked.
 
-import { address, here } from "../shared/address.js";
+import { address } from "../shared/address.js";
 import { client } from "../shared/api.js";
 import { h, toast } from "../shared/dom.js";
 import { words } from "../shared/format.js";
 import { loader } from "../shared/views.js";
 import { badge, button, empty, heading, table } from "../shared/widgets.js";
 
-export function jobsPage(signal, key) {
-  // With no tenant named, the server's own key would list and retry the jobs of every tenant.
-  const api = client(signal, [], here().query.tenant ?? key.tenant);
+export function jobsPage(signal) {
+  const api = client(signal);
   const results = h("div");
   const load = loader(results);
   const update = () => load(render);

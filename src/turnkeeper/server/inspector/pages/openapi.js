@@ -1,5 +1,6 @@
 // Reads an OpenAPI document: types as short text, the fields of a body, and a request for curl.
 
+import { here } from "../shared/address.js";
 import { DEMO_USER } from "./tour.js";
 
 const SAMPLE_IDS = { user_id: DEMO_USER, conversation_id: "tour" };
@@ -52,6 +53,7 @@ export function curl(spec, { method, path, requestBody, security }) {
   return [
     method === "GET" ? `curl ${url}` : `curl -X ${method} ${url}`,
     security && '-H "Authorization: Bearer $KEY"',
+    security && `-H ${quoted(`X-Tenant-Id: ${here().query.tenant}`)}`,
     body && `-H 'Content-Type: application/json'`,
     body && `-d ${quoted(JSON.stringify(sample(spec, body)))}`,
   ].filter(Boolean).join(" \\\n  ");

@@ -23,6 +23,12 @@ export function address(path, query = {}) {
   return `#/${path.map(encodeURIComponent).join("/")}${queryString({ tenant: here().query.tenant, ...query })}`;
 }
 
+/** An address with no tenant would mean another user under another key, so it is given this one. */
+export function nameTenant(tenant) {
+  const { path, query } = here();
+  if (!query.tenant?.trim()) history.replaceState(null, "", address(path, { ...query, tenant }));
+}
+
 export const toUser = (user, ...rest) => address(["users", user, ...rest]);
 export const toConversation = (user, id) => toUser(user, "conversations", id);
 export const toTurn = (user, conversation, id) => toUser(user, "conversations", conversation, "messages", id);

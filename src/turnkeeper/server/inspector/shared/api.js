@@ -62,7 +62,7 @@ export function client(signal, prefix = [], tenant = here().query.tenant) {
 
 export function userClient(user, signal) {
   const { tenant } = here().query;
-  return { ...client(signal, ["users", user], tenant), user, storage: ["user", tenant ?? "", user] };
+  return { ...client(signal, ["users", user], tenant), user, storage: ["user", tenant, user] };
 }
 
 /** A header's value is bytes, which the server reads as UTF-8. */
