@@ -184,6 +184,25 @@ def test_a_conflict_shows_both_sides_and_either_can_win(ui, ada, chat):
     assert facts(ada) == [claim.content]
 
 
+def test_forget_lists_just_what_it_deletes(ui, page, ada, chat):
+    fact = ada.remember("The user's locker is 12", key="locker", method="application")
+    (said,) = chat.append("They gave me locker 40 today.")
+    claim = ada.propose("They gave the user locker 40", key="locker", source_ids=[said.id], confidence=0.95)
+    ada.reject(claim.id)
+    ui.open("users", ada.id, "memories", claim.id)
+    ui.button("Forget").click()
+    expect(ui.dialog.locator("li .text")).to_have_text([claim.content])
+    expect(ui.dialog).to_contain_text("Forget this memory?")
+    ui.agree("Forget for good")
+    assert [each.id for each in ada.memories(None)] == [fact.id]
+
+    ada.import_memories([{"memory": fact.content}])
+    stored = ada.memories(None)
+    assert (len(stored), [each.id for each in ada.would_forget(fact.id)]) == (2, [each.id for each in stored])
+    ada.forget(fact.id)
+    assert ada.memories(None) == []
+
+
 def test_a_double_click_on_forget_only_asks(ui, page, ada):
     fact = ada.remember("Keeps bees")
     ui.open("users", ada.id, "memories", fact.id)

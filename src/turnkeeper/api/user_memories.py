@@ -161,6 +161,12 @@ class UserMemories:
         """Say whether following a procedure worked. It gains or loses strength."""
         return self._amend(id, lambda tx, version: edit.report(tx, version, bool(success)))
 
+    def would_forget(self, id: str) -> list[Memory]:
+        """The memories that `forget` would delete now, in the order that they were stored. It changes nothing."""
+        with self._owner_of(id) as (_, tx):
+            versions = forget.reach(tx, read.find(tx, id)).versions
+            return read.described(tx, [versions[position] for position in sorted(versions)])
+
     def forget(self, id: str) -> None:
         """Delete every version and copy of a fact. Messages stay in the log, but no model is shown it again."""
         with self._owner_of(id) as (group, _):
@@ -253,4 +259,5 @@ class UserMemories:
     aextraction_cost = delegate(extraction_cost)
     aextract = delegate(extract)
     aforget_requests = delegate(forget_requests)
+    awould_forget = delegate(would_forget)
     aforget = delegate(forget)

@@ -99,6 +99,12 @@ async def sources(user: TheUser, id: TheId) -> Response:
     return as_json(await user.asources(id))
 
 
+@router.get("/memories/{id}/would-forget", response_model=list[Memory])
+async def would_forget(user: TheUser, id: TheId) -> Response:
+    """The memories that forgetting it would delete now."""
+    return as_json(await user.awould_forget(id))
+
+
 @router.get("/memories/{id}/replies", response_model=Page[Message])
 async def replies_using(user: TheUser, id: TheId, after: str | None = None, limit: Limit = 100) -> Response:
     """The replies whose prompts held it."""

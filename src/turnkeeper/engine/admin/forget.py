@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,21 +22,35 @@ from turnkeeper.text import wording
 _CURRENT = Status.ACTIVE, Status.UNCERTAIN
 
 
-def forget(tx: Tx, version: Version) -> None:
+class Reach(NamedTuple):
+    """What forgetting a memory deletes, what it leaves, and the tombstones that text is checked against."""
+
+    versions: dict[int, Version]
+    spared: list[Version]
+    tombstones: dict[int, Tombstone | None]
+    against: list[Tombstone]
+
+
+def reach(tx: Tx, version: Version) -> Reach:
     versions = {each.position: each for each in edit.versions_to_forget(tx, version)}
     others = [each for each in memories.every_version(tx) if each.position not in versions]
     before = max(tx.now, tx.owner.last_said_at + 1)
     tombstones = supersede.tombstones_on_request(tx, list(versions.values()), before)
     against = list(filter(None, tombstones.values()))
+    # Claims that were refused, withdrawn or imported may hold the same words under another fact's id.
+    for other in others:
+        unheld = other.claim.unreviewed or other.status not in (*_CURRENT, Status.SUPERSEDED)
+        if unheld and stale_filter.says_any(tx, other.claim.content, 0, 0, against):
+            versions[other.position], tombstones[other.position] = other, memories.tombstone_at(tx, other.position)
+    return Reach(versions, [each for each in others if each.position not in versions], tombstones, against)
+
+
+def forget(tx: Tx, version: Version) -> None:
+    versions, spared, tombstones, against = reach(tx, version)
 
     def is_said_in(text: str, said_at: int, position: int = 0) -> bool:
         return stale_filter.says_any(tx, text, said_at, position, against)
 
-    # Claims that were refused, withdrawn or imported may hold the same words under another fact's id.
-    for other in others:
-        unheld = other.claim.unreviewed or other.status not in (*_CURRENT, Status.SUPERSEDED)
-        if unheld and is_said_in(other.claim.content, 0):
-            versions[other.position], tombstones[other.position] = other, memories.tombstone_at(tx, other.position)
     mentions = {
         message.position
         for message in (log.of_kinds(tx, [Kind.MESSAGE]) if against else ())
@@ -48,9 +63,8 @@ def forget(tx: Tx, version: Version) -> None:
 
     touched = [*mentions, *replies.withheld]
     hints = frozenset().union(*(tombstone.hints for tombstone in against))
-    for other in others:
-        if other.position not in versions:
-            _unquote(tx, other, against, hints)
+    for other in spared:
+        _unquote(tx, other, against, hints)
     message_ids = {message.id for message in log.at_positions(tx, touched)}
     copies.remove(tx, copies.Going(versions.values(), message_ids, is_said_in=is_said_in))
     hinting = (

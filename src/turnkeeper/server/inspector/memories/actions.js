@@ -8,6 +8,9 @@ import { ask } from "../shared/dialog.js";
 import { h, toast } from "../shared/dom.js";
 import { badge } from "../shared/widgets.js";
 
+/** Whether it still stands, as a fact or as a claim. */
+export const isOpen = (memory) => ["active", "uncertain"].includes(memory.status);
+
 export function memoryActions(api, changed) {
   const path = (memory, ...rest) => ["memories", memory.id, ...rest];
   const versionsOf = (memory) => api.get(path(memory, "versions"));
@@ -26,7 +29,10 @@ export function memoryActions(api, changed) {
 
   /** The user may go on chatting while a dialog is open. */
   async function requireStill(memory, rival) {
-    if ((await rivalOf(memory))?.id === rival?.id) return;
+    if ((await rivalOf(memory))?.id !== rival?.id) refuse(memory);
+  }
+
+  function refuse(memory) {
     changed(memory.id);
     throw problem("changed", "This fact changed in the meantime, so nothing was done. Close this to see it as it is now.");
   }
@@ -34,7 +40,7 @@ export function memoryActions(api, changed) {
   async function confirm(memory) {
     const rival = await rivalOf(memory);
     const run = async () => done("Confirmed.", await api.post(path(memory, "confirm")));
-    if (!rival && ["active", "uncertain"].includes(memory.status)) return run();
+    if (!rival && isOpen(memory)) return run();
     const body = [rival && replacing(rival), h("p", "This becomes the current fact:"), list([memory])];
     const title = rival ? "Replace the current fact?" : "Restore this memory?";
     return ask({ title, body, action: rival ? "Replace" : "Restore", run: () => requireStill(memory, rival).then(run) });
@@ -57,17 +63,16 @@ export function memoryActions(api, changed) {
   }
 
   async function forget(memory) {
-    const [versions, rival] = await Promise.all([versionsOf(memory), rivalOf(memory)]);
-    // A claim that was never accepted is not a version of the fact, and is forgotten alone.
-    const doomed = memory.status === "uncertain" ? [memory] : versions.toReversed();
-    const alsoCurrent = doomed.some((each) => each.id === rival?.id);
+    const read = () => api.get(path(memory, "would-forget"));
+    const doomed = (await read()).toReversed();
+    const alsoCurrent = doomed.some((each) => each.status === "active" && each.id !== memory.id);
     const body = [
       h("p", alsoCurrent ? "Forgetting covers every version of the fact, the current one too:" : "This is deleted, and no model is shown it again:"),
       list(doomed),
       h("p.muted", "The messages stay in their conversations. This cannot be undone."),
     ];
     async function run() {
-      await requireStill(memory, rival);
+      if (summary(await read()) !== summary(doomed)) refuse(memory);
       done("Forgotten.", await api.delete(path(memory)));
     }
     return ask({ title: alsoCurrent ? "Forget the current fact too?" : "Forget this memory?", body, action: "Forget for good", danger: true, run });
@@ -76,6 +81,7 @@ export function memoryActions(api, changed) {
   return { confirm, edit, reject, forget };
 }
 
+const summary = (memories) => memories.map(({ id, status }) => `${id} ${status}`).sort().join();
 const list = (memories) => h("ul.card.affected", memories.map((memory) => h("li", h("span.text", memory.content), badge(memory.status))));
 const replacing = (rival) => [
   h("p", rival.otherFact ? "This conflicts with a current fact, and may replace it:" : "This replaces the current version:"),

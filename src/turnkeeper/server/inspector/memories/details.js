@@ -6,7 +6,7 @@ import { when, words } from "../shared/format.js";
 import { reasonText } from "../shared/reasons.js";
 import { loader, paged } from "../shared/views.js";
 import { badge, button, facts, iconLink } from "../shared/widgets.js";
-import { memoryActions } from "./actions.js";
+import { isOpen, memoryActions } from "./actions.js";
 
 export async function memoryDetails(api, id, { to, changed }) {
   const path = ["memories", id];
@@ -47,7 +47,7 @@ export async function memoryDetails(api, id, { to, changed }) {
 const section = (title, content) => h("section", { "aria-label": title }, h("h3.caption", title), content);
 
 function buttons(memory, { confirm, edit, reject, forget }) {
-  const open = ["active", "uncertain"].includes(memory.status);
+  const open = isOpen(memory);
   const confirmed = memory.status === "active" && ["user-confirmed", "application"].includes(memory.method);
   return [
     !confirmed && button(open ? "Confirm" : "Restore", () => confirm(memory), { icon: open ? "check" : "again" }),
