@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.inspector.support import PAUSE
-from tests.support.basics import count_of, texts
+from tests.support.basics import assistant, count_of, texts
 from turnkeeper import ModelError
 
 
@@ -39,7 +39,7 @@ def test_a_double_click_on_send_makes_one_whole_turn(ui, model, ada, chat):
     assert [prompt[-1] for prompt in model.prompts] == [{"role": "user", "content": "Count"}]
 
 
-def test_resending_after_a_lost_response_makes_no_second_turn(ui, page, model, ada, chat):
+def test_resending_or_discarding_after_a_lost_response_makes_no_second_turn(ui, page, model, ada, chat):
     def lose(route):
         if route.request.url.endswith("/turns"):
             route.fetch()
@@ -58,6 +58,19 @@ def test_resending_after_a_lost_response_makes_no_second_turn(ui, page, model, a
     expect(page.locator(".tail > *")).to_have_count(0)
     assert (texts(chat), len(model.prompts), count_of(chat, "usage")) == (["Pay the bill", "Reply 1"], 1, 1)
 
+    page.route("**/v1/**", lose)
+    ui.send("And the rent")
+    expect(ui.outcome).to_contain_text("The connection was lost")
+    with page.expect_event("requestfailed"):
+        ui.button("Discard").click()
+    expect(page.locator(".tail [aria-busy]")).to_have_count(0)
+    expect(page.locator(".pending")).to_contain_text("And the rent")
+    page.unroute("**/v1/**")
+    ui.button("Discard").click()
+    expect(ui.messages).to_have_text(["Pay the bill", "Reply 1", "And the rent", "Reply 2"])
+    expect(page.locator(".tail > *")).to_have_count(0)
+    expect(ui.composer).to_have_value("")
+
 
 def test_a_message_that_never_arrived_survives_a_reload(ui, page, ada, chat):
     ui.open_chat(ada, chat)
@@ -70,6 +83,10 @@ def test_a_message_that_never_arrived_survives_a_reload(ui, page, ada, chat):
     ui.button("Retry").click()
     expect(ui.messages).to_have_text(["Are you there?", "Reply 1"])
     assert texts(chat) == ["Are you there?", "Reply 1"]
+    page.route("**/turns", lambda route: route.abort(), times=1)
+    ui.send("Never mind")
+    ui.button("Discard").click()
+    expect(ui.composer).to_have_value("Never mind")
 
 
 def test_a_reply_and_a_draft_survive_a_change_of_page_and_a_reload(ui, page, model, ada, chat):
@@ -167,12 +184,34 @@ def test_an_edit_and_a_regeneration_replace_what_followed_and_a_failed_edit_noth
     expect(ui.sent).to_contain_text("Name a tree")
 
 
-def test_regenerate_spares_a_reply_that_is_not_on_screen(ui, page, model, ada, chat):
-    chat.send("First")
+def test_no_action_replaces_or_answers_what_is_not_on_screen(ui, page, model, ada, chat):
+    def is_refused(place):
+        expect(ui.messages).to_have_text(texts(chat))
+        expect(place).to_contain_text("has moved on")
+        page.evaluate("document.getElementById('toasts').replaceChildren()")
+
+    toast = page.locator(".toast")
+    chat.append("First")
     ui.open_chat(ada, chat)
-    expect(ui.messages).to_have_count(2)
-    chat.send("Meanwhile")
+    expect(ui.messages).to_have_count(1)
+    chat.append(assistant("Answered elsewhere"))
+    ui.send("First")
+    is_refused(toast)
+    expect(ui.composer).to_have_value("First")
+
+    chat.send("Before the regeneration")
     ui.button("Regenerate").click()
-    expect(page.get_by_role("alert")).to_contain_text("has moved on")
-    expect(ui.messages).to_have_text(["First", "Reply 1", "Meanwhile", "Reply 2"])
-    assert len(model.prompts) == 2
+    is_refused(toast)
+
+    ui.button("Edit message", ui.row("First")).click()
+    chat.send("Before the edit")
+    ui.button("Save and send").click()
+    is_refused(ui.dialog)
+
+    page.route("**/turns", lambda route: route.abort(), times=1)
+    ui.agree("Save and send")
+    expect(ui.outcome).to_contain_text("The edit failed")
+    chat.send("Before the retry")
+    ui.button("Retry").click()
+    is_refused(toast)
+    assert (len(texts(chat)), len(model.prompts)) == (8, 3)

@@ -25,10 +25,11 @@ export function composerView(api, conversation, send) {
     element.requestSubmit();
   }
 
-  function onsubmit() {
-    if (submit.disabled || !input.value.trim()) return;
-    send(input.value.trim());
-    write("");
+  async function onsubmit() {
+    const typed = input.value;
+    if (submit.disabled || !typed.trim()) return;
+    await send(typed.trim());
+    if (input.value.startsWith(typed)) write(input.value.slice(typed.length));
     input.focus();
   }
 

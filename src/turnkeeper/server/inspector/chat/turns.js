@@ -1,13 +1,12 @@
 // Runs a conversation's turns, and shows how the last one stands.
 //
-// A request is kept in this tab, with its idempotency key, until the server is seen to have it. So a retry, even after
-// a reload, can never make a second turn. Whatever ends a turn, what is shown next is read from the server.
+// Whatever ends a turn, what is shown next is read from the server.
 
-import { events, problem, randomId, unreachable } from "../shared/api.js";
+import { events, problem, unreachable } from "../shared/api.js";
 import { fill, h, report } from "../shared/dom.js";
-import { kept } from "../shared/storage.js";
 import { liveReply } from "./live-reply.js";
 import { roleView } from "./message.js";
+import { outboxOf } from "./outbox.js";
 import { outcomeView } from "./outcome.js";
 
 const MOST_RECONNECTS = 3;
@@ -15,9 +14,12 @@ const MOST_RECONNECTS = 3;
 /** `thread` has `refresh`, which reads the conversation again, `follow`, which keeps the scroll, and `replied`. */
 export function turnRunner(api, conversation, history, composer, thread) {
   const path = (last) => ["conversations", conversation, last];
-  const outbox = kept(...api.storage, conversation, "outbox");
+  const outbox = outboxOf(api, conversation, history);
+  const { arrived } = outbox;
   const element = h("div.tail");
   let busy = false;
+  /** Counts the replies that began to be read. What was fetched before one began must not replace it. */
+  let reads = 0;
 
   function show(nowBusy, ...content) {
     busy = nowBusy;
@@ -29,18 +31,9 @@ export function turnRunner(api, conversation, history, composer, thread) {
     if (busy) throw problem("conversation_busy", "A reply is being written. Wait for it, or stop it.");
   }
 
-  /** The server has a message if it has its id, and has answered if the conversation has a new end. */
-  const arrived = (request) => (request.text ? Boolean(history.find(request.key)) : history.last?.id !== request.tail);
-
   function begin(kind, text, fields) {
     requireIdle();
-    const waiting = outbox.get();
-    const same = waiting?.kind === kind && waiting.text === text && waiting.body.replaces === fields?.replaces;
-    if (waiting?.text && !same) throw problem("unsent", "An earlier message was not sent. Retry it or discard it first.");
-    const key = randomId("msg");
-    const content = text ? [{ role: "user", content: text, id: key }] : null;
-    const body = { content, stream: true, model: composer.model(), ...fields };
-    post(same ? waiting : { kind, text, key, body, tail: history.last?.id });
+    post(outbox.requestFor(kind, text, { model: composer.model(), ...fields }));
   }
 
   function post(request) {
@@ -51,6 +44,7 @@ export function turnRunner(api, conversation, history, composer, thread) {
   }
 
   async function read(open, request, reconnects = 0) {
+    reads++;
     const live = liveReply(() => api.post(path("cancel")));
     const pending = request?.text && !arrived(request) ? pendingView(request.text) : null;
     const outcome = { reconnects };
@@ -74,13 +68,17 @@ export function turnRunner(api, conversation, history, composer, thread) {
     if (request && outcome.reply) thread.replied();
   }
 
-  async function settle(outcome = {}) {
+  /** `refreshed` runs only if the conversation could be read, and before its outcome is shown. */
+  async function settle(outcome = {}, refreshed) {
+    const before = reads;
     let details;
     try {
       details = await thread.refresh();
     } catch (error) {
-      return error.name === "AbortError" || showOutcome({ error, offline: true });
+      return error.name === "AbortError" || reads !== before || showOutcome({ error, offline: true });
     }
+    if (reads !== before) return null;
+    refreshed?.();
     return resume(details, outcome);
   }
 
@@ -94,31 +92,45 @@ export function turnRunner(api, conversation, history, composer, thread) {
     const stream = () => api.request("GET", path("stream"));
     if (running && reconnects < MOST_RECONNECTS) return void read(stream, null, reconnects + 1).catch(report);
     if (running) return showOutcome({ error: outcome.error ?? unreachable(), offline: true });
+    const before = reads;
     // A notice, or a reply that was stopped before its first word, is not in the history. Only its turn can tell.
     if (details?.last_turn === "done" && isUnanswered() && !outcome.reply) outcome.reply = await stream().then(replyIn, () => null);
-    return showOutcome({ ...outcome, failed: details?.last_turn === "failed" });
+    return reads !== before || showOutcome({ ...outcome, failed: details?.last_turn === "failed" });
   }
 
   const isUnanswered = () => ["user", "tool"].includes(history.last?.role) && !history.hasLater;
 
   function showOutcome(outcome) {
     const request = outbox.get();
-    const discard = () => {
-      outbox.set(null);
-      if (request.kind === "send") composer.putBack(request.text);
-      return settle();
-    };
-    const actions = { resend: () => post(request), discard, reload: () => settle(), retry: () => atTheEnd("retry") };
+    const actions = { resend: () => resend(request), discard: () => discard(request), reload: () => settle(), retry: () => atTheEnd("retry", null) };
     const pending = request?.text && !arrived(request) ? pendingView(request.text) : null;
     show(false, pending, outcomeView({ ...outcome, request, unanswered: isUnanswered() }, actions));
   }
 
-  /** These act on whatever ends the conversation, so that must be what is on the screen. */
-  async function atTheEnd(kind, fields) {
+  /** Only the server can tell whether it arrived. If it did, putting its text back would invite a second turn. */
+  const discard = (request) =>
+    settle({}, () => {
+      if (outbox.get()?.key !== request.key) return;
+      outbox.set(null);
+      if (request.kind === "send" && !arrived(request)) composer.putBack(request.text);
+    });
+
+  async function resend(request) {
+    const safe = request.kind === "send" || (await history.isCurrent());
     requireIdle();
-    if (await history.isCurrent()) return begin(kind, null, fields);
+    if (safe) return post(request);
     await settle();
-    throw problem("turn_overtaken", "The conversation has moved on. Its newest messages are now shown, and nothing was changed.");
+    // What was not on the screen may be this request's own turn.
+    if (!arrived(request)) throw overtaken();
+    return null;
+  }
+
+  /** These replace or answer whatever ends the conversation, so that must be what is on the screen. */
+  async function atTheEnd(kind, text, fields) {
+    requireIdle();
+    if (await history.isCurrent()) return begin(kind, text, fields);
+    if (!busy) await settle();
+    throw overtaken();
   }
 
   return {
@@ -126,11 +138,14 @@ export function turnRunner(api, conversation, history, composer, thread) {
     resume: (details) => busy || resume(details),
     settle: () => busy || settle(),
     // Typing an unanswered message again asks for its reply, and does not store it twice.
-    send: (text) => (isUnanswered() && history.last.text === text ? begin("retry", null) : begin("send", text)),
-    edit: (message, text) => begin("edit", text, { replaces: message.id }),
-    regenerate: () => atTheEnd("regenerate", { regenerate: true }),
+    send: (text) => (isUnanswered() && history.last.text === text ? atTheEnd("retry", null) : begin("send", text)),
+    edit: (message, text) => atTheEnd("edit", text, { replaces: message.id }),
+    regenerate: () => atTheEnd("regenerate", null, { regenerate: true }),
   };
 }
+
+const overtaken = () =>
+  problem("turn_overtaken", "The conversation has moved on from what was on the screen. Its newest messages are now shown, and nothing was changed.");
 
 const pendingView = (text) => h("div.message.pending", { "data-role": "user" }, h("div.byline", roleView("user")), h("div.body.text", text));
 
