@@ -243,6 +243,8 @@ def test_a_privacy_request_is_answered_from_one_message_to_the_whole_user(ui, pa
     words = "quokkas", "narwhals", "Elm Street", "axolotls"
     ui.open_chat(ada, chat)
     expect(ui.sent).to_contain_text("quokkas")
+    page.get_by_label("Search conversations").fill("word")
+    expect(page.get_by_label("Matching messages")).to_contain_text("quokkas")
     ui.button("Erase message", ui.row("quokkas")).click()
     ui.agree("Erase message")
     expect(ui.sent).to_contain_text("since erased")

@@ -1,5 +1,7 @@
 """Sending, stopping, editing and retrying in a browser, on a bad network and with a bad model."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.inspector.support import PAUSE
@@ -26,14 +28,20 @@ def test_a_name_typed_in_the_search_never_changes_whom_a_message_is_stored_for(u
     assert (texts(chat), texts(other.conversation(chat.id))) == (["Hello"], ["Hi", "For the second", "Reply 1"])
 
 
-def test_a_double_click_on_send_makes_one_whole_turn(ui, model, ada, chat):
+def test_a_double_click_on_send_makes_one_whole_turn_whose_end_closes_no_dialog(ui, page, model, ada, chat):
     model.replies = [f"One {PAUSE}two."]
     ui.open_chat(ada, chat)
     ui.composer.fill("Count")
     ui.button("Send").dblclick(delay=30)
     expect(ui.live).to_contain_text("One")
+    ui.messages.first.click()
+    expect(page).to_have_url(re.compile("/messages/"))
+    ui.button("Rename conversation").click()
     model.go_on.set()
     expect(ui.messages).to_have_text(["Count", "One two."])
+    expect(ui.live).to_have_count(0)
+    assert "/messages/" in page.url
+    ui.agree("Cancel")
     expect(ui.conversations).to_have_text(["Count"])
     assert [(each.text, each.cancelled) for each in chat.messages()] == [("Count", False), ("One two.", False)]
     assert [prompt[-1] for prompt in model.prompts] == [{"role": "user", "content": "Count"}]

@@ -57,6 +57,9 @@ export function conversationList(api) {
     else if (link || !conversation || (belongs && !filter.search)) refresh();
   }
 
+  /** A message that was erased may be among the matches. */
+  const erased = () => filter.search && refresh();
+
   function mark(id) {
     current = id;
     markCurrent(results, id);
@@ -67,5 +70,5 @@ export function conversationList(api) {
   const head = h("div.pane-head", h("h2", "Conversations"), archived, iconButton("plus", "New conversation", () => begin(api.user)));
   const search = h("div.pane-tools", searchBox("Search conversations", "", (text) => narrow({ search: text })));
   refresh();
-  return { element: h("section.pane.conversations", { "data-list": true }, head, search, results), mark, changed };
+  return { element: h("section.pane.conversations", { "data-list": true }, head, search, results), mark, changed, erased };
 }

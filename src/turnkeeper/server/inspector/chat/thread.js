@@ -2,6 +2,7 @@
 
 import { replace, toConversation, toTurn } from "../shared/address.js";
 import { orNull, userClient } from "../shared/api.js";
+import { isAsking } from "../shared/dialog.js";
 import { arrange, fill, h, toast } from "../shared/dom.js";
 import { failure } from "../shared/views.js";
 import { button } from "../shared/widgets.js";
@@ -97,9 +98,9 @@ export function threadView(user, id, key, list, signal) {
     await turns.resume(details);
   }
 
-  /** A reply that was asked for here takes over the prompt pane from whichever turn was chosen. */
+  /** A reply that was asked for here takes over the prompt pane from whichever turn was chosen, unless that would close a dialog. */
   function replied() {
-    if (chosen && !signal.aborted) replace(toConversation(user, id));
+    if (chosen && !signal.aborted && !isAsking()) replace(toConversation(user, id));
   }
 
   async function erase(message) {
@@ -107,6 +108,7 @@ export function threadView(user, id, key, list, signal) {
     toast("The message was erased.");
     history.remove(message.id);
     prompt.forget();
+    list.erased();
     if (chosen === message.id) replace(toConversation(user, id));
     await load();
     render();

@@ -3,6 +3,8 @@
 import { fill, h, report } from "./dom.js";
 import { button } from "./widgets.js";
 
+export const isAsking = () => document.querySelector("dialog[open]") !== null;
+
 /**
  * Runs `run` if the person agrees, and resolves to whether it ran. An error stays in the dialog, beside what was typed.
  * With a `field` (`{ label, value, lines, mustBe }`), `run` is given its text.
