@@ -11,10 +11,12 @@ const MOST_OPEN = 5;
 
 export async function leftOutView(api, plan) {
   if (!plan.excluded.length) return h("p.muted", "Nothing was left out.");
-  const records = await api.post(["look-up"], { ids: plan.excluded.slice(0, MOST_IDS).map(({ id }) => messageIdOf(id)) });
+  // A message's own id may look like a summary item's, so both readings are looked up.
+  const ids = new Set(plan.excluded.flatMap(({ id }) => [id, messageIdOf(id)]).filter(Boolean));
+  const records = await api.post(["look-up"], { ids: [...ids].slice(0, MOST_IDS) });
 
   function row({ id, reason }) {
-    const record = records[messageIdOf(id)];
+    const record = records[id] ?? records[messageIdOf(id)];
     if (!record) return h("div.part", h("p.missing", h("code", id), " is not stored."));
     const [href, label] = record.role ? [toMessage(api.user, record.id), "Open message"] : [toMemory(api.user, record.id), "Open memory"];
     const lead = id !== record.id && h("span.muted", "A summary of: ");

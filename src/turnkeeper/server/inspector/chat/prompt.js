@@ -10,7 +10,7 @@ import { leftOutView } from "./left-out.js";
 import { note } from "./outcome.js";
 import { sectionName, sentView } from "./sent.js";
 
-const NOT_KEPT = "The exact text is not kept for this turn. It is kept from the moment that a turn ends with a reply.";
+const NOT_KEPT = "The exact text is not kept for this turn. It is kept from the moment that a turn replies or fails.";
 const NOT_ALLOWED = "A prompt holds the application's system text, so only a tenant's key may read it.";
 
 export function promptPane(api, conversation, key) {

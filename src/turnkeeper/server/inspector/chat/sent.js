@@ -56,7 +56,7 @@ function partView(user, part) {
   const source =
     part.id && part.status === "exact"
       ? (OF_MEMORIES.includes(part.section) && link(toMemory(user, part.id), "Open memory")) ||
-        (OF_MESSAGES.includes(part.section) && link(toMessage(user, messageIdOf(part.id)), "Open message")) ||
+        (OF_MESSAGES.includes(part.section) && link(toMessage(user, part.section === "summary" ? messageIdOf(part.id) : part.id), "Open message")) ||
         (part.section === "conversations" && link(toConversation(user, part.id), "Open conversation"))
       : null;
   return h("div.part", textView(part), source);
