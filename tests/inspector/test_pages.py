@@ -276,7 +276,8 @@ def test_a_users_key_gets_no_tour_and_no_other_user_and_sees_its_usage(ui, page,
     ui.open(key=keeper.keys.issue(user=ada.id)[0])
     ui.conversations.click()
     expect(ui.sent).to_contain_text("only a tenant's key")
-    expect(ui.button("Show me")).to_have_count(0)
+    page.goto(ui.address("users"))
+    expect(page).to_have_url(ui.address("users", ada.id, tenant="default"))
     ui.link("Usage").click()
     expect(page.locator("td.number")).to_have_text(["1", str(usage.input_tokens), "0", str(usage.output_tokens), "0"])
     page.goto(ui.address("users", DEMO))
@@ -288,15 +289,15 @@ def test_the_tour_ends_when_the_user_changes_and_writes_only_to_the_demo_user(ui
     ui.open("users")
     ui.button("Show me").click()
     expect(ui.messages.first).to_have_text("I live in Seoul.")
-    held = []
-    page.route("**/turns", lambda route: held.append(route))
-    with page.expect_request("**/turns") as sent:
+    page.route("**/turns", lambda _: None)
+    with page.expect_request("**/turns"):
         ui.button("Correct it").click()
-    page.goto(ui.address("users", ada.id, "memories"))
+    # Were the held step not called off, its answer would lead back to the demo user.
+    with page.expect_event("requestfailed", lambda sent: sent.url.endswith(f"/{DEMO}/conversations/tour/turns")):
+        page.goto(ui.address("users", ada.id, "memories"))
     expect(page.get_by_label("Tour", exact=True)).to_be_hidden()
     expect(ui.memories).to_have_text(["I live in Lisbon."])
     page.unroute_all(behavior="ignoreErrors")
-    assert f"/users/{DEMO}/" in sent.value.url
     assert (facts(ada), ada.conversations()) == (["I live in Lisbon."], [])
     keeper.user(DEMO).erase()
 
