@@ -38,7 +38,9 @@ def test_the_keyboard_alone_finds_a_user_a_conversation_and_a_turn(ui, page, ada
     page.locator(".log [data-item]").first.focus()
     for key in ("j", "Enter"):
         page.keyboard.press(key)
-    expect(page).to_have_url(ui.address("users", ada.id, "conversations", chat.id, "messages", first.id, tenant="default"))
+    expect(page).to_have_url(
+        ui.address("users", ada.id, "conversations", chat.id, "messages", first.id, tenant="default")
+    )
     expect(ui.sent.locator(".verbatim")).to_have_text(["Be brief.", "My fern is drooping"])
 
 
@@ -196,7 +198,7 @@ def test_forget_lists_just_what_it_deletes(ui, page, ada, chat):
     ui.agree("Forget for good")
     assert [each.id for each in ada.memories(None)] == [fact.id]
 
-    ada.import_memories([{"memory": fact.content}])
+    ada.import_memories([{"memory": "Their locker is 12, by the door"}])
     stored = ada.memories(None)
     assert (len(stored), [each.id for each in ada.would_forget(fact.id)]) == (2, [each.id for each in stored])
     ada.forget(fact.id)
