@@ -38,7 +38,9 @@ def test_the_keyboard_alone_finds_a_user_a_conversation_and_a_turn(ui, page, ada
     page.locator(".log [data-item]").first.focus()
     for key in ("j", "Enter"):
         page.keyboard.press(key)
-    expect(page).to_have_url(ui.address("users", ada.id, "conversations", chat.id, "messages", first.id))
+    expect(page).to_have_url(
+        ui.address("users", ada.id, "conversations", chat.id, "messages", first.id, tenant="default")
+    )
     expect(ui.sent.locator(".verbatim")).to_have_text(["Be brief.", "My fern is drooping"])
 
 
@@ -184,6 +186,25 @@ def test_a_conflict_shows_both_sides_and_either_can_win(ui, ada, chat):
     assert facts(ada) == [claim.content]
 
 
+def test_forget_lists_just_what_it_deletes(ui, page, ada, chat):
+    fact = ada.remember("The user's locker is 12", key="locker", method="application")
+    (said,) = chat.append("They gave me locker 40 today.")
+    claim = ada.propose("They gave the user locker 40", key="locker", source_ids=[said.id], confidence=0.95)
+    ada.reject(claim.id)
+    ui.open("users", ada.id, "memories", claim.id)
+    ui.button("Forget").click()
+    expect(ui.dialog.locator("li .text")).to_have_text([claim.content])
+    expect(ui.dialog).to_contain_text("Forget this memory?")
+    ui.agree("Forget for good")
+    assert [each.id for each in ada.memories(None)] == [fact.id]
+
+    ada.import_memories([{"memory": "Their locker is 12, by the door"}])
+    stored = ada.memories(None)
+    assert (len(stored), [each.id for each in ada.would_forget(fact.id)]) == (2, [each.id for each in stored])
+    ada.forget(fact.id)
+    assert ada.memories(None) == []
+
+
 def test_a_double_click_on_forget_only_asks(ui, page, ada):
     fact = ada.remember("Keeps bees")
     ui.open("users", ada.id, "memories", fact.id)
@@ -224,6 +245,8 @@ def test_a_privacy_request_is_answered_from_one_message_to_the_whole_user(ui, pa
     words = "quokkas", "narwhals", "Elm Street", "axolotls"
     ui.open_chat(ada, chat)
     expect(ui.sent).to_contain_text("quokkas")
+    page.get_by_label("Search conversations").fill("word")
+    expect(page.get_by_label("Matching messages")).to_contain_text("quokkas")
     ui.button("Erase message", ui.row("quokkas")).click()
     ui.agree("Erase message")
     expect(ui.sent).to_contain_text("since erased")
@@ -255,7 +278,8 @@ def test_a_users_key_gets_no_tour_and_no_other_user_and_sees_its_usage(ui, page,
     ui.open(key=keeper.keys.issue(user=ada.id)[0])
     ui.conversations.click()
     expect(ui.sent).to_contain_text("only a tenant's key")
-    expect(ui.button("Show me")).to_have_count(0)
+    page.goto(ui.address("users"))
+    expect(page).to_have_url(ui.address("users", ada.id, tenant="default"))
     ui.link("Usage").click()
     expect(page.locator("td.number")).to_have_text(["1", str(usage.input_tokens), "0", str(usage.output_tokens), "0"])
     page.goto(ui.address("users", DEMO))
@@ -267,15 +291,15 @@ def test_the_tour_ends_when_the_user_changes_and_writes_only_to_the_demo_user(ui
     ui.open("users")
     ui.button("Show me").click()
     expect(ui.messages.first).to_have_text("I live in Seoul.")
-    held = []
-    page.route("**/turns", lambda route: held.append(route))
-    with page.expect_request("**/turns") as sent:
+    page.route("**/turns", lambda _: None)
+    with page.expect_request("**/turns"):
         ui.button("Correct it").click()
-    page.goto(ui.address("users", ada.id, "memories"))
+    # Were the held step not called off, its answer would lead back to the demo user.
+    with page.expect_event("requestfailed", lambda sent: sent.url.endswith(f"/{DEMO}/conversations/tour/turns")):
+        page.goto(ui.address("users", ada.id, "memories"))
     expect(page.get_by_label("Tour", exact=True)).to_be_hidden()
     expect(ui.memories).to_have_text(["I live in Lisbon."])
     page.unroute_all(behavior="ignoreErrors")
-    assert f"/users/{DEMO}/" in sent.value.url
     assert (facts(ada), ada.conversations()) == (["I live in Lisbon."], [])
     keeper.user(DEMO).erase()
 
@@ -323,7 +347,8 @@ def test_a_narrow_window_shows_one_pane_at_a_time_in_either_theme(ui, page, ada,
 
 def test_the_api_page_has_types_and_a_request_that_runs_as_pasted(ui, page, keeper):
     require("curl")
-    ui.open("api")
+    demo = keeper.user(DEMO, tenant="o'brien $HOME")
+    ui.open("api", tenant="o'brien $HOME")
     page.get_by_label("Search routes").fill("post /turns")
     expect(page.locator(".operation")).to_have_count(1)
     page.locator(".operation > summary").click()
@@ -331,8 +356,22 @@ def test_the_api_page_has_types_and_a_request_that_runs_as_pasted(ui, page, keep
     expect(page.locator(".field", has_text="usage")).to_contain_text("Usage")
     command, variables = page.get_by_label("Request", exact=True).inner_text(), {"KEY": KEY, "PATH": os.environ["PATH"]}
     answer = subprocess.run(["sh", "-c", command], env=variables, capture_output=True, check=True).stdout
-    assert texts(keeper.user(DEMO).conversation("tour")) == ["Hello", json.loads(answer)["text"]]
-    keeper.user(DEMO).erase()
+    assert texts(demo.conversation("tour")) == ["Hello", json.loads(answer)["text"]]
+    demo.erase()
+
+
+def test_an_address_and_a_draft_belong_to_the_tenant_of_the_key(ui, page, keeper, ada, chat):
+    chat.append("At home")
+    keeper.user(ada.id, tenant="acme").conversation(chat.id).append("At Acme")
+    ui.open_chat(ada, chat, key=keeper.keys.issue(tenant="acme")[0])
+    ui.composer.fill("Meant for Acme")
+    copied = page.url
+    page.goto(f"{ui.url}/#key={KEY}")
+    expect(page.get_by_label("Search users")).to_be_visible()
+    for address, message, draft in ((copied.partition("?")[0], "At home", ""), (copied, "At Acme", "Meant for Acme")):
+        page.goto(address)
+        expect(ui.messages).to_have_text([message])
+        expect(ui.composer).to_have_value(draft)
 
 
 def test_a_parked_job_of_another_tenant_is_found_and_retried(page, tmp_path):
@@ -341,7 +380,7 @@ def test_a_parked_job_of_another_tenant_is_found_and_retried(page, tmp_path):
         keeper.user("ada", tenant="acme").conversation("c").send("Hello there")
         keeper.settle()
         ui = Inspector(page, url)
-        ui.open("jobs")
+        ui.open("jobs", tenant="")
         expect(page.get_by_text("Nothing is waiting")).to_be_visible()
         page.get_by_role("button", name="Tenant").click()
         ui.dialog.get_by_label("Tenant").fill("acme")
