@@ -12,7 +12,7 @@ chat: .venv/.product
 	@$(BIN)/turnkeeper chat $(ARGS)
 
 test: .venv/.development
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.development
 	$(BIN)/ruff check .

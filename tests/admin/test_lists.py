@@ -117,7 +117,7 @@ def test_labels_survive_an_export_and_go_with_their_conversation(keeper, ada, ch
 
 def test_search_reads_every_live_message_and_a_new_chat_comes_first(ada):
     ada.conversation("quiet", memory=False).append(
-        [user("Hello"), assistant("About the invoice"), user("It is overdue")]
+        [user("Hello"), assistant("About the invoice"), user("It is overdué")]
     )
     ada.conversation("quiet").fork("fork")
     ada.conversation("new").update(title="New chat")

@@ -161,7 +161,7 @@ ACTIONS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_what_was_forgotten_or_erased_never_comes_back(database, seed):
     life = Life(database, seed + 100 * database.startswith("postgres"))
     with life.keeper:

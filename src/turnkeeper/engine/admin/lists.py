@@ -1,7 +1,6 @@
 """Lists and searches a tenant's users and a user's conversations, and keeps a conversation's labels."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import batched, islice
@@ -26,6 +25,7 @@ from turnkeeper.store.database import Mode
 from turnkeeper.store.log import EventRow
 from turnkeeper.store.owners import ANONYMOUS, Identity
 from turnkeeper.store.transaction import Tx
+from turnkeeper.text.terms import fold
 
 _TITLE, _PREVIEW, _LONGEST_TITLE, _MOST_METADATA = 60, 120, 256, 16_384
 # Characters of a message that are screened for secrets before its start is shown.
@@ -82,7 +82,7 @@ def page(
     cursor = _CURSOR.fullmatch(after) if isinstance(after, str) else None
     if after is not None and not cursor:
         raise InvalidInput("`after` must be the `next` of an earlier page.")
-    words, wanted = _folded(inputs.check_text(search, "search")).split(), check_metadata(metadata)
+    words, wanted = fold(inputs.check_text(search, "search")).split(), check_metadata(metadata)
     with db.read(identity) as tx:
         upto = min(int(cursor[1]), tx.owner.position) if cursor else tx.owner.position
         order = sorted(lists.by_activity(tx, upto, [0, 1] if archived is None else [int(archived)]), reverse=True)
@@ -137,7 +137,7 @@ def _missing_words(tx: Tx, rows: Sequence[ConversationRow], words: list[str]) ->
     """For each conversation, the words that are in neither its id, its titles nor any message that may be shown."""
 
     def absent(wanted: list[str], text: str) -> list[str]:
-        folded = _folded(text)
+        folded = fold(text)
         return [word for word in wanted if word not in folded]
 
     missing = {row.number: absent(words, f"{row.id} {_title(tx, row)}") for row in rows}
@@ -188,10 +188,6 @@ def _cut(text: str, most: int) -> str:
 def _labels(tx: Tx, row: ConversationRow) -> Labels:
     labels: Labels = tx.decode(row.labels, Labels) if row.labels else Labels()
     return labels
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _moment(said_at: int | None) -> datetime | None:
