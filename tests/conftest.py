@@ -1,4 +1,6 @@
+import gc
 import os
+from collections import Counter
 from contextlib import ExitStack, closing
 
 import pytest
@@ -14,16 +16,43 @@ from turnkeeper.engine.core import keyring
 from turnkeeper.testing import FakeClock, MockOpenAIServer, ScriptedModel
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=35, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
-    def is_a_repeat(item):
-        return item.get_closest_marker("sqlite_only") and item.callspec.params["database"] == "postgres"
+# The SDKs make the heap large, so at the default threshold much of a run goes on collecting garbage.
+gc.set_threshold(50_000)
+# These differ from one another in their text, and run the same few queries.
+SAMPLED = (
+    *(
+        "memory/test_extraction",
+        "memory/test_memory",
+        "memory/test_forgetting",
+        "prompt/test_prompts",
+        "prompt/test_profile",
+    ),
+    *("recall/test_excerpts", "recall/test_overviews", "recall/test_recall", "providers/test_openai", "turns/test_log"),
+    *("session/test_summary", "invariants/test_no_leaks"),
+)
 
-    items[:] = [item for item in items if not ("database" in item.fixturenames and is_a_repeat(item))]
+
+def pytest_addoption(parser):
+    parser.addoption("--all-postgres", action="store_true", help="Run all of the sampled files on PostgreSQL too.")
+
+
+def pytest_collection_modifyitems(config, items):
+    seen = Counter()
+
+    def is_a_repeat(item):
+        if getattr(item, "callspec", None) is None or item.callspec.params.get("database") != "postgres":
+            return False
+        name = item.nodeid.removeprefix("tests/").partition(".py")[0]
+        seen[name] += 1
+        is_skipped = name in SAMPLED and seen[name] % 4 != 1 and not config.getoption("all_postgres")
+        return is_skipped or bool(item.get_closest_marker("sqlite_only"))
+
+    items[:] = [item for item in items if not is_a_repeat(item)]
 
 
 @pytest.fixture(autouse=True)

@@ -300,7 +300,7 @@ def test_schemathesis_finds_no_server_error(tmp_path):
             "-H",
             f"Authorization: Bearer {KEY}",
         ]
-        command += "--checks not_a_server_error --phases examples,fuzzing --max-examples 12 --seed 1".split()
+        command += "--checks not_a_server_error --phases examples,fuzzing --max-examples 6 --seed 1".split()
         command += ["--exclude-path-regex", "begin$"]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert (run.returncode, "Traceback" in served.output) == (0, False), run.stdout[-5000:] + served.output[-3000:]

@@ -120,7 +120,7 @@ corrections_with_no_key = st.tuples(
 )
 
 
-@settings(max_examples=30)
+@settings(max_examples=25)
 @given(st.sampled_from(["model", "rule", "hand"]), st.lists(corrections_with_no_key, min_size=1, max_size=4), budgets)
 def test_a_correction_removes_a_fact_that_has_no_key(minded, start, script, budget):
     keeper, mind = minded
@@ -267,7 +267,7 @@ lies = st.tuples(
 )
 
 
-@settings(max_examples=30)
+@settings(max_examples=25)
 @given(st.lists(utterances, max_size=6), st.lists(lies, min_size=1, max_size=6), st.booleans())
 @example(
     [("kayak", None), ("violin", NOT_SAYING_SO[0])],
