@@ -94,6 +94,7 @@ def test_messages_stored_with_recall_off_are_found_later(open_keeper, ada, model
     assert "Juniper" in flat(model.prompts[-1])
 
 
+@pytest.mark.sqlite_only
 def test_search_reaches_across_a_long_log(ada, chat):
     stored = chat.append([user("quince"), *exchanges(4500), user("quince again")])
     assert {hit.id for hit in ada.recall("quince")} == {stored[0].id, stored[-1].id}

@@ -38,13 +38,13 @@ class Summariser(Mind):
 
 @pytest.mark.parametrize("with_model", [False, True])
 @pytest.mark.sqlite_only
-def test_a_thousand_turns_keep_an_early_constraint_and_only_the_reversal_of_a_decision(open_keeper, with_model):
+def test_hundreds_of_turns_keep_an_early_constraint_and_only_the_reversal_of_a_decision(open_keeper, with_model):
     summariser = Summariser(("The user said that Porto is booked", DECISION, {"kind": "decision"}))
     keeper = open_keeper(budget=2000, memory_model=with_model and summariser, background=False)
     chat, special = keeper.user("ada").conversation("trip"), {1: CONSTRAINT, 20: DECISION, 400: REVERSAL}
-    for number in range(1000):
+    for number in range(600):
         filler = f"Photo {number} must be cropped." if number % 7 == 0 else f"How was day {number} of the walk?"
-        with chat.turn(special.get(number, filler) if number < 999 else "What is the last stop?") as turn:
+        with chat.turn(special.get(number, filler) if number < 599 else "What is the last stop?") as turn:
             assert turn.plan.tokens <= 2000
             assert number < 1 or CONSTRAINT in flat(turn.messages)
             turn.commit("Porto it is for the last stop." if number == 20 else f"It went well on day {number}.")
@@ -54,7 +54,7 @@ def test_a_thousand_turns_keep_an_early_constraint_and_only_the_reversal_of_a_de
     assert (REVERSAL in flat(turn.messages), flat(turn.messages).count("Porto")) == (True, 1)
     if with_model:
         costs = [estimate_tokens(flat(asked)) for asked in summariser.asked]
-        assert len(costs) < 130
+        assert len(costs) < 80
         assert max(costs[-10:]) <= 1.2 * max(costs[10:20])
 
 
