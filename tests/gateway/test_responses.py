@@ -241,3 +241,14 @@ def test_items_are_added_once_for_a_key_and_a_reference_is_refused(gateway, name
     with pytest.raises(openai.BadRequestError, match="reference"):
         sdk.conversations.items.create(opened.id, items=[{"id": "msg_abc"}])
     assert gateway.stored(name) == [["Hi"]]
+
+
+def test_a_deleted_response_takes_only_its_own_developer_items_from_later_ones(gateway, upstream, name):
+    sdk, made = gateway.openai(x_user_id=name), []
+    for rule in ("Rhyme.", "Say xanthoma.", "Be kind."):
+        link = {"previous_response_id": made[-1].id} if made else {}
+        made.append(create(sdk, [{"role": "developer", "content": rule}, user("Hi")], **link))
+    sdk.responses.delete(made[1].id)
+    create(sdk, "Go on", previous_response_id=made[2].id)
+    assert upstream.requests[-1]["messages"][0] == {"role": "system", "content": "Rhyme.\n\nBe kind."}
+    assert "xanthoma" not in json.dumps(gateway.keeper.user(name).export())

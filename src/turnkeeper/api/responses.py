@@ -69,8 +69,7 @@ class Responses:
     def rules_of(self, chat: Conversation) -> str:
         with self._engine.db.read(chat._ref.identity) as tx:
             rows = branches.newest(tx, chat._ref.find(tx)[0].number, 0, branches.END, _LOOKED_AT)
-            notes = (tx.decode(row[2]).get(NOTE) for row in rows)
-            return next((str(note.get("details", {}).get(RULES, "")) for note in notes if note), "")
+            return next((_rules(body) for body in (tx.decode(row[2]) for row in rows) if NOTE in body), "")
 
     def input_items(self, user: User, identity: str) -> list[Json]:
         ids = self.response(user, identity).reply.plan.current_ids
@@ -81,6 +80,8 @@ class Responses:
     def delete_response(self, user: User, identity: str) -> None:
         """Erase the reply and its input. Later responses then follow what came before them."""
         reply = self.response(user, identity).reply
+        if reply.details.get(RULES):
+            self._engine.db.long_write(user._identity, lambda tx: _drop_rules(tx, _turn(tx, identity)), existing=True)
         for message_id in (*reply.plan.current_ids, *[reply.id] * (not reply.notice)):
             user.erase_message(message_id)
 
@@ -90,6 +91,25 @@ class Responses:
     areferenced = delegate(referenced)
     ainput_items = delegate(input_items)
     adelete_response = delegate(delete_response)
+
+
+def _rules(message: Json) -> str:
+    return str(message.get(NOTE, {}).get("details", {}).get(RULES, ""))
+
+
+def _drop_rules(tx: Tx, turn: turns.TurnRow) -> None:
+    """Take the system and developer items of this turn's input out of the later replies that carry them on."""
+    events = log.of_conversation(tx, turn.conversation, 0, branches.END)
+    parents = {event.position: event.parent or 0 for event in events}
+    replies_at = {event.position: tx.decode(event.body) for event in events if event.role == "assistant"}
+    before = parents.get(turn.reply or 0, 0)
+    while before and NOTE not in replies_at.get(before, ()):
+        before = parents.get(before, 0)
+    own = _rules(replies_at.get(turn.reply or 0, {})).removeprefix(_rules(replies_at.get(before, {})))
+    for position, message in replies_at.items():
+        if own and position > (turn.reply or 0) and own in (rules := _rules(message)):
+            message[NOTE]["details"][RULES] = rules.replace(own, "", 1).strip()
+            log.rewrite(tx, position, message)
 
 
 def _turn(tx: Tx, identity: str) -> turns.TurnRow:
